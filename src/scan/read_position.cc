@@ -55,13 +55,12 @@ Result<std::optional<std::string>> CompletionOfNamedWrite(const MetaClient& meta
   return commit->changes_rows() ? named->completed : name;
 }
 
+enum class Seen { kNo, kPerhaps, kYes };
+
 class UndoCheck {
  public:
-  UndoCheck(const Snapshot& snapshot, const std::string& since, bool is_commit_time)
-      : snapshot_(snapshot),
-        meta_(snapshot.meta()),
-        since_(since),
-        is_commit_time_(is_commit_time) {}
+  UndoCheck(const Snapshot& snapshot, const std::string& since, bool is_instant)
+      : snapshot_(snapshot), meta_(snapshot.meta()), since_(since), names_lost_one_(is_instant) {}
 
   Status Run() {
     std::vector<Instant> instants = snapshot_.timeline().instants();
@@ -69,23 +68,29 @@ class UndoCheck {
       PARKA_ASSIGN(const auto* history, snapshot_.History());
       instants.insert(instants.end(), history->begin(), history->end());
     }
-    for (const Instant& write : instants) {
-      if (!write.is_write() || !write.is_completed()) continue;
+    for (const Instant& instant : instants) {
+      if (!instant.is_completed()) continue;
+      if (instant.requested == since_ || instant.completed == since_) names_lost_one_ = false;
+      if (!instant.is_write()) continue;
       // What an unfinished restore undoes is still on the timeline, but hidden.
-      if (TimeOf(write) == since_ && snapshot_.visibility().Sees(write.requested)) {
+      if (TimeOf(instant) == since_ && snapshot_.visibility().Sees(instant.requested)) {
         return Status::OK();
       }
-      if (TimeOf(write) < since_) last_seen_ = std::max(last_seen_, write.requested);
+      if (TimeOf(instant) < since_) last_seen_ = std::max(last_seen_, instant.requested);
     }
     for (const Instant& undoing : instants) {
-      const bool undoes = undoing.action == Action::kRestore || undoing.action == Action::kRollback;
-      if (!undoes || undoing.requested <= since_) continue;
-      PARKA_ASSIGN(const bool was_seen, UndoesWhatWasSeen(undoing, instants));
-      if (!was_seen) continue;
+      const bool restores = undoing.action == Action::kRestore;
+      if (undoing.requested <= since_ || (!restores && undoing.action != Action::kRollback))
+        continue;
+      // Whatever it undid followed the last write that it left.
+      if (undoing.archived && LeavesLaterWrite(undoing, instants)) continue;
+      PARKA_ASSIGN(const Seen seen, restores ? RestoreWasSeen(undoing) : RollbackWasSeen(undoing));
+      if (seen == Seen::kNo) continue;
       return Invalid(
-          "{} {} of {} undid changes that a reader at {} has seen; read the table again from the "
+          "{} {} of {} {} changes that a reader at {} has seen; read the table again from the "
           "start",
-          ActionName(undoing.action), undoing.requested, meta_.storage().root(), since_);
+          ActionName(undoing.action), undoing.requested, meta_.storage().root(),
+          seen == Seen::kYes ? "undid" : "may have undone", since_);
     }
     return Status::OK();
   }
@@ -95,50 +100,64 @@ class UndoCheck {
     return meta_.config().version.has_completion_times() ? write.completed : write.requested;
   }
 
-  Result<bool> UndoesWhatWasSeen(const Instant& undoing, const std::vector<Instant>& all) const {
-    const Result<bool> known = undoing.archived                     ? NotFound("its plan is gone")
-                               : undoing.action == Action::kRestore ? RestoreWasSeen(undoing)
-                                                                    : RollbackWasSeen(undoing);
-    if (!Is(known.status(), ErrorKind::kNotFound)) return known;
-    // Whatever it undid followed the last write that it left.
-    const bool left_later_write = std::ranges::any_of(all, [&](const Instant& write) {
+  bool LeavesLaterWrite(const Instant& undoing, const std::vector<Instant>& all) const {
+    return std::ranges::any_of(all, [&](const Instant& write) {
       return write.is_write() && write.is_completed() && write.requested > since_ &&
              write.requested < undoing.requested;
     });
-    return !left_later_write && (is_commit_time_ || undoing.action == Action::kRestore);
   }
 
-  Result<bool> RestoreWasSeen(const Instant& restore) const {
-    PARKA_ASSIGN(const Json plan, meta_.Read(restore, State::kRequested,
-                                             [](auto content) { return DecodeModel(content); }));
+  /// The time and action of each write that it undoes. Empty if the history does not say.
+  Result<Json> TargetsOf(const Instant& undoing) const {
+    const auto decode = [](std::string_view content) { return DecodeModel(content); };
+    Result<Json> plan = undoing.archived ? NotFound("its plan is gone")
+                                         : meta_.Read(undoing, State::kRequested, decode);
+    if (plan.ok()) {
+      return undoing.action == Action::kRestore ? Child(*plan, "instantsToRollback")
+                                                : Json::array({Child(*plan, "instantToRollback")});
+    }
+    if (!Is(plan.status(), ErrorKind::kNotFound)) return plan;
+    const auto content = ReadArchivedContent(meta_.storage(), meta_.config(), undoing.requested);
+    if (Is(content.status(), ErrorKind::kNotFound)) return Json();
+    PARKA_TRY(content.status());
+    PARKA_ASSIGN(const Json done, decode(*content));
+    return Child(done,
+                 done.contains("restoreInstantInfo") ? "restoreInstantInfo" : "instantsRollback");
+  }
+
+  Result<Seen> RestoreWasSeen(const Instant& restore) const {
+    PARKA_ASSIGN(const Json targets, TargetsOf(restore));
+    if (targets.is_null()) return Seen::kPerhaps;
     const bool commits_compact = meta_.config().type == TableType::kMergeOnRead;
-    return std::ranges::any_of(Child(plan, "instantsToRollback"), [&](const Json& write) {
+    const bool was_seen = std::ranges::any_of(targets, [&](const Json& write) {
       const std::string action = TextOf(write, "action");
       const bool only_moved_rows = action.ends_with("compaction") || action == "clustering" ||
                                    (action == "commit" && commits_compact);
       return TextOf(write, "commitTime") <= since_ && !only_moved_rows;
     });
+    return was_seen ? Seen::kYes : Seen::kNo;
   }
 
-  // Most rollbacks undo a failed write, which no reader has seen. Hudi's do not tell.
-  Result<bool> RollbackWasSeen(const Instant& rollback) const {
-    PARKA_ASSIGN(const RollbackPlan plan,
-                 meta_.Read(rollback, State::kRequested, [&](std::string_view content) {
-                   return DecodeRollbackPlan(content, meta_.storage());
-                 }));
-    if (plan.target > since_) return false;
-    const auto note = meta_.storage().Read(meta_.PathOf(rollback, State::kInflight));
-    if (!Is(note.status(), ErrorKind::kNotFound)) PARKA_TRY(note.status());
-    if (!note.ok() || note->content.empty()) {
-      return plan.target == since_ || (is_commit_time_ && plan.target > last_seen_);
+  // Most rollbacks undo a failed write, which no reader has seen. parka's tell in their inflight
+  // file, until they are archived. Otherwise the sign is a reader at an instant that is gone.
+  Result<Seen> RollbackWasSeen(const Instant& rollback) const {
+    PARKA_ASSIGN(const Json targets, TargetsOf(rollback));
+    const std::string target = targets.empty() ? since_ : TextOf(targets[0], "commitTime");
+    if (target > since_) return Seen::kNo;
+    PARKA_ASSIGN(const auto note,
+                 meta_.storage().ReadIfPresent(meta_.PathOf(rollback, State::kInflight)));
+    if (!note || note->content.empty()) {
+      return names_lost_one_ && target > last_seen_ ? Seen::kPerhaps : Seen::kNo;
     }
-    return ParseInt(note->content) && (plan.target == since_ || note->content <= since_);
+    const bool was_seen = ParseInt(note->content) && (target == since_ || note->content <= since_);
+    return was_seen ? Seen::kYes : Seen::kNo;
   }
 
   const Snapshot& snapshot_;
   const MetaClient& meta_;
   const std::string& since_;
-  const bool is_commit_time_;
+  /// Whether the reader named an instant that neither the timeline nor the history has.
+  bool names_lost_one_;
   /// The newest write that the reader has seen and that still stands.
   std::string last_seen_;
 };
@@ -171,8 +190,8 @@ Status CheckTableHadBegun(const Snapshot& snapshot, const std::string& text) {
                  archived == history->end() ? first_active : archived->requested);
 }
 
-Status CheckNotUndone(const Snapshot& snapshot, const std::string& since, bool is_commit_time) {
-  return since.empty() ? Status::OK() : UndoCheck(snapshot, since, is_commit_time).Run();
+Status CheckNotUndone(const Snapshot& snapshot, const std::string& since, bool is_instant) {
+  return since.empty() ? Status::OK() : UndoCheck(snapshot, since, is_instant).Run();
 }
 
 }  // namespace parka

@@ -19,9 +19,7 @@ Result<std::string> ResolveUserTime(const MetaClient& meta, const Timeline& time
 Status CheckTableHadBegun(const Snapshot& snapshot, const std::string& text);
 
 /// Refuses to go on from `since` if a restore or a rollback has since undone a write that a reader
-/// at that position has seen. `is_commit_time` says that the position was taken from a write, and
-/// not from a clock.
-Status CheckNotUndone(const Snapshot& snapshot, const std::string& since,
-                      bool is_commit_time = false);
+/// at that position has seen. `is_instant` says that it was given as an instant, not a clock time.
+Status CheckNotUndone(const Snapshot& snapshot, const std::string& since, bool is_instant);
 
 }  // namespace parka

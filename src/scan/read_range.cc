@@ -63,7 +63,7 @@ Result<ReadRange> ResolveReadRange(const MetaClientPtr& meta, const ReadOptions&
       options.since.find_first_not_of('0') != std::string::npos) {
     PARKA_ASSIGN(since, ResolveUserTime(*meta, range.snapshot->timeline(), options.since, order));
   }
-  PARKA_TRY(CheckNotUndone(*range.snapshot, since));
+  PARKA_TRY(CheckNotUndone(*range.snapshot, since, Trim(options.since) == since));
   PARKA_ASSIGN(range.writes, WritesSince(*range.snapshot, since));
   return range;
 }

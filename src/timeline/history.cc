@@ -93,7 +93,8 @@ Status ScanHistoryOnce(Storage& storage, const TableConfig& config, const TimeSp
     if (TextOf(entry, "actionState") != "COMPLETED") return Status::OK();
     const std::string requested = TextOf(entry, "commitTime");
     std::string content;
-    for (const char* payload : {"hoodieCommitMetadata", "hoodieReplaceCommitMetadata"}) {
+    for (const char* payload :
+         {"hoodieCommitMetadata", "hoodieReplaceCommitMetadata", "hoodieRollbackMetadata"}) {
       if (wanted.Holds(requested) && Child(entry, payload).is_object()) {
         content = Child(entry, payload).dump();
       }

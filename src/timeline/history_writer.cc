@@ -203,6 +203,16 @@ const char* ArchivePayloadField(Action action, State state) {
   }
 }
 
+Json RestoreAsRollback(const Json& restore) {
+  if (!restore.contains("restoreInstantInfo")) return nullptr;
+  return {{"startRollbackTime", TextOf(restore, "startRestoreTime")},
+          {"timeTakenInMillis", 0},
+          {"totalFilesDeleted", 0},
+          {"commitsRollback", Child(restore, "instantsToRollback")},
+          {"partitionMetadata", Json::object()},
+          {"instantsRollback", Child(restore, "restoreInstantInfo")}};
+}
+
 Status AppendToArchiveLog(const MetaClient& meta, const std::vector<Instant>& instants) {
   const std::string schema_json = ModelSchemaJson("ArchivedMetaEntry");
   PARKA_ASSIGN(const AvroSchemaPtr schema, ParseAvroSchema(schema_json));
@@ -221,6 +231,11 @@ Status AppendToArchiveLog(const MetaClient& meta, const std::vector<Instant>& in
       const std::string path = meta.storage().PathOf(meta.PathOf(instant, state));
       if (field != nullptr && !content.empty()) {
         PARKA_ASSIGN(entry[field], InFile(DecodeModel(content), path));
+      }
+      // The archive has no field for a restore, but readers must still learn what it undid.
+      if (completed && instant.action == Action::kRestore) {
+        PARKA_ASSIGN(const Json restore, InFile(DecodeModel(content), path));
+        entry["hoodieRollbackMetadata"] = RestoreAsRollback(restore);
       }
       PARKA_ASSIGN(const std::string record, InFile(EncodeAvroDatum(*schema, entry), path));
       AppendBigEndian<int32_t>(static_cast<int32_t>(record.size()), records);

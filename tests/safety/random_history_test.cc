@@ -4,6 +4,7 @@
 #include <arrow/api.h>
 
 #include <nlohmann/json.hpp>
+#include <regex>
 
 #include <fmt/ranges.h>
 #include "safety/history_model.h"
@@ -259,12 +260,7 @@ class RandomHistory {
     const Table table = step_ % 3 == 0 ? table_.Open() : *lasting_;
     ASSERT_EQ(Must(SortedLines(table)), model_.Lines());
     ASSERT_THAT(table_.Faults(), testing::Each(testing::Not(testing::StartsWith("wrong index"))));
-    std::string now;
-    for (const InstantInfo& instant : Must(table.Timeline())) {
-      now = std::max(
-          {now, instant.requested, table_.options.table_version > 6 ? instant.completed : ""});
-    }
-    moments_.push_back({now, step_, model_});
+    moments_.push_back({Now(table), step_, model_});
 
     const Moment& then = moments_[moments_.size() - 1 -
                                   Below(std::min<int>(Chance(3) ? 99 : 4, std::ssize(moments_)))];
@@ -273,6 +269,23 @@ class RandomHistory {
     if (!IsCleanedAway(old_rows.status())) ASSERT_EQ(Must(old_rows), then.model.Lines());
     ASSERT_EQ(Must(SortedLines(table, {.since = then.time})), model_.Lines(then.step));
     CheckChanges(table, then);
+  }
+
+  // What a reader would keep: the last commit's instant or, if more has happened, the clock's time.
+  std::string Now(const Table& table) const {
+    std::string now;
+    std::string last_commit;
+    for (const InstantInfo& instant : Must(table.Timeline())) {
+      const std::string time =
+          std::max(instant.requested, table_.options.table_version > 6 ? instant.completed : "");
+      now = std::max(now, time);
+      if (instant.action.ends_with("commit") && !instant.completed.empty()) {
+        last_commit = std::max(last_commit, time);
+      }
+    }
+    if (now == last_commit) return now;
+    return std::regex_replace(now, std::regex("(....)(..)(..)(..)(..)(..)(...)"),
+                              "$1-$2-$3 $4:$5:$6.$7Z");
   }
 
   static bool IsCleanedAway(const Status& status) {

@@ -210,6 +210,38 @@ TEST_P(Retention, RollsBackOnlyTheLatestWriteAndOnlyWhileItsPastIsThere) {
               testing::HasSubstr("cleaned away"));
 }
 
+TEST_P(Retention, AnArchivedRestoreStopsOnlyTheReadersThatItConcerns) {
+  const std::string saved = table.Upsert(R"([[1,"a",0,"saved"]])").instant;
+  Must(table.Open().Savepoint(saved));
+  const std::string undone = table.Upsert(R"([[2,"a",0,"undone"]])").instant;
+  Must(table.Open().Restore(saved));
+  Must(table.Open().ReleaseSavepoint(saved));
+  AddSlices(6);
+  Must(table.Open(kShortTimeline).Clean());
+  Must(table.Open(kShortTimeline).Archive());
+  ASSERT_THAT(table.Instants(), Contains("restore completed").Times(0));
+  EXPECT_EQ(table.Rows({.since = std::to_string(std::stoll(undone) - 1)}), table.Rows());
+  EXPECT_TRUE(
+      Fails(table.Open().Read({.since = undone}), ErrorKind::kInvalid, {"restore", "undid"}));
+}
+
+TEST_P(Retention, ARollbackStopsTheReadersOfItsWriteAlsoOnceArchived) {
+  const std::string kept = table.Upsert(R"([[1,"a",0,"kept"]])").instant;
+  const std::string undone = table.Upsert(R"([[2,"a",0,"undone"]])").instant;
+  const std::string seen =
+      GetParam().version > 6 ? Must(table.Open().Timeline()).back().completed : undone;
+  Must(table.Open().Rollback(undone));
+  EXPECT_TRUE(
+      Fails(table.Open().Read({.since = seen}), ErrorKind::kInvalid, {"rollback", "undid"}));
+  for (int i = 0; i < 6; ++i)
+    Must(table.Open().Rollback(table.Upsert(R"([[3,"a",0,"x"]])").instant));
+  AddSlices(6);
+  Must(table.Open(kShortTimeline).Clean());
+  Must(table.Open(kShortTimeline).Archive());
+  EXPECT_TRUE(Fails(table.Open().Read({.since = seen}), ErrorKind::kInvalid, {"may have undone"}));
+  EXPECT_EQ(table.Rows({.since = kept}), table.Rows());
+}
+
 TEST_P(Retention, VerifyFindsDuplicatesAndOrphans) {
   table.BulkInsert(R"([[1,"a",1,"x"],[1,"b",1,"x"]])");
   EXPECT_THAT(table.Faults(), IsEmpty());

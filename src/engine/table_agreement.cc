@@ -77,7 +77,7 @@ Result<Settings> SettingsOf(const Options& options, const Settings::Warn& warn) 
 }
 
 std::string MergeModeOf(const TableConfig& config, const MergeSpec& merge) {
-  if (std::string stored = config.Get("hoodie.record.merge.mode"); !stored.empty()) return stored;
+  if (std::string stored = StoredMergeMode(config); !stored.empty()) return stored;
   const BuiltInMerger* payload = FindBuiltInMerger(config.Get("hoodie.compaction.payload.class"));
   if (merge.combines() || !merge.refusal.ok() || (payload != nullptr && !payload->is_plain)) {
     return "CUSTOM";

@@ -109,6 +109,17 @@ std::vector<std::string> MergersWithOwnRule(std::string_view merger_classes) {
   return names;
 }
 
+// Streamer 0.x puts its own payload class on a table and leaves the mode, which 0.x never reads.
+std::string StoredMergeMode(const TableConfig& config) {
+  const std::string mode = config.Get("hoodie.record.merge.mode");
+  const std::string payload = config.Get("hoodie.compaction.payload.class");
+  if (config.version.stores_merge_mode() || payload.empty() || mode == "CUSTOM") return mode;
+  const BuiltInMerger* built_in = FindBuiltInMerger(payload);
+  const bool agrees = built_in != nullptr && built_in->is_plain &&
+                      built_in->event_time == (mode == "EVENT_TIME_ORDERING");
+  return agrees ? mode : "";
+}
+
 bool LeavesMergingToJob(const TableConfig& config) {
   return !config.version.stores_merge_mode() && config.Get("hoodie.record.merge.mode").empty() &&
          config.Get("hoodie.compaction.payload.class").empty();
@@ -116,7 +127,7 @@ bool LeavesMergingToJob(const TableConfig& config) {
 
 MergeSpec ResolveMergeSpec(const TableConfig& config, const Settings& settings) {
   MergeSpec spec = StoredSpec(config);
-  const std::string mode = config.Get("hoodie.record.merge.mode");
+  const std::string mode = StoredMergeMode(config);
   if (config.IsTrue(kOrdersBatchesProperty)) spec.batch_ordering_fields = spec.ordering_fields;
   // A table may list ordering fields under commit time, where Hudi ignores them, on deletes too.
   if (mode == "COMMIT_TIME_ORDERING") spec.ordering_fields.clear();

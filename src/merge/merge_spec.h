@@ -61,6 +61,9 @@ inline constexpr const char* kPayloadSetting = "hoodie.datasource.write.payload.
 /// The settings name the merger classes, and the payload class where the table does not.
 MergeSpec ResolveMergeSpec(const TableConfig& config, const Settings& settings);
 
+/// Empty if the table has none, or before version 8 one that its payload class contradicts.
+std::string StoredMergeMode(const TableConfig& config);
+
 /// Whether the table says nothing of how rows merge, as Hudi 0.x's copy-on-write tables do not.
 bool LeavesMergingToJob(const TableConfig& config);
 

@@ -56,6 +56,21 @@ TEST_P(Merging, FollowsTheModeOrTheBuiltInClass) {
             "1 a 6 z");
 }
 
+TEST(MergingOnVersion6, FollowsThePayloadClassThatStreamerPutsBesideTheMode) {
+  for (const TableType type : {TableType::kCopyOnWrite, TableType::kMergeOnRead}) {
+    TestTable table(Shape{.type = type, .version = 6});
+    table.Upsert(R"([[1,"a",5,"x"]])");
+    Must(table.Open().Compact());
+    const std::string path = table.path + "/.hoodie/hoodie.properties";
+    std::string properties = ReadFile(path);
+    const std::string_view own = "DefaultHoodieRecordPayload";
+    WriteFile(path, properties.replace(properties.find(own), own.size(),
+                                       "OverwriteWithLatestAvroPayload"));
+    table.Upsert(R"([[1,"a",2,"late"]])");
+    EXPECT_THAT(table.Rows(), ElementsAre("1 a 2 late"));
+  }
+}
+
 TEST_P(Merging, LeavesTheRuleToThePayloadUnderHudisAvroMerger) {
   const std::string model = "org.apache.hudi.common.model.";
   const std::string avro = model + "HoodieAvroRecordMerger";

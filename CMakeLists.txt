@@ -13,6 +13,8 @@ find_package(Arrow REQUIRED)
 find_package(Parquet REQUIRED)
 find_package(aws-cpp-sdk-core REQUIRED)
 find_package(aws-cpp-sdk-s3 REQUIRED)
+find_package(azure-identity-cpp REQUIRED)
+find_package(azure-storage-blobs-cpp REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
@@ -62,6 +64,7 @@ list(REMOVE_ITEM library_sources ${program_sources})
 add_library(parka_library STATIC ${library_sources})
 target_link_libraries(parka_library PUBLIC parka_flags PRIVATE
   roaring::roaring OpenSSL::Crypto LibLZMA::LibLZMA simdjson::simdjson LibXml2::LibXml2
+  $<LINK_ONLY:Azure::azure-storage-blobs> $<LINK_ONLY:Azure::azure-identity>
   ${ICONV_LIBRARY} ${ZIP_LIBRARY} ${CMAKE_DL_LIBS}
   $<LINK_ONLY:aws-cpp-sdk-s3> $<LINK_ONLY:aws-cpp-sdk-core> $<LINK_ONLY:CURL::libcurl>)
 target_precompile_headers(parka_library PRIVATE ${common_headers})

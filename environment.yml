@@ -17,6 +17,8 @@ dependencies:
   - croaring=4.7
   - librdkafka=2.14
   - libcurl=8
+  - azure-identity-cpp=1.13
+  - azure-storage-blobs-cpp=12.18
   - poppler=26
   - libxml2-devel=2.15
   - libzip=1

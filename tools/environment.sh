@@ -66,6 +66,36 @@ need_python311() {
   install_once "$file" python311 create_conda_environment "$file" "$state/python311"
 }
 
+# Puts a program on PATH, from conda-forge if the machine lacks it.
+need_program() {
+  command -v "$1" >/dev/null && return
+  install_once "$2" "$1" create_conda_environment "$2" "$state/$1"
+  export PATH=$PATH:$state/$1/bin
+}
+
+npm_install() {
+  npm install --prefix "$2" --no-package-lock --no-audit --no-fund --ignore-scripts \
+    --loglevel=error "$(<"$1")"
+}
+
+# Unoptimised, it builds much sooner.
+go_install() {
+  need_program go "$root/tests/storage/emulators/go.yml"
+  GOBIN=$2 GOPATH=$2/path GOCACHE=$2/cache CGO_ENABLED=0 \
+    go install -modcacherw -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' "$(<"$1")"
+  rm -rf "$2/path" "$2/cache"
+}
+
+# Azure's emulator. That of GCS takes minutes to build, so only the long form of the tests has it.
+need_emulators() {
+  local folder=$root/tests/storage/emulators
+  need_program npm "$folder/npm.yml"
+  install_once "$folder/azurite.txt" azurite npm_install "$folder/azurite.txt" "$state/azurite"
+  export PATH=$state/azurite/node_modules/.bin:$state/fake-gcs:$PATH
+  [[ -n ${PARKA_LONG:-} ]] || return 0
+  install_once "$folder/fake_gcs.txt" fake-gcs go_install "$folder/fake_gcs.txt" "$state/fake-gcs"
+}
+
 # Java 17 is the one that Spark 3.3, 3.5 and 4.0 all run on. Maven fetches Hudi's bundles.
 need_java() {
   if command -v mvn >/dev/null && [[ $(java -version 2>&1) =~ version\ \"17[.\"] ]]; then

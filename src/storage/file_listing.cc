@@ -11,10 +11,10 @@
 #include <span>
 
 #include "base/text.h"
+#include "storage/bucket_client.h"
 #include "storage/local_file.h"
+#include "storage/object_file.h"
 #include "storage/paths.h"
-#include "storage/s3_bucket.h"
-#include "storage/s3_file.h"
 
 namespace parka {
 namespace {
@@ -249,80 +249,80 @@ Result<ListedFiles> ListOnDisk(const std::string& source, const arrow::StopToken
 // Keys are taken as they are, since "a//b" and "a/b" are two objects.
 class BucketWalk {
  public:
-  BucketWalk(std::shared_ptr<S3Bucket> bucket, const std::string& name, arrow::StopToken stop)
-      : bucket_(std::move(bucket)), root_("s3://" + name), stop_(std::move(stop)) {}
+  BucketWalk(std::shared_ptr<BucketClient> bucket, arrow::StopToken stop)
+      : bucket_(std::move(bucket)), stop_(std::move(stop)) {}
 
   Result<ListedFiles> List(const std::string& key) const {
     ListedFiles files;
+    bool is_marked = key.empty();
     if (!key.empty()) {
       PARKA_ASSIGN(const auto object, bucket_->Head(key));
-      if (object) {
-        files.push_back(Stored({.path = std::string(BaseName(key)), .name = UriOf(key)}, *object));
+      is_marked = object && object->is_folder;
+      if (object && !is_marked) {
+        files.push_back(Stored({.path = std::string(BaseName(key))}, *object));
         // Some tools mark a folder with an empty object of its name.
         if (object->size > 0) return files;
       }
     }
     ListedFiles below;
     PARKA_ASSIGN(const bool is_folder, ListBelow(key, {}, below));
-    if (is_folder || key.empty()) return below;
+    if (is_folder || is_marked) return below;
     if (files.empty() && HasWildcard(key)) {
       auto [base, pattern] = SplitPattern(key);
       PARKA_TRY(ListBelow(base, std::move(pattern), files));
     }
-    if (files.empty()) return NamesNothing(UriOf(key));
+    if (files.empty()) return NamesNothing(bucket_->UriOf(key));
     return files;
   }
 
  private:
-  std::string UriOf(const std::string& key) const {
-    return key.empty() ? root_ : root_ + "/" + key;
-  }
-
   // Returns whether there is any object, wanted or not.
   Result<bool> ListBelow(const std::string& folder, Segments pattern, ListedFiles& files) const {
-    const PathFilter filter(UriOf(folder), std::move(pattern));
-    S3ListQuery query{.prefix = folder.empty() ? "" : folder + "/", .recursive = true};
+    const PathFilter filter(bucket_->UriOf(folder), std::move(pattern));
+    const std::string prefix = AsPrefix(folder);
     bool found = false;
-    do {
+    const auto take = [&](const ObjectPage& page) -> Result<bool> {
       if (stop_.IsStopRequested()) return Cancelled("interrupted");
-      PARKA_ASSIGN(const S3Page page, bucket_->List(query));
-      for (const S3Object& object : page.objects) {
+      for (const StoredObject& object : page.objects) {
         found = true;
-        if (object.key.ends_with('/') || object.key.ends_with("_$folder$")) continue;
-        const std::string path = object.key.substr(query.prefix.size());
+        if (object.is_folder || object.key.ends_with('/') || object.key.ends_with("_$folder$")) {
+          continue;
+        }
+        const std::string path = object.key.substr(prefix.size());
         PARKA_ASSIGN(const bool wanted, filter.Admits(SegmentsOf(path), /*is_folder=*/false));
         if (wanted) files.push_back(Stored(filter.Describe(path), object));
       }
-      query.after = page.next;
-    } while (!query.after.empty());
+      return true;
+    };
+    PARKA_TRY(bucket_->List({.prefix = prefix, .recursive = true}, take));
     return found;
   }
 
-  ListedFile Stored(ListedFile file, const S3Object& object) const {
-    file.name = UriOf(object.key);
-    file.storage = &kS3Traits;
+  ListedFile Stored(ListedFile file, const StoredObject& object) const {
+    file.name = bucket_->UriOf(object.key);
+    file.storage = &bucket_->traits();
     file.size = object.size;
     file.modified_ms = object.modified_ms;
-    file.version = object.etag;
-    file.open = [bucket = bucket_, object, name = file.name]() -> OpenedFile {
-      return S3Input(bucket, object.key, name, object.size, object.etag);
+    file.version =
+        object.md5.empty() ? object.version : fmt::format("{} {}", object.md5, object.size);
+    file.open = [bucket = bucket_, object]() -> OpenedFile {
+      return OpenObject(bucket, object.key, object.size, object.version);
     };
     return file;
   }
 
-  const std::shared_ptr<S3Bucket> bucket_;
-  const std::string root_;
+  const std::shared_ptr<BucketClient> bucket_;
   const arrow::StopToken stop_;
 };
 
-Result<ListedFiles> ListOnS3(const std::string& source, const arrow::StopToken& stop) {
-  const std::string tidy = ParseLocation(source).path;
-  const std::string name = tidy.substr(0, tidy.find('/'));
-  PARKA_ASSIGN(auto bucket, S3Bucket::Open(name));
+Result<ListedFiles> ListInStore(const std::string& source, const arrow::StopToken& stop) {
+  const Location location = ParseLocation(source);
+  PARKA_ASSIGN(auto bucket, BucketClient::Open(location));
   bucket->WatchStop(stop);
-  const BucketWalk walk(std::move(bucket), name, stop);
-  const std::string tidy_key = tidy.substr(std::min(name.size() + 1, tidy.size()));
-  std::string key = source.substr(source.find(name, source.find(':')) + name.size());
+  const BucketWalk walk(std::move(bucket), stop);
+  const std::string tidy_key(location.key());
+  const size_t name = source.find_first_not_of('/', source.find(':') + 1);
+  std::string key = source.substr(std::min(source.find('/', name), source.size()));
   while (key.ends_with('/')) key.pop_back();
   if (key.size() > tidy_key.size() + 1) {
     // A doubled slash is part of the key, or else a slip. Some stores refuse such keys outright.
@@ -347,8 +347,8 @@ Result<ListedFiles> ListFiles(const std::string& source, const arrow::StopToken&
   std::string path = source;
   if (source.starts_with("file:") || source.starts_with('~')) path = storage->root();
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
-  PARKA_ASSIGN(ListedFiles files,
-               storage->traits().is_file_system ? ListOnDisk(path, stop) : ListOnS3(source, stop));
+  PARKA_ASSIGN(ListedFiles files, storage->traits().is_file_system ? ListOnDisk(path, stop)
+                                                                   : ListInStore(source, stop));
   std::ranges::sort(files, IsWalkedBefore);
   return files;
 }

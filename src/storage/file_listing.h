@@ -26,19 +26,21 @@ struct ListedFile {
   const StorageTraits* storage = &kDiskTraits;
   int64_t size = 0;
   int64_t modified_ms = 0;
-  /// Differs whenever the content may have changed: the ETag on S3, and on disk the inode, the size
-  /// and both times in nanoseconds. A file that is only touched or copied may get a new one too.
+  /// Differs whenever the content may have changed: an object's MD5 or version, and on disk the
+  /// inode, the size and both times in nanoseconds. A file that is only touched or copied may get a
+  /// new one too.
   std::string version;
   /// Thread-safe. Once the file has been replaced, this or a read fails with kConflict.
   std::function<Result<std::shared_ptr<arrow::io::RandomAccessFile>>()> open;
 };
 
-/// The files that `source` names on disk or S3, empty ones too, folder by folder in name order.
+/// The files that `source` names on disk or in a store, empty ones too, folder by folder in name
+/// order.
 ///
 /// The source is a file, a folder, or, if nothing has that very name, a pattern with `*`, `?`,
 /// `[a-z]` and `**`. Below it, hidden files and those of unfinished jobs are left out, and a file
 /// that links also lead to is listed once. A table's folder is refused. kNotFound if the source
-/// names nothing, as an empty prefix on S3 does.
+/// names nothing, as an empty prefix in a store does.
 Result<std::vector<ListedFile>> ListFiles(const std::string& source,
                                           const arrow::StopToken& stop = {});
 

@@ -49,7 +49,25 @@ Location ParseLocation(std::string_view uri) {
     }
   }
   location.path = WithSingleSlashes(rest);
+  for (const char* azure : {"az", "abfs", "wasb", "wasbs"}) {
+    if (location.scheme == azure) location.scheme = "abfss";
+  }
+  if (const size_t blob = location.bucket().find(".blob.");
+      location.scheme == "abfss" && blob != std::string_view::npos) {
+    location.path.replace(blob + 1, 4, "dfs");
+  }
   return location;
+}
+
+std::vector<std::string> BucketSpellings(const Location& location) {
+  const std::string bucket(location.bucket());
+  if (location.scheme == "s3") return {"s3a://" + bucket, "s3://" + bucket};
+  const size_t dfs = bucket.find(".dfs.");
+  if (location.scheme != "abfss" || dfs == std::string::npos) {
+    return {location.scheme + "://" + bucket};
+  }
+  const std::string blob = std::string(bucket).replace(dfs + 1, 3, "blob");
+  return {"abfss://" + bucket, "abfs://" + bucket, "wasbs://" + blob, "wasb://" + blob};
 }
 
 Status CheckBelowRoot(const Storage& storage, std::string_view path) {

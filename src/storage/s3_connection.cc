@@ -5,6 +5,9 @@
 #include <aws/core/client/DefaultRetryStrategy.h>
 #include <aws/core/config/ConfigAndCredentialsCacheManager.h>
 #include <aws/core/config/EndpointResolver.h>
+#include <aws/core/http/HttpClientFactory.h>
+#include <aws/core/http/curl/CurlHttpClient.h>
+#include <aws/core/http/standard/StandardHttpRequest.h>
 #include <aws/s3/S3Client.h>
 #include <unistd.h>
 
@@ -13,10 +16,44 @@
 
 #include "base/certificates.h"
 #include "base/text.h"
-#include "storage/s3_transport.h"
+#include "storage/transport.h"
 
 namespace parka {
 namespace {
+
+namespace http = Aws::Http;
+
+class WatchedHttpClient final : public http::CurlHttpClient {
+ public:
+  using CurlHttpClient::CurlHttpClient;
+
+ protected:
+  void OverrideOptionsOnConnectionHandle(CURL* curl) const override { RequestWatch::Attach(curl); }
+};
+
+class WatchedHttpClients final : public http::HttpClientFactory {
+ public:
+  std::shared_ptr<http::HttpClient> CreateHttpClient(
+      const Aws::Client::ClientConfiguration& config) const override {
+    return std::make_shared<WatchedHttpClient>(config);
+  }
+
+  std::shared_ptr<http::HttpRequest> CreateHttpRequest(
+      const Aws::String& uri, http::HttpMethod method,
+      const Aws::IOStreamFactory& streams) const override {
+    return CreateHttpRequest(http::URI(uri), method, streams);
+  }
+
+  std::shared_ptr<http::HttpRequest> CreateHttpRequest(
+      const http::URI& uri, http::HttpMethod method,
+      const Aws::IOStreamFactory& streams) const override {
+    auto request = std::make_shared<http::Standard::StandardHttpRequest>(uri, method);
+    request->SetResponseStreamFactory(streams);
+    return request;
+  }
+
+  void InitStaticState() override { http::CurlHttpClient::InitGlobalState(); }
+};
 
 std::string AwsSetting(const char* variable, const char* profile_key) {
   const std::string value = EnvironmentText(variable);
@@ -36,7 +73,9 @@ void StartSdk() {
     return std::shared_ptr<Aws::Crt::Io::ClientBootstrap>(bootstrap, [](auto*) {});
   };
   options->httpOptions.preservePathSeparators = true;
-  options->httpOptions.httpClientFactory_create_fn = MakeWatchedHttpClients;
+  options->httpOptions.httpClientFactory_create_fn = [] {
+    return std::make_shared<WatchedHttpClients>();
+  };
   Aws::InitAPI(*options);
 }
 
@@ -52,8 +91,8 @@ std::unique_ptr<Aws::S3::S3Client> NewClient(const S3Settings& settings) {
   config.caPath = system.folder;
   config.allowSystemProxy = true;
   config.maxConnections = 128;
-  config.connectTimeoutMs = 5'000;
-  config.requestTimeoutMs = 30'000;  // Without a byte moving.
+  config.connectTimeoutMs = kConnectTimeoutMs;
+  config.requestTimeoutMs = kStallTimeoutMs;
   config.disableExpectHeader = true;
   config.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(0);
   // Many S3-compatible stores reject the SDK's trailing checksums.
@@ -77,11 +116,7 @@ Result<S3Settings> LoadS3Settings() {
     settings.endpoint =
         Aws::Config::EndpointResolver::EndpointSource("s3", Aws::Auth::GetConfigProfileName());
   }
-  if (!settings.endpoint.empty() && !settings.endpoint.starts_with("http://") &&
-      !settings.endpoint.starts_with("https://")) {
-    return Invalid("AWS_ENDPOINT_URL must start with http:// or https://, but is '{}'",
-                   settings.endpoint);
-  }
+  if (!settings.endpoint.empty()) PARKA_TRY(CheckEndpoint("AWS_ENDPOINT_URL", settings.endpoint));
   if (settings.region.empty()) settings.region = AwsSetting("AWS_DEFAULT_REGION", "region");
   if (settings.region.empty()) settings.region = "us-east-1";
 

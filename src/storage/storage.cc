@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "storage/local_storage.h"
+#include "storage/object_storage.h"
 #include "storage/paths.h"
-#include "storage/s3_storage.h"
 
 namespace parka {
 
@@ -43,11 +43,16 @@ Result<StoragePtr> OpenStorage(std::string_view uri) {
   const char* home = uri == "~" || uri.starts_with("~/") ? std::getenv("HOME") : nullptr;
   const Location location =
       ParseLocation(home ? fmt::format("{}{}", home, uri.substr(1)) : std::string(uri));
-  if (location.scheme == "s3") return OpenS3Storage(location.path);
-  if (!location.is_on_disk()) {
-    return Unsupported("{}: {}:// is not supported; use a local path or s3://", uri,
+  // Neither error quotes the URI, which may hold a secret.
+  if (!location.is_on_disk() && !location.is_in_store()) {
+    return Unsupported("{}:// is not supported; use a local path, s3://, gs://, az:// or abfss://",
                        location.scheme);
   }
+  if (location.scheme == "abfss" &&
+      (uri.find("?sig=") != uri.npos || uri.find("&sig=") != uri.npos)) {
+    return Usage("a URI may not hold a SAS token; put it in AZURE_STORAGE_SAS_TOKEN");
+  }
+  if (location.is_in_store()) return OpenObjectStorage(location);
   if (location.path.empty()) return Usage("the table's path is empty");
   if (!location.host.empty()) {
     return Usage("{} names the host {}; a local path is written file:///path", uri, location.host);

@@ -43,7 +43,7 @@ Result<bool> UsesStorageBasedLock(const Storage& storage, const StringMap& setti
   if (name == "FileSystemBasedLockProvider") return false;
   return Unsupported(
       "{}provider={} is not supported; set every writer to FileSystemBasedLockProvider on disk or "
-      "StorageBasedLockProvider on S3",
+      "StorageBasedLockProvider in an object store",
       kLockPrefix, provider);
 }
 

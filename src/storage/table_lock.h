@@ -25,8 +25,8 @@ struct TableLock {
 };
 
 /// Waits for the table's lock: Hudi's file-system lock on local disk and its storage-based lock
-/// on S3, unless the `hoodie.write.lock.*` entries of `settings` choose otherwise. It excludes
-/// other threads, processes and machines. kConflict when the wait runs out.
+/// in an object store, unless the `hoodie.write.lock.*` entries of `settings` choose otherwise. It
+/// excludes other threads, processes and machines. kConflict when the wait runs out.
 Result<std::unique_ptr<TableLock>> AcquireTableLock(const StoragePtr& storage,
                                                     const StringMap& settings,
                                                     const std::shared_ptr<Host>& host,

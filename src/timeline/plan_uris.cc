@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "base/text.h"
+#include "storage/paths.h"
 #include "timeline/meta_client.h"
 
 namespace parka {
@@ -9,8 +11,7 @@ namespace parka {
 Result<PlanUris> PlanUris::Of(const MetaClient& meta, const Timeline& timeline) {
   Storage& storage = meta.storage();
   if (!storage.traits().has_two_schemes) return PlanUris(storage);
-  const std::string plain = storage.PathOf("");
-  const std::string hadoop = storage.StoredUri("");
+  const std::vector<std::string> spellings = BucketSpellings(ParseLocation(storage.root()));
   for (const Instant& instant : std::views::reverse(timeline.instants())) {
     const Action action = CompletedAction(instant.action);
     const bool has_plan =
@@ -20,14 +21,17 @@ Result<PlanUris> PlanUris::Of(const MetaClient& meta, const Timeline& timeline) 
                                       instant, has_plan ? State::kRequested : State::kCompleted)));
     if (!file) continue;
     // These files are not compressed.
-    if (file->content.find(plain) != std::string::npos) return PlanUris(storage, true);
-    if (file->content.find(hadoop) != std::string::npos) break;
+    for (const std::string& bucket : std::views::reverse(spellings)) {
+      const PlanUris uris(storage, bucket);
+      if (file->content.find(uris("")) != std::string::npos) return uris;
+    }
   }
   return PlanUris(storage);
 }
 
 std::string PlanUris::operator()(std::string_view path) const {
-  return plain_s3_ ? storage_->PathOf(path) : storage_->StoredUri(path);
+  if (bucket_.empty()) return storage_->StoredUri(path);
+  return JoinPath(bucket_, ParseLocation(storage_->PathOf(path)).key());
 }
 
 }  // namespace parka

@@ -1,10 +1,11 @@
 // How a table's plans spell the full paths of its files. Hudi opens them with the file system of
-// its own base path, which takes either s3:// or s3a:// and not the other.
+// its own base path, which takes only one scheme: s3:// or s3a://, abfs:// or abfss://.
 
 #pragma once
 
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "storage/storage.h"
 
@@ -15,19 +16,20 @@ class Timeline;
 
 class PlanUris {
  public:
-  explicit PlanUris(const Storage& storage, bool plain_s3 = false)
-      : storage_(&storage), plain_s3_(plain_s3) {}
+  /// `bucket` is one of BucketSpellings, or empty for the usual one.
+  explicit PlanUris(const Storage& storage, std::string bucket = "")
+      : storage_(&storage), bucket_(std::move(bucket)) {}
 
-  /// Follows the newest plan that names a file, and without one takes s3a://.
+  /// Follows the newest plan that names a file, and without one takes s3a:// or abfss://.
   static Result<PlanUris> Of(const MetaClient& meta, const Timeline& timeline);
 
   /// The same spelling for another root, such as the metadata table's.
-  PlanUris Below(const Storage& storage) const { return PlanUris(storage, plain_s3_); }
+  PlanUris Below(const Storage& storage) const { return PlanUris(storage, bucket_); }
   std::string operator()(std::string_view path) const;
 
  private:
   const Storage* storage_;
-  bool plain_s3_;
+  std::string bucket_;
 };
 
 }  // namespace parka

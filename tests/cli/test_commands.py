@@ -70,7 +70,7 @@ def test_empty_files_commit_nothing(parka, trips):
         (["read", "trips", "--memory", "lots"], 2, "--memory"),
         (["read", "trips", "--where", "fare >"], 2, "expected a column"),
         (["read", "nowhere"], 1, "no Hudi table"),
-        (["read", "gs://bucket/t"], 1, "gs"),
+        (["read", "hdfs://host/t"], 1, "hdfs"),
         (["read", "trips", "--cdc"], 1, "hoodie.table.cdc.enabled"),
         (["upsert", "trips", "examples/trips.csv", "--type", "cow"], 1, "--type"),
         (["upsert", "trips", "examples/trips.csv", "-c", "hoodie.index.type=BUCKET"], 1, "BUCKET"),

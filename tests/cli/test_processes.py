@@ -1,6 +1,5 @@
 """Real processes that race, are killed, are interrupted or run out of room."""
 
-import os
 import random
 import resource
 import signal
@@ -11,10 +10,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from minio_server import BUCKET, minio
+from emulators import LONG, emulated, only_long
 
-ROUNDS = 10 if os.environ.get("PARKA_LONG") else 1
+ROUNDS = 10 if LONG else 1
 SHAPE = ("--key", "id", "--order-by", "v")
+
+
+def on_stores(*short):
+    """Each table type in each place. Without PARKA_LONG, the disk and the cases named."""
+    cases = [(store, kind) for store in ("disk", "s3", "azure", "gcs") for kind in ("cow", "mor")]
+    return pytest.mark.parametrize(
+        ("store", "kind"),
+        [c if c[0] == "disk" or c in short else pytest.param(*c, marks=only_long) for c in cases],
+    )
+
+
+@pytest.fixture
+def place(parka, store):
+    with emulated(store, parka.folder) as found:
+        yield found
 
 
 def version(parka, v, rows=100_000):
@@ -24,29 +38,32 @@ def version(parka, v, rows=100_000):
     return "rows.parquet"
 
 
-def stored_version(parka, rows=100_000):
-    parka("read", "t", "-o", "out.parquet")
+def stored_version(parka, uri="t", rows=100_000):
+    parka("read", uri, "-o", "out.parquet")
     table = pq.read_table(parka.folder / "out.parquet")
     assert np.array_equal(np.sort(table["id"]), np.arange(rows))
     [v] = table["v"].unique().to_pylist()
     return v
 
 
-def start_writing(parka, *words):
+def start_writing(parka, place, *words):
     """Returns once the command has an inflight instant."""
-    timeline = parka.folder / "t/.hoodie/timeline"
-    known = set(timeline.glob("*inflight"))
+
+    def inflight():
+        return {path for path in place.paths("t/.hoodie/timeline") if path.endswith("inflight")}
+
+    known = inflight()
     process = parka.start(*words)
-    while not set(timeline.glob("*inflight")) - known and process.poll() is None:
-        time.sleep(0.001)
+    while not inflight() - known and process.poll() is None:
+        time.sleep(0.01 if place.address else 0.001)
     return process
 
 
-@pytest.mark.parametrize("kind", ["cow", "mor"])
-@pytest.mark.parametrize("place", ["disk", "s3"])
-def test_eight_racing_processes_lose_and_double_nothing(parka, place, kind):
-    table = "t" if place == "disk" else f"s3://{BUCKET}/t"
-    commits = 3 * ROUNDS
+@on_stores(("s3", "cow"), ("s3", "mor"), ("azure", "mor"))
+def test_eight_racing_processes_lose_and_double_nothing(parka, store, place, kind):
+    table = f"{place.uri}/t"
+    # Azurite is slow.
+    commits = (1 if store == "azure" else 3) * ROUNDS
     flags = (*SHAPE, "--type", kind, "-c", "hoodie.time.generator.max_expected_clock_skew_ms=1")
 
     def race(writer):
@@ -55,45 +72,51 @@ def test_eight_racing_processes_lose_and_double_nothing(parka, place, kind):
             text = f"id,v\n{1000 * (writer + 1) + n},0\n{n},{writer}\n"
             parka("upsert", table, parka.file(f"{writer}.csv", text), *flags)
 
-    with minio(parka.folder / "minio"), ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(8) as pool:
         list(pool.map(race, range(8)))
-        found = sorted((row["id"], row["v"]) for row in parka.rows(table))
-        parka("verify", table)
+    found = sorted((row["id"], row["v"]) for row in parka.rows(table))
+    parka("verify", table)
     own = [(1000 * (writer + 1) + n, 0) for writer in range(8) for n in range(commits)]
     assert found == [(n, 7) for n in range(commits)] + own
 
 
-@pytest.mark.parametrize("kind", ["cow", "mor"])
-def test_kill_9_leaves_the_old_rows_or_the_new(parka, kind):
+@on_stores(("s3", "mor"), ("azure", "cow"))
+def test_kill_9_leaves_the_old_rows_or_the_new(parka, place, kind):
+    table = f"{place.uri}/t"
     dice = random.Random(5)
     spill = parka.folder / "spill"
     spill.mkdir()
     tight = ("--memory", "8M", "--spill-dir", spill)
-    parka("upsert", "t", version(parka, 0), *SHAPE, "--partition-by", "p", "--type", kind)
+    parka("upsert", table, version(parka, 0), *SHAPE, "--partition-by", "p", "--type", kind)
     stored, kills = 0, 0
-    for v in range(1, 1 + 9 * ROUNDS):
-        words = ("upsert", "t", version(parka, v)) if v % 3 else ("cluster", "t", "--sort-by", "x")
-        process = start_writing(parka, *words, *tight)
-        time.sleep(dice.choice([0, 0.01, 0.1]) * dice.random())
+    # A commit to a store takes longer, and fewer are tried.
+    rounds, span = (3, 8) if place.address else (9, 1)
+    for v in range(1, 1 + rounds * ROUNDS):
+        words = (
+            ("upsert", table, version(parka, v)) if v % 3 else ("cluster", table, "--sort-by", "x")
+        )
+        process = start_writing(parka, place, *words, *tight)
+        time.sleep(span * dice.choice([0, 0.01, 0.1]) * dice.random())
         process.kill()
         kills += process.wait() == -signal.SIGKILL
-        previous, stored = stored, stored_version(parka)
+        previous, stored = stored, stored_version(parka, table)
         assert stored in (previous, v)
         assert not list(spill.iterdir())
     assert kills
-    parka("upsert", "t", version(parka, 999))
-    parka("cluster", "t", "--execute-only")
-    parka("compact", "t")
-    assert stored_version(parka) == 999
-    parka("verify", "t")
+    parka("upsert", table, version(parka, 999))
+    parka("cluster", table, "--execute-only")
+    parka("compact", table)
+    assert stored_version(parka, table) == 999
+    parka("verify", table)
 
 
+@pytest.mark.parametrize("store", ["disk"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_rolls_back(parka, number):
+def test_an_interrupt_rolls_back(parka, place, number):
     rows = 1_500_000
     parka("upsert", "t", version(parka, 0, rows), *SHAPE, "--partition-by", "p")
     files = set(parka.folder.glob("t/*/*.parquet"))
-    process = start_writing(parka, "upsert", "t", version(parka, 1, rows), "--threads", "1")
+    process = start_writing(parka, place, "upsert", "t", version(parka, 1, rows), "--threads", "1")
     process.send_signal(number)
     assert "interrupted" in process.communicate()[1] and process.returncode == 1
     assert len(parka.json("timeline", "t")) == 1

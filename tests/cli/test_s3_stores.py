@@ -1,19 +1,17 @@
 """Stores that differ from S3, or do not answer."""
 
-import http.client
 import os
 import re
 import signal
 import socket
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from emulators import answering, clean_environment
 from minio_server import BUCKET, minio
 
 TABLE = f"s3://{BUCKET}/t"
@@ -26,37 +24,8 @@ OBJECT_LOCK_ERROR = (
 @contextmanager
 def store(answer):
     """MinIO behind `answer`, which may replace the status and body of each of its replies."""
-    real = urlsplit(os.environ["AWS_ENDPOINT_URL"]).netloc
-
-    class Handler(BaseHTTPRequestHandler):
-        def relay(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            headers = []
-
-            def forward():
-                connection = http.client.HTTPConnection(real)
-                connection.request(self.command, self.path, body, dict(self.headers))
-                reply = connection.getresponse()
-                headers.extend(reply.getheaders())
-                return reply.status, reply.read()
-
-            status, content = answer(self, forward)
-            self.send_response_only(status)
-            for name, value in headers:
-                if self.command == "HEAD" or name.lower() not in (
-                    "content-length",
-                    "transfer-encoding",
-                ):
-                    self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(content)
-
-        do_GET = do_PUT = do_POST = do_HEAD = do_DELETE = relay
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield {"env": os.environ | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}"}}
-        server.shutdown()
+    with answering(answer, urlsplit(os.environ["AWS_ENDPOINT_URL"]).netloc) as url:
+        yield {"env": os.environ | {"AWS_ENDPOINT_URL": url}}
 
 
 def test_a_store_that_ignores_conditions_is_read_but_not_written(parka):
@@ -113,24 +82,27 @@ def test_a_key_with_two_slashes_is_read(parka):
     assert parka.rows("t") == [{"id": 1, "day": "mon"}]
 
 
+@pytest.mark.parametrize("scheme", ["s3", "az", "gs"])
 @pytest.mark.parametrize("outage", ["hangs up", "is silent"])
-def test_an_interrupt_does_not_wait_for_a_store_that_is_down(parka, outage):
+def test_an_interrupt_does_not_wait_for_a_store_that_is_down(parka, outage, scheme):
     with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
         settings = {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.getsockname()[1]}",
+            "STORAGE_EMULATOR_HOST": url,
+            "AZURE_STORAGE_CONNECTION_STRING": f"AccountName=a;AccountKey=test;BlobEndpoint={url}",
+            "AWS_ENDPOINT_URL": url,
             "AWS_ACCESS_KEY_ID": "test",
             "AWS_SECRET_ACCESS_KEY": "test",
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_MAX_ATTEMPTS": "100",
-            "no_proxy": "127.0.0.1",
         }
-        process = parka.start("read", TABLE, env=os.environ | settings)
+        process = parka.start("read", f"{scheme}://{BUCKET}/t", env=clean_environment(settings))
         try:
             with server.accept()[0] as connection:
                 process.send_signal(signal.SIGINT)
                 if outage == "hangs up":
                     connection.close()
-                # The attempts alone would take most of an hour.
+                # The attempts alone would take minutes.
                 assert "interrupted" in process.communicate(timeout=25)[1]
         finally:
             process.kill()

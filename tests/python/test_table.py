@@ -134,8 +134,8 @@ def test_errors_are_typed(trips):
         trips.compact(dry_run=True, execute_only=True)
     with pytest.raises(parka.InvalidError, match="empty"):
         trips.overwrite_partitions([trip(1)], [])
-    with pytest.raises(parka.UnsupportedError, match="gs://"):
-        parka.Table("gs://bucket/table")
+    with pytest.raises(parka.UnsupportedError, match="hdfs://"):
+        parka.Table("hdfs://host/table")
     for wrong in (lambda: trips.read(filter="id = 1"), lambda: trips.upsert(7)):
         with pytest.raises(TypeError):
             wrong()

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "support/minio.h"
+#include "support/stores.h"
 #include "support/test_table.h"
 #include "timeline/instant_time.h"
 
@@ -180,7 +180,7 @@ TEST_P(Overlap, TwoSchemaChangesBothLand) {
 
 TEST(Threads, ShareOneTableOnDiskAndOnS3) {
   const TempFolder folder;
-  for (const std::string& uri : {folder / "t", FreshS3Uri()}) {
+  for (const std::string& uri : {folder / "t", FreshUri("S3")}) {
     const Table table = Must(Table::OpenOrCreate(
         uri, {.key = {"id"},
               .order_by = {"v"},

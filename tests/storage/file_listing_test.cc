@@ -7,7 +7,7 @@ namespace {
 
 using testing::ElementsAre;
 
-class FileListing : public OnDiskAndS3 {
+class FileListing : public InEachPlace {
  protected:
   void Put(const std::string& path, std::string_view content = "x") {
     Must(storage_->Put(path, content, Durability::kUnsynced));
@@ -21,7 +21,7 @@ class FileListing : public OnDiskAndS3 {
     return paths;
   }
 };
-PARKA_ON_DISK_AND_S3(FileListing);
+PARKA_IN(FileListing, Places());
 
 TEST_P(FileListing, WalksInNameOrderPastHiddenFiles) {
   for (const char* path : {"a.csv", "a/b.csv", "_d=1/c.csv", "_temporary/0/a.csv", ".a.csv",
@@ -65,6 +65,10 @@ TEST_P(FileListing, TellsVersionsApartAndReadsOnlyTheListedOne) {
     return file->ReadAt(0, 3);
   };
   EXPECT_EQ(Must(read())->ToString(), "one");
+  if (!storage_->traits().is_file_system) {
+    Put("a.csv", "one");
+    EXPECT_EQ(first.version, Must(ListFiles(uri_)).at(0).version);
+  }
   Put("a.csv", "two");
   EXPECT_NE(first.version, Must(ListFiles(uri_)).at(0).version);
   EXPECT_TRUE(Fails(read(), ErrorKind::kConflict, {"a.csv"}));

@@ -42,7 +42,7 @@ void CountUnderLock(const std::string& uri, int times) {
   }
 }
 
-class LeaseTest : public OnDiskAndS3 {
+class LeaseTest : public InEachPlace {
  protected:
   const std::shared_ptr<FakeHost> host_ = std::make_shared<FakeHost>();
   const std::shared_ptr<FaultyStorage> faulty_ = std::make_shared<FaultyStorage>(storage_);
@@ -57,7 +57,7 @@ class Locks : public LeaseTest {
     host_->Kill();
   }
 };
-PARKA_ON_DISK_AND_S3(Locks);
+PARKA_IN(Locks, Places());
 
 TEST_P(Locks, ExcludeUntilDroppedAndCostNoSleep) {
   auto lock = Must(Lock(storage_, host_));
@@ -240,9 +240,9 @@ TEST_F(HudiLocks, TheStorageBasedLockHasHudisContent) {
 TEST_F(HudiLocks, SettingsThatCannotBeHonouredAreRefused) {
   EXPECT_TRUE(Fails(Lock(storage_, host_, {{"provider", "a.ZookeeperBasedLockProvider"}}),
                     ErrorKind::kUnsupported, {"ZookeeperBasedLockProvider"}));
-  EXPECT_TRUE(Fails(
-      Lock(Must(OpenStorage(FreshS3Uri())), host_, {{"provider", "a.FileSystemBasedLockProvider"}}),
-      ErrorKind::kUnsupported, {"StorageBasedLockProvider"}));
+  EXPECT_TRUE(Fails(Lock(Must(OpenStorage(FreshUri("S3"))), host_,
+                         {{"provider", "a.FileSystemBasedLockProvider"}}),
+                    ErrorKind::kUnsupported, {"StorageBasedLockProvider"}));
   EXPECT_TRUE(Fails(Lock(storage_, host_, {{"wait_time_ms", "-1"}}), ErrorKind::kInvalid,
                     {"hoodie.write.lock.wait_time_ms"}));
 }
@@ -258,7 +258,7 @@ class Heartbeats : public LeaseTest {
     return Must(IsWriterAlive(*storage_, *judge, kInstant, policy));
   }
 };
-PARKA_ON_DISK_AND_S3(Heartbeats);
+PARKA_IN(Heartbeats, Places());
 
 TEST_P(Heartbeats, LastUntilDropped) {
   auto heartbeat = Must(Start(host_));

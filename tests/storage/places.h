@@ -11,22 +11,28 @@
 
 #include "storage/storage.h"
 #include "support/check.h"
-#include "support/minio.h"
+#include "support/stores.h"
 
 namespace parka::test {
 
 inline constexpr Durability kSynced = Durability::kSynced;
 
-/// A suite that runs in an empty folder on disk and on MinIO.
-class OnDiskAndS3 : public testing::TestWithParam<std::string> {
+/// A suite that runs in an empty folder on disk and in each store.
+class InEachPlace : public testing::TestWithParam<std::string> {
  protected:
   TempFolder folder_;
-  const std::string uri_ = GetParam() == "S3" ? FreshS3Uri() : folder_ / "table";
+  const std::string uri_ = GetParam() == "Disk" ? folder_ / "table" : FreshUri(GetParam());
   const StoragePtr storage_ = Must(OpenStorage(uri_));
 };
 
-#define PARKA_ON_DISK_AND_S3(suite)                                \
-  INSTANTIATE_TEST_SUITE_P(, suite, testing::Values("Disk", "S3"), \
+inline std::vector<std::string> Places() {
+  std::vector<std::string> places = Stores();
+  places.emplace_back("Disk");
+  return places;
+}
+
+#define PARKA_IN(suite, places)                                \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(places), \
                            [](const auto& place) { return place.param; })
 
 inline void OnThreads(int count, const std::function<void(int)>& work) {

@@ -12,7 +12,7 @@ std::set<std::string> SchemesAfter(Storage& storage, const std::string& time) {
   for (const FileInfo& file : Must(storage.List(".hoodie/timeline"))) {
     if (file.is_folder || file.name < time) continue;
     const std::string content = Must(storage.Read(".hoodie/timeline/" + file.name)).content;
-    for (const char* scheme : {"s3://", "s3a://"}) {
+    for (const char* scheme : {"s3://", "s3a://", "abfs://", "abfss://"}) {
       if (content.find(scheme) == std::string::npos) continue;
       found.insert(fmt::format("{} {}", SplitList(file.name, '.')[1], scheme));
     }
@@ -21,8 +21,12 @@ std::set<std::string> SchemesAfter(Storage& storage, const std::string& time) {
 }
 
 TEST(PlanUris, FollowTheSchemeOfTheTablesOwnPlans) {
-  for (const bool has_plain_plan : {false, true}) {
-    const std::string uri = FreshS3Uri();
+  const std::array<std::string, 3> cases[] = {
+      {"S3", "", " s3a://"},
+      {"S3", "s3://parka", " s3://"},
+      {"Azure", "abfs://parka@test.dfs.core.windows.net", " abfs://"}};
+  for (const auto& [store, spelling, scheme] : cases) {
+    const std::string uri = FreshUri(store);
     const StoragePtr storage = Must(OpenStorage(uri));
     Options options{.key = {"id"}};
     options.settings = {{"hoodie.clean.automatic", "false"},
@@ -33,10 +37,10 @@ TEST(PlanUris, FollowTheSchemeOfTheTablesOwnPlans) {
     };
     for (int i = 0; i < 4; ++i) upsert();
     const std::string clean = Must(table.Clean()).completed.at(0);
-    if (has_plain_plan) {
+    if (!spelling.empty()) {
       const std::string path = ".hoodie/timeline/" + clean + ".clean.requested";
       const CleanPlan plan = Must(DecodeClean(Must(storage->Read(path)).content));
-      Must(storage->Put(path, Must(EncodeCleanPlan(plan, PlanUris(*storage, true))), kSynced));
+      Must(storage->Put(path, Must(EncodeCleanPlan(plan, PlanUris(*storage, spelling))), kSynced));
     }
     const std::string kept = upsert();
     Must(table.Clean());
@@ -44,7 +48,6 @@ TEST(PlanUris, FollowTheSchemeOfTheTablesOwnPlans) {
     Must(table.Savepoint(kept));
     Must(table.Cluster({.sort_by = {"v"}}));
     Must(table.Restore(kept));
-    const std::string scheme = has_plain_plan ? " s3://" : " s3a://";
     EXPECT_THAT(SchemesAfter(*storage, kept),
                 testing::ElementsAre("clean" + scheme, "restore" + scheme, "rollback" + scheme));
     Must(table.Cluster({.sort_by = {"v"}}, ServiceStep::kScheduleOnly));

@@ -17,7 +17,7 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-class StorageContract : public OnDiskAndS3 {
+class StorageContract : public InEachPlace {
  protected:
   std::vector<std::string> Names(const std::string& folder) {
     std::vector<std::string> names;
@@ -39,7 +39,7 @@ class StorageContract : public OnDiskAndS3 {
     return stream->Close();
   }
 };
-PARKA_ON_DISK_AND_S3(StorageContract);
+PARKA_IN(StorageContract, Places());
 
 TEST_P(StorageContract, MissingThingsAreEmptyOrNotFound) {
   EXPECT_THAT(Names(""), IsEmpty());
@@ -193,8 +193,10 @@ TEST_P(StorageContract, DeleteFolderSparesNeighbours) {
 
 TEST_P(StorageContract, StoredUrisLeadBack) {
   const std::string stored = storage_->StoredUri("p=a%2Fb/f");
-  EXPECT_EQ(stored, (storage_->traits().is_file_system ? "file:" + uri_ : "s3a" + uri_.substr(2)) +
-                        "/p=a%2Fb/f");
+  const std::string root = GetParam() == "Disk" ? "file:" + uri_
+                           : GetParam() == "S3" ? "s3a" + uri_.substr(2)
+                                                : uri_;
+  EXPECT_EQ(stored, root + "/p=a%2Fb/f");
   EXPECT_EQ(storage_->RelativePath(stored), "p=a%2Fb/f");
   EXPECT_EQ(storage_->RelativePath(uri_ + "//f"), "f");
   EXPECT_EQ(storage_->RelativePath(uri_ + "/"), "");
@@ -211,8 +213,8 @@ TEST(StorageUri, LocalSpellingsGiveOneRoot) {
 }
 
 TEST(StorageUri, OthersAreRefusedByName) {
-  EXPECT_TRUE(Fails(OpenStorage("gs://b/t"), ErrorKind::kUnsupported, {"gs://", "s3://"}));
-  EXPECT_TRUE(Fails(OpenStorage("hdfs:/t"), ErrorKind::kUnsupported, {"hdfs://"}));
+  EXPECT_TRUE(Fails(OpenStorage("hdfs:/t"), ErrorKind::kUnsupported, {"hdfs://", "s3://"}));
+  EXPECT_TRUE(Fails(OpenStorage("gs://"), ErrorKind::kUsage, {"gs://bucket"}));
   EXPECT_TRUE(Fails(OpenStorage("file://data/t"), ErrorKind::kUsage, {"file:///"}));
   EXPECT_TRUE(Fails(OpenStorage("s3://"), ErrorKind::kUsage, {"bucket"}));
   EXPECT_TRUE(Fails(OpenStorage(""), ErrorKind::kUsage, {"empty"}));

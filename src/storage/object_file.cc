@@ -1,4 +1,4 @@
-#include "storage/s3_file.h"
+#include "storage/object_file.h"
 
 #include <arrow/buffer.h>
 
@@ -6,6 +6,7 @@
 #include <cstring>
 #include <deque>
 #include <mutex>
+#include <utility>
 
 #include "storage/range_file.h"
 
@@ -23,12 +24,12 @@ int64_t EndOf(const Range& range) { return range.offset + range.length; }
 
 class ObjectInput final : public RangeFile {
  public:
-  ObjectInput(std::shared_ptr<S3Bucket> bucket, std::string key, std::string uri, int64_t size,
-              std::string etag)
-      : RangeFile(std::move(uri), size),
+  ObjectInput(std::shared_ptr<BucketClient> bucket, const std::string& key, int64_t size,
+              std::string version)
+      : RangeFile(bucket->UriOf(key), size),
         bucket_(std::move(bucket)),
-        key_(std::move(key)),
-        etag_(std::move(etag)) {}
+        key_(key),
+        version_(std::move(version)) {}
 
   Status WillNeed(const std::vector<Range>& ranges) override {
     std::vector<Range> sorted = ranges;
@@ -61,12 +62,12 @@ class ObjectInput final : public RangeFile {
 
   Status ReadRange(int64_t offset, int64_t length, uint8_t* out) override {
     const auto window = WindowFor({offset, length});
-    if (!window) return bucket_->GetRange(key_, etag_, offset, length, out);
+    if (!window) return bucket_->GetRange(key_, version_, {offset, length, out});
     const std::scoped_lock guard(window->mutex);
     if (!window->bytes) {
       PARKA_ASSIGN(BufferPtr bytes, arrow::AllocateBuffer(window->range.length));
-      PARKA_TRY(bucket_->GetRange(key_, etag_, window->range.offset, bytes->size(),
-                                  bytes->mutable_data()));
+      PARKA_TRY(bucket_->GetRange(key_, version_,
+                                  {window->range.offset, bytes->size(), bytes->mutable_data()}));
       window->bytes = std::move(bytes);
     }
     std::memcpy(out, window->bytes->data() + (offset - window->range.offset), length);
@@ -99,9 +100,9 @@ class ObjectInput final : public RangeFile {
     return {std::min(wanted.offset, size() - length), length};
   }
 
-  const std::shared_ptr<S3Bucket> bucket_;
+  const std::shared_ptr<BucketClient> bucket_;
   const std::string key_;
-  const std::string etag_;
+  const std::string version_;
   std::mutex mutex_;
   std::vector<Range> announced_;
   std::deque<std::shared_ptr<Window>> windows_;
@@ -110,8 +111,10 @@ class ObjectInput final : public RangeFile {
 
 class ObjectOutput final : public arrow::io::OutputStream {
  public:
-  ObjectOutput(std::shared_ptr<S3Bucket> bucket, std::string key, std::string uri)
-      : bucket_(std::move(bucket)), key_(std::move(key)), uri_(std::move(uri)) {}
+  ObjectOutput(std::shared_ptr<BucketClient> bucket, const std::string& key)
+      : bucket_(std::move(bucket)),
+        uri_(bucket_->UriOf(key)),
+        write_{.key = key, .if_absent = true} {}
   ~ObjectOutput() override { std::ignore = Discard(); }
 
   bool closed() const override { return closed_; }
@@ -123,7 +126,8 @@ class ObjectOutput final : public arrow::io::OutputStream {
     position_ += length;
     while (status_.ok() && !bytes.empty()) {
       if (buffer_.size() == PartBytes()) {
-        status_ = SendPart();
+        status_ = bucket_->UploadPart(write_, buffer_, /*is_last=*/false);
+        buffer_.clear();
       } else {
         const std::string_view piece = bytes.substr(0, PartBytes() - buffer_.size());
         buffer_ += piece;
@@ -147,38 +151,25 @@ class ObjectOutput final : public arrow::io::OutputStream {
 
  private:
   // Parts grow, because an upload has at most 10,000.
-  size_t PartBytes() const {
-    return kPartBytes * (1 + (upload_ ? upload_->part_etags.size() / 1000 : 0));
-  }
-
-  Status SendPart() {
-    if (!upload_) {
-      PARKA_ASSIGN(upload_, bucket_->StartUpload(key_));
-    }
-    PARKA_TRY(bucket_->UploadPart(*upload_, buffer_));
-    buffer_.clear();
-    return Status::OK();
-  }
+  size_t PartBytes() const { return kPartBytes * (1 + write_.parts.size() / 1000); }
 
   Status Publish() {
-    if (!upload_) return bucket_->Put(key_, buffer_, {.absent = true}).status();
-    PARKA_TRY(SendPart());
-    PARKA_TRY(bucket_->CompleteUpload(*upload_));
-    upload_.reset();
+    if (write_.parts.empty()) return bucket_->Put(write_, buffer_).status();
+    PARKA_TRY(bucket_->UploadPart(write_, buffer_, /*is_last=*/true));
+    write_ = {};
     return Status::OK();
   }
 
   Status Discard() {
     closed_ = true;
     std::string().swap(buffer_);
-    const auto upload = std::exchange(upload_, std::nullopt);
-    return upload ? bucket_->AbortUpload(*upload) : Status::OK();
+    const ObjectWrite write = std::exchange(write_, {});
+    return write.upload_id.empty() ? Status::OK() : bucket_->AbortUpload(write);
   }
 
-  const std::shared_ptr<S3Bucket> bucket_;
-  const std::string key_;
+  const std::shared_ptr<BucketClient> bucket_;
   const std::string uri_;
-  std::optional<S3Upload> upload_;
+  ObjectWrite write_;
   std::string buffer_;
   int64_t position_ = 0;
   bool closed_ = false;
@@ -187,16 +178,15 @@ class ObjectOutput final : public arrow::io::OutputStream {
 
 }  // namespace
 
-std::shared_ptr<arrow::io::RandomAccessFile> S3Input(std::shared_ptr<S3Bucket> bucket,
-                                                     std::string key, std::string uri, int64_t size,
-                                                     std::string etag) {
-  return std::make_shared<ObjectInput>(std::move(bucket), std::move(key), std::move(uri), size,
-                                       std::move(etag));
+std::shared_ptr<arrow::io::RandomAccessFile> OpenObject(std::shared_ptr<BucketClient> bucket,
+                                                        const std::string& key, int64_t size,
+                                                        std::string version) {
+  return std::make_shared<ObjectInput>(std::move(bucket), key, size, std::move(version));
 }
 
-std::shared_ptr<arrow::io::OutputStream> S3Output(std::shared_ptr<S3Bucket> bucket, std::string key,
-                                                  std::string uri) {
-  return std::make_shared<ObjectOutput>(std::move(bucket), std::move(key), std::move(uri));
+std::shared_ptr<arrow::io::OutputStream> CreateObject(std::shared_ptr<BucketClient> bucket,
+                                                      const std::string& key) {
+  return std::make_shared<ObjectOutput>(std::move(bucket), key);
 }
 
 }  // namespace parka

@@ -1,0 +1,7 @@
+# For machines without Go, which builds fake-gcs-server.
+name: parka-go
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - go-nocgo=1.26

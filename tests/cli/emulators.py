@@ -33,9 +33,9 @@ class Place:
         with self.files.open_output_stream(path) as file:
             file.write(content)
 
-    def paths(self, folder):
+    def paths(self, folder, least_size=0):
         found = self.files.get_file_info(fs.FileSelector(folder, True, recursive=True))
-        return {entry.path for entry in found if entry.is_file}
+        return {entry.path for entry in found if entry.is_file and entry.size >= least_size}
 
 
 def clean_environment(variables):

@@ -45,7 +45,7 @@ def test_sources_input_files_and_a_warehouse(parka, store):
         assert parka.rows(table) == rows
         parka("upsert", "copy", f"{place.uri}/in/*/*.json", "--key", "id")
         assert parka.rows("copy") == [{"id": 0}, {"id": 1}]
-        for path in place.paths("t"):
+        for path in place.paths("t", least_size=1):
             with place.files.open_input_stream(path) as file:
                 content = file.read()
             assert not any(secret.encode() in content for secret in secrets), path

@@ -62,8 +62,8 @@ def start_writing(parka, place, *words):
 @on_stores(("s3", "cow"), ("s3", "mor"), ("azure", "mor"))
 def test_eight_racing_processes_lose_and_double_nothing(parka, store, place, kind):
     table = f"{place.uri}/t"
-    # Azurite is slow.
-    commits = (1 if store == "azure" else 3) * ROUNDS
+    # These emulators are slow.
+    commits = 3 * ROUNDS if store in ("disk", "s3") else 4 if LONG else 1
     flags = (*SHAPE, "--type", kind, "-c", "hoodie.time.generator.max_expected_clock_skew_ms=1")
 
     def race(writer):
@@ -90,8 +90,8 @@ def test_kill_9_leaves_the_old_rows_or_the_new(parka, place, kind):
     parka("upsert", table, version(parka, 0), *SHAPE, "--partition-by", "p", "--type", kind)
     stored, kills = 0, 0
     # A commit to a store takes longer, and fewer are tried.
-    rounds, span = (3, 8) if place.address else (9, 1)
-    for v in range(1, 1 + rounds * ROUNDS):
+    rounds, span = (9 if LONG else 3, 8) if place.address else (9 * ROUNDS, 1)
+    for v in range(1, 1 + rounds):
         words = (
             ("upsert", table, version(parka, v)) if v % 3 else ("cluster", table, "--sort-by", "x")
         )

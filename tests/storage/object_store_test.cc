@@ -1,3 +1,4 @@
+#include <arrow/table.h>
 #include <sys/socket.h>
 
 #include <cstdlib>

@@ -17,7 +17,7 @@ namespace parka {
 
 class TableHandle;
 
-/// A Hudi table at a local path or an s3:// URI.
+/// A Hudi table at a local path or a URI in S3, Azure or GCS.
 ///
 /// Every call sees the table as it is then, and the process remembers what it has read of it, so
 /// opening it again is cheap. Calls are thread-safe. A write reads its stream once and commits all

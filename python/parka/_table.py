@@ -121,7 +121,7 @@ def _paths(partitions: str | Sequence[str]) -> list[str]:
 
 
 class Table:
-    """A Hudi table at a local path or an s3:// URI.
+    """A Hudi table at a local path or a URI in S3, Azure or GCS.
 
     Every call sees the table as it is then. A write commits all of its rows or none. A Table can be
     shared by threads, and pickled.

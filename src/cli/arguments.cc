@@ -22,7 +22,8 @@ class Grammar {
       return Printable(error.what()) + "\nRun with --help for more information.\n";
     });
     app_.footer(
-        "TABLE is a path or an s3:// URI. `parka COMMAND --help` lists a command's flags.\n"
+        "TABLE is a path, or an s3://, gs://, az:// or abfss:// URI.\n"
+        "`parka COMMAND --help` lists a command's flags.\n"
         "Exit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 conflict (safe to retry).");
     AddWrites();
     AddReads();
@@ -86,7 +87,8 @@ class Grammar {
 
   CLI::App& Command(const std::string& group, const std::string& name, const std::string& help) {
     CLI::App& command = *app_.add_subcommand(name, help)->group(group);
-    Text(command, "TABLE", "", "A path or an s3:// URI", arguments_.table)->required();
+    Text(command, "TABLE", "", "A path, or a URI in S3, Azure or GCS", arguments_.table)
+        ->required();
     return WithRunningFlags(command);
   }
 

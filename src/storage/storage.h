@@ -43,7 +43,7 @@ class Storage {
  public:
   virtual ~Storage() = default;
 
-  /// An absolute path or "s3://bucket/prefix", without a trailing slash.
+  /// An absolute path or a URI such as "s3://bucket/prefix", without a trailing slash.
   virtual const std::string& root() const = 0;
   virtual const StorageTraits& traits() const = 0;
 
@@ -55,7 +55,7 @@ class Storage {
   /// kNotFound if the file is missing.
   virtual Result<VersionedFile> Read(const std::string& path) = 0;
   /// Opens a file of known size for range reads. ReadAt is thread-safe. A missing file is
-  /// kNotFound, on S3 only at the first read. WillNeed lets S3 fetch neighbouring ranges as one.
+  /// kNotFound, in a store only at the first read. WillNeed lets a store join neighbouring ranges.
   virtual Result<std::shared_ptr<arrow::io::RandomAccessFile>> Open(const std::string& path,
                                                                     int64_t size) = 0;
 
@@ -93,7 +93,7 @@ class Storage {
 
   /// The full path, for messages.
   std::string PathOf(std::string_view path) const;
-  /// The URI that Hudi stores in plans: "file:/..." or "s3a://...".
+  /// The URI that Hudi stores in plans: "file:/...", "s3a://...", "abfss://..." or "gs://...".
   std::string StoredUri(std::string_view path) const;
   /// The inverse of StoredUri, for any spelling of the scheme. Empty if it is not below the root.
   std::optional<std::string> RelativePath(std::string_view uri) const;
@@ -101,10 +101,10 @@ class Storage {
 
 using StoragePtr = std::shared_ptr<Storage>;
 
-/// Storage at a local path, a file: URI, or an s3:// or s3a:// URI. Other schemes are refused.
+/// Storage at a local path, a file: URI, or a URI of S3, Azure or GCS. Other schemes are refused.
 Result<StoragePtr> OpenStorage(std::string_view uri);
 
-/// HTTP requests sent to S3, retries included.
+/// HTTP requests sent to object stores, retries included.
 struct S3Requests {
   int64_t get = 0;
   int64_t head = 0;

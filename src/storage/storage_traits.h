@@ -10,7 +10,7 @@ namespace parka {
 struct StorageTraits {
   /// How Hudi's plans begin the URI of a file.
   std::string_view stored_prefix;
-  /// Hudi may also spell that as the root does, and takes only the spelling of its own base path.
+  /// Hudi may also spell that in another scheme, and takes only the spelling of its own base path.
   bool has_two_schemes = false;
   /// The operating system knows the paths. So there are links, inodes and empty folders, a folder
   /// can be renamed, and other libraries can open the files.

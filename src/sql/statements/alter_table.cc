@@ -47,7 +47,7 @@ void Rename(const OpenedTable& table, const Name& name, Warehouse& warehouse) {
   const bool moves = old.location == warehouse.Draft({{old.database, old.name}}).location &&
                      (old.managed || !old.registered);
   if (moves && !table.target.storage().traits().is_file_system)
-    Refuse(name.at, "renaming a table without a LOCATION on S3");
+    Refuse(name.at, "renaming a table without a LOCATION in an object store");
   if (moves && !Must(Must(OpenStorage(draft.location))->List("")).empty())
     Fail(name.at, "the folder {} holds other files", draft.location);
   {

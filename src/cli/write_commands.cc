@@ -16,7 +16,7 @@ JsonLine WriteJson(const std::string& operation, const JsonLine& result) {
   JsonLine line = {{"operation", operation}};
   line.update(result);
   line.emplace("seconds", SecondsSinceStart());
-  line["s3_requests"] = S3RequestCounts().total();
+  line["s3_requests"] = StoreRequestCounts().total();
   return line;
 }
 

@@ -308,6 +308,8 @@ Status BucketClient::Failure(std::string_view action, const std::string& key,
   return error.IsIOError() ? IoError("{}: {}", what, error.message()) : Annotate(error, what);
 }
 
-S3Requests S3RequestCounts() { return {sent.get, sent.head, sent.list, sent.put, sent.remove}; }
+StoreRequests StoreRequestCounts() {
+  return {sent.get, sent.head, sent.list, sent.put, sent.remove};
+}
 
 }  // namespace parka

@@ -105,7 +105,7 @@ using StoragePtr = std::shared_ptr<Storage>;
 Result<StoragePtr> OpenStorage(std::string_view uri);
 
 /// HTTP requests sent to object stores, retries included.
-struct S3Requests {
+struct StoreRequests {
   int64_t get = 0;
   int64_t head = 0;
   int64_t list = 0;
@@ -116,6 +116,6 @@ struct S3Requests {
 };
 
 /// The requests of this process so far.
-S3Requests S3RequestCounts();
+StoreRequests StoreRequestCounts();
 
 }  // namespace parka

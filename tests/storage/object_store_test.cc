@@ -128,9 +128,9 @@ Result<StoragePtr> OpenWith(const std::string& uri, const StringMap& environment
 class EachStore : public testing::TestWithParam<std::string> {
  protected:
   // Since the last call.
-  S3Requests Sent() {
-    const S3Requests now = S3RequestCounts();
-    const S3Requests old = std::exchange(counted_, now);
+  StoreRequests Sent() {
+    const StoreRequests now = StoreRequestCounts();
+    const StoreRequests old = std::exchange(counted_, now);
     return {now.get - old.get, now.head - old.head, now.list - old.list, now.put - old.put,
             now.remove - old.remove};
   }
@@ -146,7 +146,7 @@ class EachStore : public testing::TestWithParam<std::string> {
                       {"STORAGE_EMULATOR_HOST", ""},
                       {"CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE", proxy_.url() + "/storage/v1/"},
                       {"CLOUDSDK_AUTH_ACCESS_TOKEN", "test"}}));
-  S3Requests counted_ = S3RequestCounts();
+  StoreRequests counted_ = StoreRequestCounts();
 };
 PARKA_IN(EachStore, Stores());
 

@@ -15,7 +15,7 @@ from standalone import compile_alone
 LAYERS = [
     *("parka", "base", "storage", "types", "keys", "expr", "format", "timeline", "merge"),
     *("metadata", "job", "locate", "scan", "write", "conventions", "metadata_write", "txn"),
-    *("services", "engine", "input", "sql", "ingest", "cli"),
+    *("services", "catalog", "engine", "input", "sql", "ingest", "cli"),
 ]
 
 

@@ -19,6 +19,7 @@ enum class ErrorKind {
   kCancelled,       ///< The caller asked to stop. The table is unchanged.
   kIo,              ///< Storage failed.
   kInternal,        ///< A fault in parka itself. A write may have landed; check the timeline.
+  kSyncFailed,      ///< The change stands, so do not repeat it, but the catalog is behind.
 };
 
 /// The kind of a failed status returned by any parka call.

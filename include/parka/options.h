@@ -27,6 +27,11 @@ struct Options {
   std::optional<TableType> type;
   std::optional<int> table_version;
 
+  /// "glue" or "thrift://HOST:PORT", and a database in it. The table remembers them with its next
+  /// commit, and from then on every commit syncs.
+  std::string catalog;
+  std::string database;
+
   /// Any setting, under Hudi's own name.
   std::map<std::string, std::string> settings;
 

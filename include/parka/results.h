@@ -69,9 +69,21 @@ struct SettingInfo {
   std::string origin;
 };
 
+/// What a sync did, or in a dry run, would do.
+struct CatalogChange {
+  /// A database, or "database.table".
+  std::string name;
+  /// "create database", "create table", "change columns", "change properties", "add partition",
+  /// "move partition" or "drop partition".
+  std::string action;
+  std::string detail;
+
+  bool operator==(const CatalogChange&) const = default;
+};
+
 struct Fault {
   /// "duplicate key", "wrong key", "wrong partition", "wrong bucket", "missing file", "orphaned
-  /// file", "damaged file", "stuck instant" or "wrong index".
+  /// file", "damaged file", "stuck instant", "wrong index" or "catalog behind".
   std::string kind;
   std::string message;
 };

@@ -46,7 +46,8 @@ struct SqlResult {
 class SqlSession {
  public:
   /// `warehouse` holds the tables without a LOCATION, and remembers all tables by name. The
-  /// options' settings act as if SET.
+  /// options' settings act as if SET. With the options' catalog, names are that catalog's, and
+  /// the warehouse "." stands for each database's own location, if it has one.
   static arrow::Result<SqlSession> Open(const std::string& warehouse, const Options& options = {});
 
   arrow::Result<SqlResult> Execute(const SqlStatement& statement);

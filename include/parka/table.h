@@ -86,6 +86,12 @@ class Table {
   /// Builds every index afresh from the data.
   arrow::Result<ServiceResult> RebuildIndexes() const;
 
+  /// Compares all of the table with its catalog, and brings that in line. The table remembers a
+  /// catalog that the options name, with a commit.
+  arrow::Result<std::vector<CatalogChange>> Sync(bool dry_run = false) const;
+  /// The statements that register the table by hand, in Hive or Athena. It asks no catalog.
+  arrow::Result<std::vector<std::string>> SyncStatements() const;
+
   /// Reads every live file, and tells what is wrong with the table.
   arrow::Result<Verification> Verify() const;
   /// One self-contained HTML page on the table's health.

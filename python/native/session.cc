@@ -34,6 +34,8 @@ Status ReadOptionsInto(const std::string& text, Options& options) {
   }
   if (const int64_t version = NumberOf(fields, "table_version")) options.table_version = version;
   for (auto& [key, value] : TextMapOf(Child(fields, "settings"))) options.settings[key] = value;
+  options.catalog = TextOf(fields, "catalog");
+  options.database = TextOf(fields, "database");
   options.threads = static_cast<int>(NumberOf(fields, "threads"));
   options.spill_folder = TextOf(fields, "spill_dir");
   const std::string memory = TextOf(fields, "memory");
@@ -146,7 +148,7 @@ Reply Session::Call(const std::string& request, ArrowArrayStream* rows, Hooks& h
   listen(nullptr);
   // A signal also breaks whatever it meets, such as the input, which is not the cause to report.
   if (!status.ok() && state_->options.stop.IsStopRequested() &&
-      !Is(status, ErrorKind::kOutcomeUnknown)) {
+      !Is(status, ErrorKind::kOutcomeUnknown) && !Is(status, ErrorKind::kSyncFailed)) {
     Raise(Cancelled("interrupted"));
   }
   Raise(status);

@@ -21,6 +21,7 @@ from parka.errors import (
     ParkaError,
     ParkaWarning,
     StorageError,
+    SyncError,
     UnsupportedError,
 )
 from parka.results import Round, ServiceResult, WriteResult
@@ -47,6 +48,7 @@ __all__ = [
     "SqlResult",
     "SqlSession",
     "StorageError",
+    "SyncError",
     "Table",
     "UnsupportedError",
     "WriteResult",

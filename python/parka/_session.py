@@ -42,6 +42,9 @@ class Options(Running, total=False):
     partition_by: Columns | None
     type: Literal["cow", "mor"] | None
     table_version: Literal[6, 8, 9] | None
+    #: "glue" or "thrift://HOST:PORT", and a database in it. The table remembers them.
+    catalog: str | None
+    database: str | None
 
 
 class Reply(NamedTuple):

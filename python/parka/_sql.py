@@ -23,12 +23,20 @@ class SqlSession:
     """Runs Hudi's Spark SQL, keeping SET values and temporary views.
 
     `warehouse` holds the tables without a LOCATION, and remembers all tables by name. With None, it
-    is a temporary folder that goes away with the session.
+    is a temporary folder that goes away with the session. With a `catalog`, "glue" or
+    "thrift://HOST:PORT", the names are that catalog's. `database` is the one to start in.
     """
 
-    def __init__(self, warehouse: Location | None = ".", **options: Unpack[Running]) -> None:
+    def __init__(
+        self,
+        warehouse: Location | None = ".",
+        *,
+        catalog: str | None = None,
+        database: str | None = None,
+        **options: Unpack[Running],
+    ) -> None:
         check_keywords(options, Running)
-        self._session = Session(options)
+        self._session = Session({**options, "catalog": catalog, "database": database})
         self._lock = threading.RLock()
         self._scratch = Path(self._session.call("scratch").value)
         self._warehouse = self._scratch if warehouse is None else warehouse

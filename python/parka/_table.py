@@ -27,6 +27,7 @@ from parka._spark import SparkExecutor
 from parka._sql import SqlResult, SqlSession, identifier, quoted
 from parka.errors import InvalidError, NotFoundError
 from parka.results import (
+    CatalogChange,
     Checkpoint,
     FileSlice,
     Index,
@@ -388,6 +389,14 @@ class Table:
     def upgrade(self, to: int, *, dry_run: bool = False) -> ServiceResult:
         """Takes the table to version 6, 8 or 9, for good, or finishes an interrupted upgrade."""
         return self._service("upgrade", to=to, dry_run=dry_run)
+
+    def sync(self, *, dry_run: bool = False) -> list[CatalogChange]:
+        """Compares all of the table with its catalog, and brings that in line."""
+        return [_made(CatalogChange, one) for one in self._call("sync", dry_run=dry_run).value]
+
+    def sync_statements(self) -> list[str]:
+        """The statements that register the table by hand, in Hive or Athena."""
+        return list(self._call("sync-statements").value)
 
     def indexes(self) -> list[Index]:
         return [_made(Index, fields) for fields in self._call("indexes").value]

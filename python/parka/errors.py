@@ -47,6 +47,10 @@ class InternalError(ParkaError):
     """A fault in parka itself. A write may have landed, so check the timeline before retrying."""
 
 
+class SyncError(ParkaError):
+    """The change stands, so do not repeat it, but the catalog is behind. Table.sync catches up."""
+
+
 class ParkaWarning(UserWarning):
     """Something that did not stop the call, such as an unknown setting."""
 
@@ -64,11 +68,13 @@ _KINDS: tuple[type[ParkaError], ...] = (
     CancelledError,
     StorageError,
     InternalError,
+    SyncError,
 )
 # Messages name the command line's flags, which are keywords here.
 _FLAG = re.compile(
     r"(?<![\w`-])--(key|order-by|partition-by|table-version|evolve|as-of|since|until|cdc|memory"
     r"|allow-empty|spill-dir|sanitize-names|delimiter|encoding|date-order|decimal-mark"
+    r"|catalog|database"
     r"|embed-[a-z-]+|per-chunk|vector-column|(ignore-)?checkpoint|format|source|schema|op)(?![\w-])"
 )
 _COLUMN_TYPE = re.compile(r"--column-type '?([\w.]+)=(decimal\(\d+,\d+\)|\w+)'?")

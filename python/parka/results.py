@@ -123,6 +123,15 @@ class Setting:
 
 
 @dataclass(frozen=True)
+class CatalogChange:
+    #: A database, or "database.table".
+    name: str
+    #: Such as "add partition".
+    action: str
+    detail: str
+
+
+@dataclass(frozen=True)
 class Fault:
     kind: str
     message: str

@@ -44,6 +44,7 @@ inline constexpr ErrorMaker<ErrorKind::kConflict> Conflict;
 inline constexpr ErrorMaker<ErrorKind::kOutcomeUnknown> OutcomeUnknown;
 inline constexpr ErrorMaker<ErrorKind::kCancelled> Cancelled;
 inline constexpr ErrorMaker<ErrorKind::kIo> IoError;
+inline constexpr ErrorMaker<ErrorKind::kSyncFailed> SyncFailed;
 
 /// Something that parka's own code should have made impossible.
 Status InternalError(std::string_view what);

@@ -22,7 +22,8 @@ constexpr auto kHarmlessParts = std::to_array<std::string_view>(
      "hoodie.write.complex.keygen.validation.enable", "hoodie.commits.archival.batch",
      "hoodie.layout.optimize.curve.", "hoodie.layout.optimize.build.",
      "hoodie.metadata.index.secondary.enable", "schema.allow.auto.evolution.column.drop",
-     "hoodie.schema.cache.enable"});
+     "hoodie.schema.cache.enable", "hive_sync.use_jdbc", "hive_sync.jdbcurl", "hive_sync.username",
+     "hive_sync.password", "hive_sync.filter_pushdown", "_parallelism"});
 
 struct Refusal {
   std::string_view key;
@@ -44,6 +45,8 @@ constexpr auto kRefusals = std::to_array<Refusal>({
     {"hoodie.bucket.index.partition.expressions", "", "a bucket count for each partition"},
     {"hoodie.index.class", "", "a custom index class"},
     {"hoodie.precommit.validators", "", "a pre-commit validator class"},
+    {"hive.metastore.sasl.enabled", "false", "Kerberos (SASL) for a metastore"},
+    {"hive.metastore.use.SSL", "false", "TLS for a metastore"},
 });
 
 const SettingSpec* FindSpec(std::string_view key) {
@@ -76,6 +79,10 @@ Result<std::string> Normalize(const SettingSpec& spec, std::string_view value) {
     case SettingType::kText:
       break;
   }
+  const bool is_address = spec.key.ends_with(".uris") || spec.key.ends_with(".endpoint");
+  if (is_address && value.find_first_of("@;?") != value.npos) {
+    return Usage("{} takes a plain address, without a user or password", spec.key);
+  }
   if (spec.choices.empty()) return std::string(value);
   for (const std::string& choice : SplitList(spec.choices)) {
     if (EqualsIgnoreCase(choice, value)) return choice;
@@ -100,6 +107,12 @@ bool Settings::IsKnown(std::string_view key) {
          std::ranges::any_of(kPassedPrefixes, [&](auto prefix) { return key.starts_with(prefix); });
 }
 
+bool Settings::IsSecret(std::string_view key) {
+  return key.starts_with("hoodie.") &&
+         std::ranges::any_of(SplitList(".password, .jdbcurl, .secret.key, .session.token"),
+                             [&](const std::string& end) { return key.ends_with(end); });
+}
+
 Result<Settings> Settings::Parse(const StringMap& entries, const Warn& warn) {
   Settings settings;
   for (const auto& [spelling, raw] : entries) {
@@ -118,7 +131,10 @@ Result<Settings> Settings::Parse(const StringMap& entries, const Warn& warn) {
       continue;
     }
     const auto [entry, added] = settings.given_.emplace(key, value);
-    if (!added && entry->second != value) {
+    if (!added && key == "hoodie.datasource.hive_sync.enable") {
+      // Either of its names turns it on.
+      if (value == "true") entry->second = value;
+    } else if (!added && entry->second != value) {
       return Usage("{} is given twice, as '{}' and '{}'", key, entry->second, value);
     }
   }

@@ -39,6 +39,8 @@ class Settings {
   static std::string CurrentName(const std::string& key);
   /// Whether parka honours the setting of that current name.
   static bool IsKnown(std::string_view key);
+  /// parka honours none of these, and their values are neither stored nor shown.
+  static bool IsSecret(std::string_view key);
 
   const StringMap& given() const { return given_; }
   bool Has(std::string_view key) const { return given_.contains(key); }

@@ -12,6 +12,7 @@ namespace parka {
 namespace {
 
 constexpr int kUsageExitCode = 2;
+constexpr const char* kSyncHelp = ". The table remembers it, and every commit syncs";
 
 class Grammar {
  public:
@@ -24,7 +25,8 @@ class Grammar {
     app_.footer(
         "TABLE is a path, or an s3://, gs://, az:// or abfss:// URI.\n"
         "`parka COMMAND --help` lists a command's flags.\n"
-        "Exit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 conflict (safe to retry).");
+        "Exit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 conflict (safe to retry),\n"
+        "5 committed, but the catalog is behind.");
     AddWrites();
     AddReads();
     AddSql();
@@ -127,6 +129,14 @@ class Grammar {
     return option->each([this, operation](const std::string&) { call_.operation = operation; });
   }
 
+  CLI::App& WithCatalog(CLI::App& command, const std::string& help) {
+    Options& options = arguments_.options;
+    Text(command, "--catalog", "URI", "glue or thrift://HOST:PORT" + help, options.catalog)
+        ->group("Catalog");
+    Text(command, "--database", "NAME", "A database in it", options.database)->group("Catalog");
+    return command;
+  }
+
   CLI::App& Writing(const std::string& name, const std::string& help) {
     CLI::App& command = Command("Writing", name, help);
     Options& options = arguments_.options;
@@ -147,7 +157,7 @@ class Grammar {
               ->transform(OneOf({"6", "8", "9"}))}) {
       option->group("Shape of a new table");
     }
-    return command;
+    return WithCatalog(command, kSyncHelp);
   }
 
   void AddInputFlags(CLI::App& command) {
@@ -275,7 +285,7 @@ class Grammar {
     Text(sql, "-o,--output", "FILE", "Takes the last query's rows. Default: stdout",
          arguments_.output);
     AddExactText(sql);
-    WithRunningFlags(sql);
+    WithRunningFlags(WithCatalog(sql, ", which then holds the tables' names"));
   }
 
   void AddModelFlags(CLI::App& command, const std::string& fallback) {
@@ -405,6 +415,13 @@ class Grammar {
                                 "An index, or `all` for the metadata table", call_.index))
         ->excludes(Choosing("create-index", add));
 
+    CLI::App& sync =
+        Service("sync", "Bring Glue or a Hive Metastore in line with the table", false);
+    WithCatalog(sync, kSyncHelp)
+        .add_flag_callback(
+            "--ddl", [this] { call_.operation = "sync-statements"; },
+            "Only print statements to run by hand");
+
     CLI::App& savepoint = Service("savepoint", "Keep the table as of a commit restorable", false);
     savepoint.add_flag_callback(
         "--release", [this] { call_.operation = "release"; }, "Remove the savepoint instead");
@@ -427,6 +444,7 @@ class Grammar {
     Text(adopt, "--props", "FILE", "The job's options. What they leave out has Hudi's default",
          arguments_.props);
     Step(adopt, "--dry-run", ServiceStep::kDryRun, "Only print what it finds");
+    WithCatalog(adopt, kSyncHelp);
 
     CLI::App& config = Command("Settings", "config", "Show the table's settings, or change them");
     Operands(config, "SETTING", "KEY=VALUE", arguments_.operands)->required(false);

@@ -35,6 +35,7 @@ Status RunReport(const Arguments& arguments);
 Status RunService(const Arguments& arguments);
 Status RunUpgrade(const Arguments& arguments);
 Status RunIndex(const Arguments& arguments);
+Status RunSync(const Arguments& arguments);
 
 Status RunAdopt(const Arguments& arguments);
 Status RunConfig(const Arguments& arguments);

@@ -1,5 +1,6 @@
 // `parka config` and `parka adopt`.
 
+#include "catalog/sync_settings.h"
 #include "cli/commands.h"
 #include "ingest/properties.h"
 
@@ -44,6 +45,10 @@ Status RunAdopt(const Arguments& arguments) {
   // Here -c gives the job's options, and not the command's.
   Arguments adopting = arguments;
   adopting.call.settings = std::exchange(adopting.options.settings, {});
+  PARKA_ASSIGN(const StringMap catalog,
+               SettingsOfCatalog(std::exchange(adopting.options.catalog, ""),
+                                 std::exchange(adopting.options.database, "")));
+  for (const auto& [key, value] : catalog) adopting.call.settings[key] = value;
   if (!arguments.props.empty()) {
     PARKA_ASSIGN(const StringMap file, ReadJobOptions(arguments.props));
     adopting.call.settings.insert(file.begin(), file.end());

@@ -97,6 +97,7 @@ int ExitCodeOf(const Status& status) {
   if (status.ok()) return 0;
   if (Is(status, ErrorKind::kUsage)) return 2;
   if (Is(status, ErrorKind::kConflict)) return 3;
+  if (Is(status, ErrorKind::kSyncFailed)) return 5;
   return Is(status, ErrorKind::kInternal) ? 4 : 1;
 }
 

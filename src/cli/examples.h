@@ -41,6 +41,7 @@ inline void AddExamples(CLI::App& app) {
       {"clean", {"trips -c hoodie.clean.commits.retained=2"}},
       {"archive", {"trips --dry-run"}},
       {"index", {"trips --add record_index", "trips --add by_rider --on rider"}},
+      {"sync", {"trips --ddl --catalog glue --database lake"}},
       {"savepoint", {"trips 20260301120000000"}},
       {"restore", {"trips 20260301120000000 --yes"}},
       {"rollback", {"trips 20260301120000000 --yes"}},

@@ -9,16 +9,21 @@ namespace {
 
 Status Dispatch(const Arguments& arguments) {
   const std::map<std::string_view, Status (*)(const Arguments&)> commands = {
-      {"create", RunCreate},     {"upsert", RunWrite},         {"insert", RunWrite},
-      {"bulk-insert", RunWrite}, {"delete", RunWrite},         {"overwrite", RunWrite},
-      {"read", RunRead},         {"drop-partition", RunWrite}, {"info", RunInfo},
-      {"timeline", RunTimeline}, {"files", RunFiles},          {"verify", RunVerify},
-      {"report", RunReport},     {"compact", RunService},      {"cluster", RunService},
-      {"clean", RunService},     {"archive", RunService},      {"savepoint", RunService},
-      {"restore", RunService},   {"rollback", RunService},     {"index", RunIndex},
-      {"sql", RunSql},           {"ingest", RunIngest},        {"checkpoint", RunCheckpoint},
-      {"search", RunSearch},     {"upgrade", RunUpgrade},      {"adopt", RunAdopt},
-      {"config", RunConfig}};
+      {"create", RunCreate},   {"upsert", RunWrite},
+      {"insert", RunWrite},    {"bulk-insert", RunWrite},
+      {"delete", RunWrite},    {"overwrite", RunWrite},
+      {"read", RunRead},       {"drop-partition", RunWrite},
+      {"info", RunInfo},       {"timeline", RunTimeline},
+      {"files", RunFiles},     {"verify", RunVerify},
+      {"report", RunReport},   {"compact", RunService},
+      {"cluster", RunService}, {"clean", RunService},
+      {"archive", RunService}, {"savepoint", RunService},
+      {"restore", RunService}, {"rollback", RunService},
+      {"index", RunIndex},     {"sql", RunSql},
+      {"ingest", RunIngest},   {"checkpoint", RunCheckpoint},
+      {"search", RunSearch},   {"upgrade", RunUpgrade},
+      {"adopt", RunAdopt},     {"config", RunConfig},
+      {"sync", RunSync}};
   return commands.at(arguments.command)(arguments);
 }
 
@@ -37,7 +42,7 @@ int Main(int argc, char** argv) {
   if (exit_code) return *exit_code;
   // A signal also breaks whatever system call it meets, which is not the cause to report.
   if (!status.ok() && arguments.options.stop.IsStopRequested() &&
-      !Is(status, ErrorKind::kOutcomeUnknown)) {
+      !Is(status, ErrorKind::kOutcomeUnknown) && !Is(status, ErrorKind::kSyncFailed)) {
     status = Cancelled("interrupted");
   }
   if (!status.ok()) PrintLine("parka: " + status.message(), stderr);

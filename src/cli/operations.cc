@@ -47,6 +47,9 @@ Result<Outcome> RunOperation(const Table& table, const TableCall& call, const Op
   if (name == "configure") return table.Configure(call.settings, call.unset);
   if (name == "adopt") return table.Adopt(call.settings, dry_run);
 
+  if (name == "sync") return table.Sync(dry_run);
+  if (name == "sync-statements") return table.SyncStatements();
+
   if (name == "indexes") return table.Indexes();
   if (name == "create-index") return table.CreateIndex(call.index, call.index_columns);
   if (name == "drop-index") return table.DropIndex(call.index);

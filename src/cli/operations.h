@@ -12,7 +12,7 @@ namespace parka {
 /// An operation with its arguments. Each takes those that its method of Table does.
 struct TableCall {
   /// A command's name, such as "bulk-insert", or one of "overwrite-partitions", "release",
-  /// "indexes", "create-index", "drop-index", "rebuild-indexes" and "configure".
+  /// "indexes", "create-index", "drop-index", "rebuild-indexes", "configure" and "sync-statements".
   std::string operation;
 
   /// A write or a new table takes files, or else rows.
@@ -41,9 +41,10 @@ struct TableCall {
   std::vector<std::string> unset;
 };
 
-using Outcome = std::variant<WriteResult, ServiceResult, TableInfo, std::vector<InstantInfo>,
-                             std::vector<FileSliceInfo>, std::vector<IndexInfo>,
-                             std::vector<SettingInfo>, Verification, std::string>;
+using Outcome =
+    std::variant<WriteResult, ServiceResult, TableInfo, std::vector<InstantInfo>,
+                 std::vector<FileSliceInfo>, std::vector<IndexInfo>, std::vector<SettingInfo>,
+                 Verification, std::string, std::vector<CatalogChange>, std::vector<std::string>>;
 
 /// `options` are those that the table was opened with.
 Result<Outcome> RunOperation(const Table& table, const TableCall& call, const Options& options);

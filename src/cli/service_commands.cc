@@ -106,6 +106,24 @@ Status RunIndex(const Arguments& arguments) {
   return Status::OK();
 }
 
+Status RunSync(const Arguments& arguments) {
+  if (arguments.call.operation == "sync-statements") {
+    PARKA_ASSIGN(const auto statements, Ask<std::vector<std::string>>(arguments, arguments.call));
+    if (arguments.json) return Printed(statements);
+    for (const std::string& statement : statements) PrintLine(statement + ";");
+    return Status::OK();
+  }
+  PARKA_ASSIGN(const auto changes, Ask<std::vector<CatalogChange>>(arguments, arguments.call));
+  if (arguments.json) return Printed(changes);
+  for (const auto& [name, action, detail] : changes) {
+    PrintLine(Trim(fmt::format("{}: {} {}", name, action, detail)));
+  }
+  const char* verb = arguments.call.step == ServiceStep::kDryRun ? "Would make " : "Made ";
+  PrintLine(changes.empty() ? "The catalog is up to date"
+                            : verb + Counted(std::ssize(changes), "change"));
+  return Status::OK();
+}
+
 Status RunUpgrade(const Arguments& arguments) {
   const bool dry_run = arguments.call.step == ServiceStep::kDryRun;
   const int version = arguments.call.version;

@@ -39,6 +39,7 @@ Status RunStatement(SqlSession& session, const SqlStatement& statement,
 
 Status RunScript(SqlSession& session, std::string_view script, const Arguments& arguments) {
   int64_t failures = 0;
+  int64_t unsynced = 0;
   for (const SqlStatement& statement : SplitSql(script)) {
     if (arguments.options.stop.IsStopRequested()) return Cancelled("interrupted");
     const Status status = RunStatement(session, statement, arguments);
@@ -46,8 +47,12 @@ Status RunScript(SqlSession& session, std::string_view script, const Arguments& 
     if (!arguments.keep_going || Is(status, ErrorKind::kOutcomeUnknown) ||
         Is(status, ErrorKind::kInternal))
       return status;
-    ++failures;
+    ++(Is(status, ErrorKind::kSyncFailed) ? unsynced : failures);
     PrintLine("parka: " + status.message(), stderr);
+  }
+  if (failures == 0 && unsynced > 0) {
+    return SyncFailed("every statement ran, but {} not synced",
+                      Counted(unsynced, "statement") + (unsynced == 1 ? " was" : " were"));
   }
   return failures == 0 ? Status::OK() : Invalid("{} failed", Counted(failures, "statement"));
 }

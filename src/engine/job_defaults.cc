@@ -1,5 +1,6 @@
 #include "engine/job_defaults.h"
 
+#include "catalog/sync_settings.h"
 #include "conventions/key_text.h"
 #include "conventions/retention.h"
 #include "locate/buckets.h"
@@ -95,7 +96,16 @@ Result<StringMap> SettingsOfJob(const std::map<std::string, std::string>& option
                       ? "hoodie.simple.index.update.partition.path"
                       : "hoodie.bloom.index.update.partition.path");
   }
-  PARKA_ASSIGN(const Settings settings, Settings::Parse(entries, warn));
+  PARKA_ASSIGN(Settings settings, Settings::Parse(entries, warn));
+  if (!settings.Bool(kSyncSwitch) || SyncsToGlue(settings)) return settings.given();
+  // Hudi also finds the metastore in Hive's own settings.
+  for (const auto& [name, value] : options) {
+    const std::string key = name.substr(std::min(name.find("hive.metastore."), name.size()));
+    const bool is_uri = key == "hive.metastore.uris" && !settings.Has(kMetastoreUris);
+    PARKA_ASSIGN(const Settings own,
+                 Settings::Parse({{is_uri ? kMetastoreUris : key, value}}, nullptr));
+    settings = settings.Over(own);
+  }
   return settings.given();
 }
 

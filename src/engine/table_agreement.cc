@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "catalog/sync_settings.h"
 #include "engine/table_shape.h"
 #include "keys/partition_path.h"
 #include "timeline/partition_listing.h"
@@ -72,6 +73,8 @@ Result<Settings> SettingsOf(const Options& options, const Settings::Warn& warn) 
       return Usage("{} is given twice, as '{}' and '{}'", key, value, given.Text(key));
     }
   }
+  PARKA_ASSIGN(StringMap catalog, SettingsOfCatalog(options.catalog, options.database));
+  shape.merge(catalog);
   PARKA_ASSIGN(const Settings from_fields, Settings::Parse(shape, warn));
   return from_fields.Over(given);
 }

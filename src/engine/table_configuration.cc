@@ -2,6 +2,7 @@
 
 #include <arrow/api.h>
 
+#include "catalog/sync_settings.h"
 #include "conventions/key_text.h"
 #include "conventions/retention.h"
 #include "engine/job_defaults.h"
@@ -175,11 +176,13 @@ Result<std::vector<SettingInfo>> ChangeSettings(const TableHandle& table,
   }
   if (keys.empty()) return std::vector<SettingInfo>();
   PARKA_ASSIGN(const StringMap properties, TakeCdcProperties(request.set, before.config()));
-  PARKA_TRY(CommitSettings(*table.Changing(std::move(request))));
+  const Status committed = CommitSettings(*table.Changing(std::move(request)));
+  if (!Is(committed, ErrorKind::kSyncFailed)) PARKA_TRY(committed);
   if (!properties.empty()) {
     PARKA_ASSIGN(const auto locked, LockedTimeline::Acquire(before));
     PARKA_TRY(UpdateTableProperties(before.storage(), properties));
   }
+  PARKA_TRY(committed);
   PARKA_ASSIGN(std::vector<SettingInfo> settings, AllSettings(table));
   std::erase_if(settings, [&](const SettingInfo& info) { return !keys.contains(info.key); });
   return settings;
@@ -198,7 +201,36 @@ Result<std::vector<SettingInfo>> AdoptJob(const TableHandle& table,
   return Conventions(target, table.settings());
 }
 
+// The sync goes first, so that a catalog which cannot be reached is not remembered.
+Result<std::vector<CatalogChange>> SyncInFull(const TableHandle& table, bool dry_run) {
+  PARKA_ASSIGN(const TableDraft target, table.Load());
+  PARKA_ASSIGN(const auto catalogs, CatalogsOf(target.settings));
+  if (catalogs.empty()) {
+    return Invalid("{} syncs to no catalog; name one with --catalog", target.storage().root());
+  }
+  PARKA_ASSIGN(auto changes, SyncCatalogs(target, {.full = true, .dry_run = dry_run}));
+  const bool is_remembered = std::ranges::all_of(target.next.values, [&](const auto& one) {
+    return !IsSyncSetting(one.first) || Lookup(target.stored.values, one.first) == one.second;
+  });
+  if (dry_run || is_remembered) return changes;
+  const Status stored = CommitSettings(table);
+  if (!Is(stored, ErrorKind::kUnsupported)) {
+    PARKA_TRY(Annotate(stored, "the catalog was brought in line, but then"));
+  } else {
+    table.runtime()->Warn("the table cannot remember its catalog: " + stored.message());
+  }
+  return changes;
+}
+
 }  // namespace
+
+Result<std::vector<CatalogChange>> Table::Sync(bool dry_run) const {
+  return GuardedResult([&] { return SyncInFull(*handle_, dry_run); });
+}
+
+Result<std::vector<std::string>> Table::SyncStatements() const {
+  return handle_->Run(RegisteringStatements);
+}
 
 Result<std::vector<SettingInfo>> Table::Config() const {
   return GuardedResult([&] { return AllSettings(*handle_); });

@@ -2,6 +2,7 @@
 
 #include <arrow/api.h>
 
+#include "catalog/sync_settings.h"
 #include "conventions/index_scope.h"
 #include "engine/table_shape.h"
 #include "metadata_write/index_builder.h"
@@ -33,14 +34,17 @@ std::shared_ptr<TableHandle> TableHandle::Changing(SettingsRequest change) const
   handle->request_ = std::move(change);
   handle->request_.given = request_.given;
   handle->request_.inherited = request_.inherited;
+  handle->due_ = due_;
   return handle;
 }
 
 std::string TableHandle::name() const { return TableNameFor(settings(), storage_->root()); }
 
 Result<TableDraft> TableHandle::TargetFor(TableConfig config, TableSettings stored) const {
-  return ResolveTarget(std::make_shared<MetaClient>(storage_, runtime_, std::move(config)),
-                       std::move(stored), request_);
+  auto target = ResolveTarget(std::make_shared<MetaClient>(storage_, runtime_, std::move(config)),
+                              std::move(stored), request_);
+  if (target.ok() && target->settings.Bool(kSyncSwitch)) may_sync_ = true;
+  return target;
 }
 
 Result<TableDraft> TableHandle::Load() const {
@@ -74,7 +78,16 @@ Result<OrderedStreamPtr> TableHandle::Read(const ReadOptions& options) const {
 }
 
 Result<TableDraft> TableHandle::Draft(const TableSchema& schema, bool keeps_all_settings) const {
-  PARKA_ASSIGN(TableConfig config, DraftTableConfig(settings(), name(), schema));
+  constexpr const char* kVersion = "hoodie.write.table.version";
+  PARKA_TRY(CatalogsOf(settings()));
+  Settings shape = settings();
+  if (SyncsToGlue(shape) && !shape.Has(kVersion)) {
+    shape.Set(kVersion, "6");
+    runtime_->Warn(
+        "this new table syncs to Glue, so it gets version 6, the only one that Athena reads; "
+        "--table-version chooses another");
+  }
+  PARKA_ASSIGN(TableConfig config, DraftTableConfig(shape, name(), schema));
   PARKA_ASSIGN(const auto indexes, RequestedIndexes(settings(), config, /*is_new_table=*/true));
   ListAsUnbuilt(indexes, config.properties);
   NoteSettingsFile(config);
@@ -101,7 +114,8 @@ Status TableHandle::Create(const TableSchema& schema, bool is_declared) const {
   if (existing) return AlreadyExists("there is already a table at {}", storage_->root());
   PARKA_ASSIGN(TableDraft draft, Draft(schema, /*keeps_all_settings=*/true));
   if (is_declared) draft.stored.values.emplace(kDeclaredTypesKey, "true");
-  return Save(draft);
+  PARKA_TRY(Save(draft));
+  return Sync();
 }
 
 Result<WriteResult> TableHandle::Write(const WriteRequest& request, const RowSource& rows) const {
@@ -138,11 +152,18 @@ Result<WriteResult> TableHandle::Write(const WriteRequest& request) const {
 
 Result<WriteResult> TableHandle::Commit(TableDraft target, const WriteRequest& request,
                                         std::unique_ptr<InputBuffer> input) const {
+  // Under other settings, other partitions and values may be due.
+  const bool full = std::ranges::any_of(target.next.origins, [&](const auto& origin) {
+    const std::string& key = origin.first;
+    return IsSyncSetting(key) &&
+           Lookup(target.next.values, key) != Lookup(target.stored.values, key);
+  });
   PARKA_ASSIGN(WriteResult result, CommitWrite(target, request, std::move(input),
                                                {[this] { return LoadForWriting(); },
                                                 SettleClustering, SettleIndexScope}));
   if (!result.instant.empty() && request.runs_services)
     result.services = RunAutomaticServices(target);
+  PARKA_TRY(Sync({.full = full, .commit = result.instant}));
   return result;
 }
 

@@ -2,6 +2,9 @@
 
 #pragma once
 
+#include <atomic>
+
+#include "engine/due_syncs.h"
 #include "engine/table_loading.h"
 #include "parka/table.h"
 #include "scan/ordered_stream.h"
@@ -24,6 +27,9 @@ class TableHandle : public std::enable_shared_from_this<TableHandle> {
   /// Settings that were kept elsewhere, and move to the table with its next commit. Precedes every
   /// other call.
   void Inherit(StringMap settings) { request_.inherited = std::move(settings); }
+  /// Leaves the syncs after its commits to a caller who has more to do first. Precedes every
+  /// commit.
+  void LeaveSyncsTo(const std::shared_ptr<DueSyncs>& due) { due_ = due; }
   /// The same table and caller's settings, with a change to the table's own for the next commit.
   std::shared_ptr<TableHandle> Changing(SettingsRequest change) const;
 
@@ -48,6 +54,11 @@ class TableHandle : public std::enable_shared_from_this<TableHandle> {
   Result<WriteResult> Write(const WriteRequest& request, const RowSource& rows) const;
   /// For a request that computes its rows.
   Result<WriteResult> Write(const WriteRequest& request) const;
+  /// Follows a change to the table, which stands even if this fails. It costs nothing unless this
+  /// handle has seen the table with sync on.
+  Status Sync(const SyncRequest& request = {}) const;
+  /// The same at once, whoever the syncs are left to.
+  Status SyncNow(const SyncRequest& request) const;
 
  private:
   Result<WriteResult> Commit(TableDraft target, const WriteRequest& request,
@@ -61,6 +72,8 @@ class TableHandle : public std::enable_shared_from_this<TableHandle> {
   RuntimePtr runtime_;
   SettingsRequest request_;
   bool creates_ = false;
+  std::weak_ptr<DueSyncs> due_;
+  mutable std::atomic<bool> may_sync_ = false;
 };
 
 }  // namespace parka

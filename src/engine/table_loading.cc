@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "catalog/sync_settings.h"
 #include "conventions/index_scope.h"
 #include "conventions/jvm_zone.h"
 #include "conventions/key_text.h"
@@ -45,6 +46,19 @@ bool MustBeShared(std::string_view key) {
          key == kPartitionFields || key == "hoodie.datasource.write.record.merger.impls";
 }
 
+// A command that turns sync off, or forgives its failure, does so only for itself.
+void RememberCatalog(const Settings& given, TableSettings& next, const std::string& origin) {
+  if (given.Has(kSyncSwitch) ? !given.Bool(kSyncSwitch)
+                             : Lookup(next.values, kSyncSwitch) != "true") {
+    return;
+  }
+  for (const auto& [key, value] : given.given()) {
+    if (IsSyncSetting(key) && key != kSyncForgives && Lookup(next.values, key) != value) {
+      next.Set(key, value, origin);
+    }
+  }
+}
+
 // Index types of one scope find the same rows.
 std::string MeaningOf(std::string_view key, const std::string& value) {
   if (key != kIndexTypeSetting || IndexType(value).is_bucket()) return value;
@@ -53,8 +67,11 @@ std::string MeaningOf(std::string_view key, const std::string& value) {
 
 Status ApplyRequest(const SettingsRequest& request, const TableConfig& config,
                     TableSettings& next) {
+  const bool chose_catalog = next.values.contains(kSyncSwitch);
   for (const auto& [key, value] : request.inherited) {
-    if (!next.origins.contains(key) && IsStorable(config, key, value)) {
+    if (IsSyncSetting(key)) {
+      if (!chose_catalog) next.Set(key, value, "the catalog of a SQL session");
+    } else if (!next.origins.contains(key) && IsStorable(config, key, value)) {
       next.Set(key, value, "TBLPROPERTIES");
     }
   }
@@ -62,6 +79,7 @@ Status ApplyRequest(const SettingsRequest& request, const TableConfig& config,
   for (const auto& [key, value] : request.set) {
     if (IsStorable(config, key, value)) next.Set(key, value, request.origin);
   }
+  RememberCatalog(request.given, next, "given to a command");
   for (const auto& [key, value] : request.given.given()) {
     if (!MustBeShared(key) || !IsStorable(config, key, value)) continue;
     const auto known = next.values.find(key);
@@ -131,6 +149,8 @@ TableSettings InitialSettings(const Settings& given, const TableConfig& config, 
       settings.values[key] = value;
     }
   }
+  RememberCatalog(given, settings, "");
+  settings.origins.clear();
   if (IndexType(given).is_bucket()) {
     for (const std::string_view key : {kBucketCount, kHashFields}) {
       settings.values.emplace(key, given.Text(key));
@@ -160,6 +180,7 @@ Result<TableDraft> ResolveTarget(MetaClientPtr meta, TableSettings stored,
 
 Status PrepareForWriting(TableDraft& target, const Snapshot& snapshot,
                          const SettingsRequest& request) {
+  PARKA_TRY(CatalogsOf(target.settings));
   if (request.adopts) {
     PARKA_TRY(ApplyJobDefaults(target, snapshot, request));
   } else {

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "catalog/sync.h"
 #include "engine/table_handle.h"
 #include "metadata/index_catalog.h"
 #include "parka/table.h"
@@ -32,6 +33,21 @@ Result<ServiceResult> ClusterWith(const TableState& table, const ClusterOptions&
   return RunRewriteService(target, kClustering, step);
 }
 
+// After kAll, the commits on the timeline do not tell which partitions have changed.
+enum class Resync { kNone, kChanges, kAll };
+
+Resync UnlessDry(bool dry_run, Resync resync = Resync::kChanges) {
+  return dry_run ? Resync::kNone : resync;
+}
+Resync UnlessDry(ServiceStep step) { return UnlessDry(step == ServiceStep::kDryRun); }
+
+Result<ServiceResult> Synced(const TableHandle& table, Resync resync,
+                             Result<ServiceResult> result) {
+  if (result.ok() && resync != Resync::kNone)
+    PARKA_TRY(table.Sync({.full = resync == Resync::kAll}));
+  return result;
+}
+
 // A secondary index comes with a record index too. On another job's table, that
 // must not pass for a sign of a global index.
 Result<ServiceResult> CreateOwnIndex(const TableState& target, const std::string& name,
@@ -47,14 +63,32 @@ Result<ServiceResult> CreateOwnIndex(const TableState& target, const std::string
   return CreateIndex(target, name, columns);
 }
 
+Result<Verification> VerifyWithCatalogs(const TableState& table) {
+  PARKA_ASSIGN(Verification result, VerifyTable(table));
+  const auto changes = SyncCatalogs(table, {.full = true, .dry_run = true});
+  if (!changes.ok()) result.faults.push_back({"catalog behind", changes.status().message()});
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> details;
+  for (const auto& [name, action, detail] : changes.ValueOr(std::vector<CatalogChange>())) {
+    if (action != "create database") details[{name, action}].push_back(detail);
+  }
+  for (const auto& [change, all] : details) {
+    result.faults.push_back(
+        {"catalog behind",
+         fmt::format("{}: `parka sync` would {} {}{}", change.first, change.second, all[0],
+                     all.size() > 1 ? fmt::format(", and {} more", all.size() - 1) : "")});
+  }
+  return result;
+}
+
 }  // namespace
 
 Result<ServiceResult> Table::Compact(ServiceStep step) const {
-  return handle_->Run(RunRewriteService, kCompaction, step, /*automatic=*/false);
+  return Synced(*handle_, UnlessDry(step),
+                handle_->Run(RunRewriteService, kCompaction, step, /*automatic=*/false));
 }
 
 Result<ServiceResult> Table::Cluster(const ClusterOptions& options, ServiceStep step) const {
-  return handle_->Run(ClusterWith, options, step);
+  return Synced(*handle_, UnlessDry(step), handle_->Run(ClusterWith, options, step));
 }
 
 Result<ServiceResult> Table::Clean(ServiceStep step) const {
@@ -74,26 +108,29 @@ Result<ServiceResult> Table::ReleaseSavepoint(const std::string& instant, bool d
 }
 
 Result<ServiceResult> Table::Restore(const std::string& savepoint, bool dry_run) const {
-  return handle_->Run(RestoreSavepoint, savepoint, dry_run);
+  return Synced(*handle_, UnlessDry(dry_run, Resync::kAll),
+                handle_->Run(RestoreSavepoint, savepoint, dry_run));
 }
 
 Result<ServiceResult> Table::Rollback(const std::string& instant, bool dry_run) const {
-  return handle_->Run(RollBackOnAnyVersion, instant, dry_run);
+  return Synced(*handle_, UnlessDry(dry_run, Resync::kAll),
+                handle_->Run(RollBackOnAnyVersion, instant, dry_run));
 }
 
 Result<ServiceResult> Table::Upgrade(int version, bool dry_run) const {
-  return handle_->Run(UpgradeTable, version, dry_run);
+  return Synced(*handle_, UnlessDry(dry_run, Resync::kAll),
+                handle_->Run(UpgradeTable, version, dry_run));
 }
 
 Result<std::vector<IndexInfo>> Table::Indexes() const { return handle_->Run(ListIndexes); }
 
 Result<ServiceResult> Table::CreateIndex(const std::string& name,
                                          const std::vector<std::string>& columns) const {
-  return handle_->Run(CreateOwnIndex, name, columns);
+  return Synced(*handle_, Resync::kChanges, handle_->Run(CreateOwnIndex, name, columns));
 }
 
 Result<ServiceResult> Table::DropIndex(const std::string& name) const {
-  return handle_->Run(parka::DropIndex, name);
+  return Synced(*handle_, Resync::kChanges, handle_->Run(parka::DropIndex, name));
 }
 
 Result<ServiceResult> Table::RebuildIndexes() const { return handle_->Run(parka::RebuildIndexes); }
@@ -101,7 +138,7 @@ Result<ServiceResult> Table::RebuildIndexes() const { return handle_->Run(parka:
 Result<Verification> Table::Verify() const {
   // It looks for changes that no commit has announced.
   handle_->runtime()->cache->Clear();
-  return handle_->Run(VerifyTable);
+  return handle_->Run(VerifyWithCatalogs);
 }
 
 Result<std::string> Table::Report() const {

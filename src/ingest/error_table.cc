@@ -55,6 +55,8 @@ Status BadRecords::WriteTo(const Table& errors) {
 
 Result<Table> OpenErrorTable(const std::string& uri, const Options& options) {
   Options own{.key = {"id"},
+              // Its catalog, if it has one, must not fail a round.
+              .settings = {{"hoodie.datasource.hive_sync.ignore_exceptions", "true"}},
               .threads = options.threads,
               .memory_bytes = options.memory_bytes,
               .spill_folder = options.spill_folder,

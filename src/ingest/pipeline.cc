@@ -61,7 +61,11 @@ class BackgroundServices {
 
 class Pipeline {
  public:
-  explicit Pipeline(Blueprint plan) : plan_(std::move(plan)), runtime_(*plan_.table->runtime()) {}
+  explicit Pipeline(Blueprint plan) : plan_(std::move(plan)), runtime_(*plan_.table->runtime()) {
+    plan_.table->LeaveSyncsTo(syncs_);
+    // An earlier run may have left the catalog behind.
+    syncs_->Add(plan_.table, {});
+  }
 
   Result<RoundResult> RunRound(BackgroundServices* services) {
     const auto start = RoundClock::now();
@@ -70,6 +74,7 @@ class Pipeline {
     for (int64_t lag = INT64_MAX, errors = 0;; lag = result.lag) {
       PARKA_ASSIGN(result, Attempt(services == nullptr));
       result.errors = errors += result.errors;
+      if (services != nullptr || memory_.goes_on) syncs_->RunOrWarn(runtime_);
       if (memory_.goes_on) {
         PARKA_TRY(Report(result, start));
         result.lag = INT64_MAX;
@@ -80,6 +85,7 @@ class Pipeline {
     if (services != nullptr && !result.write.instant.empty())
       result.write.services = services->AfterCommit();
     PARKA_TRY(Report(result, start));
+    if (services == nullptr) PARKA_TRY(syncs_->Run());
     return result;
   }
 
@@ -89,7 +95,7 @@ class Pipeline {
     // A signal also breaks whatever it meets, and nothing of that round is committed.
     const bool was_stopped =
         runtime_.stop.IsStopRequested() && !Is(status, ErrorKind::kOutcomeUnknown);
-    return was_stopped ? Status::OK() : status;
+    return was_stopped || status.ok() ? syncs_->Run() : status;
   }
 
  private:
@@ -139,6 +145,7 @@ class Pipeline {
   const Blueprint plan_;
   const Runtime& runtime_;
   RoundMemory memory_;
+  const std::shared_ptr<DueSyncs> syncs_ = std::make_shared<DueSyncs>();
 };
 
 Result<Ingestion> Ingestion::Open(const IngestOptions& options) {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "sql/session/catalog_warehouse.h"
 #include "sql/session/spark_settings.h"
 #include "types/spark_calendar.h"
 
@@ -57,8 +58,19 @@ bool IsShapeSetting(std::string_view key) {
 }
 
 Session::Session(StoragePtr warehouse, const Options& options, Engine& engine)
-    : engine_(engine), warehouse_(std::move(warehouse), engine), options_(options) {
+    : engine_(engine), options_(options) {
   const RuntimePtr runtime = Must(engine.RuntimeFor(options));
+  const bool follows_databases = !warehouse;
+  if (!warehouse) warehouse = Must(OpenStorage("."));
+  if (options.catalog.empty()) {
+    warehouse_ = std::make_unique<Warehouse>(std::move(warehouse), engine);
+  } else {
+    warehouse_ = std::make_unique<CatalogWarehouse>(std::move(warehouse), engine, options, runtime,
+                                                    follows_databases, syncs_);
+  }
+  if (!options.database.empty()) warehouse_->Use({{options.database}});
+  options_.catalog.clear();
+  options_.database.clear();
   options_.threads = runtime->executor->threads();
   options_.spill_folder = runtime->spill_folder;
   // DuckDB gets one half, and all tables together the other.
@@ -106,7 +118,7 @@ void Session::Set(const std::string& key, const std::optional<std::string>& valu
     if (database_) Must(database_->SetTimeZone(zone));
   }
   settings_.erase(key);
-  if (value) settings_[key] = *value;
+  if (value && !Settings::IsSecret(key)) settings_[key] = *value;
 }
 
 StringMap Session::SettingsOver(const StringMap& properties) const {
@@ -139,13 +151,20 @@ std::shared_ptr<TableHandle> Session::MakeHandle(const std::string& location,
                                                  const StringMap& core_settings, bool creates) {
   Options options = options_;
   options.settings = {core_settings.begin(), core_settings.end()};
-  return Must(engine_.Open(location, options, creates));
+  auto handle = Must(engine_.Open(location, options, creates));
+  handle->LeaveSyncsTo(syncs_);
+  return handle;
 }
 
 OpenedTable Session::Open(const TableEntry& entry, const StringMap& settings) {
   const auto handle = MakeHandle(entry.location, settings);
-  // A warehouse of the first release holds settings that now belong to the table.
-  handle->Inherit(TableSettingsIn(entry.properties));
+  // A warehouse of the first release holds settings that now belong to the table. Those of sync
+  // were unknown when they were stored, and stay without effect.
+  StringMap inherited = entry.properties;
+  std::erase_if(inherited, [](const auto& property) { return IsSyncSetting(property.first); });
+  inherited = TableSettingsIn(inherited);
+  inherited.insert(entry.sync.begin(), entry.sync.end());
+  handle->Inherit(std::move(inherited));
   return {entry, handle, Must(handle->Load())};
 }
 

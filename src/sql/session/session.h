@@ -31,9 +31,12 @@ bool IsKeptByTable(const TableConfig& config, const std::string& name, const std
 /// What lasts from one statement to the next. Calls throw.
 class Session {
  public:
+  /// With a catalog, a null warehouse stands for each database's location, or else for ".".
   Session(StoragePtr warehouse, const Options& options, Engine& engine = Engine::OfProcess());
 
-  Warehouse& warehouse() { return warehouse_; }
+  Warehouse& warehouse() { return *warehouse_; }
+  /// They wait until a statement has done all the rest.
+  DueSyncs& syncs() { return *syncs_; }
   /// Its threads and its share of the memory.
   const Options& options() const { return options_; }
   std::map<std::string, CreateView>& views() { return views_; }
@@ -73,7 +76,8 @@ class Session {
   OpenedTable Open(const TableEntry& entry, const StringMap& settings);
 
   Engine& engine_;
-  Warehouse warehouse_;
+  const std::shared_ptr<DueSyncs> syncs_ = std::make_shared<DueSyncs>();
+  std::unique_ptr<Warehouse> warehouse_;
   Options options_;
   StringMap settings_;
   std::map<std::string, CreateView> views_;

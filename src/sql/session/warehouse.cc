@@ -16,13 +16,6 @@ bool IsPlainName(std::string_view name) {
   return name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
 }
 
-// Names become folders.
-std::string PlainName(const std::string& name, Position at) {
-  if (!IsPlainName(ToLower(name)))
-    Fail(at, "the name {} may hold only letters, digits and _", name);
-  return ToLower(name);
-}
-
 std::string EntryFolder(const std::string& database) { return ".parka/" + database; }
 std::string MarkerOf(const std::string& database) { return EntryFolder(database) + "/.database"; }
 std::string TableFolder(const std::string& database) {
@@ -39,6 +32,17 @@ bool HoldsTable(Storage& storage, const std::string& folder) {
 
 }  // namespace
 
+// Names become folders.
+std::string Warehouse::CheckedName(const std::string& name, Position at) const {
+  if (!IsPlainName(ToLower(name)))
+    Fail(at, "the name {} may hold only letters, digits and _", name);
+  return ToLower(name);
+}
+
+std::string Warehouse::FolderFor(const TableEntry& entry) const {
+  return storage_->PathOf(JoinPath(TableFolder(entry.database), entry.name));
+}
+
 StoragePtr Warehouse::Open(const std::string& location) const {
   return Must(engine_.StorageAt(location));
 }
@@ -53,8 +57,8 @@ TableEntry Warehouse::Draft(const Name& name) const {
     return {.name = std::string(BaseName(root)), .location = root};
   }
   TableEntry entry{.database = DatabaseNamed({Names(parts.begin(), parts.end() - 1), name.at}),
-                   .name = PlainName(parts.back(), name.at)};
-  entry.location = storage_->PathOf(JoinPath(TableFolder(entry.database), entry.name));
+                   .name = CheckedName(parts.back(), name.at)};
+  entry.location = FolderFor(entry);
   return entry;
 }
 
@@ -72,7 +76,7 @@ std::optional<TableEntry> Warehouse::Find(const Name& name) const {
   entry.comment = Lookup(stored, "comment");
   for (const auto& [key, value] : stored) {
     if (key == "location") entry.location = value;
-    if (key.starts_with(kPropertyPrefix))
+    if (key.starts_with(kPropertyPrefix) && !Settings::IsSecret(key.substr(kPropertyPrefix.size())))
       entry.properties[key.substr(kPropertyPrefix.size())] = value;
     if (key.starts_with(kCommentPrefix))
       entry.column_comments[key.substr(kCommentPrefix.size())] = value;
@@ -85,7 +89,7 @@ TableEntry Warehouse::Get(const Name& name) const {
   const TableEntry wanted = Draft(name);
   throw Failure(wanted.database.empty()
                     ? NotFound("there is no Hudi table at {}", wanted.location)
-                    : NotFound("there is no table {} in {}", name.text(), storage_->root()),
+                    : NotFound("there is no table {} in {}", name.text(), title()),
                 name.at);
 }
 
@@ -130,7 +134,7 @@ Names Warehouse::Databases() const {
 }
 
 bool Warehouse::HasDatabase(const Name& name) const {
-  const std::string database = PlainName(name.text(), name.at);
+  const std::string database = CheckedName(name.text(), name.at);
   return database == kDefaultDatabase || Must(storage_->Stat(MarkerOf(database))).has_value();
 }
 
@@ -141,11 +145,15 @@ std::string Warehouse::DatabaseNamed(const Name& name) const {
 }
 
 void Warehouse::CreateDatabase(const Name& name) {
-  Must(storage_->Put(MarkerOf(PlainName(name.text(), name.at)), "", Durability::kSynced));
+  Must(storage_->Put(MarkerOf(CheckedName(name.text(), name.at)), "", Durability::kSynced));
+}
+
+void Warehouse::RemoveDatabase(const std::string& database) {
+  Must(storage_->DeleteFolder(EntryFolder(database)));
 }
 
 void Warehouse::DropDatabase(const std::string& database) {
-  Must(storage_->DeleteFolder(EntryFolder(database)));
+  RemoveDatabase(database);
   if (database_ == database) database_ = kDefaultDatabase;
 }
 

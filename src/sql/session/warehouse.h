@@ -23,6 +23,8 @@ struct TableEntry {
   std::string comment;
   StringMap column_comments;
   StringMap properties;
+  /// For one that was found in a catalog: what makes its table sync there, if it syncs nowhere.
+  StringMap sync;
 
   std::string full_name() const { return database.empty() ? location : database + "." + name; }
 };
@@ -32,26 +34,42 @@ class Warehouse {
  public:
   Warehouse(StoragePtr storage, const Engine& engine)
       : engine_(engine), storage_(std::move(storage)) {}
+  virtual ~Warehouse() = default;
+  Warehouse(const Warehouse&) = delete;
+  Warehouse& operator=(const Warehouse&) = delete;
 
   /// The storage of a table's folder.
   StoragePtr Open(const std::string& location) const;
 
   /// The entry that a new table of this name would have.
   TableEntry Draft(const Name& name) const;
-  std::optional<TableEntry> Find(const Name& name) const;
+  /// What makes a table sync under this name. Empty unless the names are a catalog's.
+  virtual StringMap SyncSettings(const std::string& /*database*/,
+                                 const std::string& /*name*/) const {
+    return {};
+  }
+  virtual std::optional<TableEntry> Find(const Name& name) const;
   TableEntry Get(const Name& name) const;
   /// Fails if a new table's name has been taken meanwhile.
-  void Save(TableEntry& entry);
-  void Forget(const TableEntry& entry);
-  Names Tables(const std::string& database) const;
+  virtual void Save(TableEntry& entry);
+  virtual void Forget(const TableEntry& entry);
+  virtual Names Tables(const std::string& database) const;
 
-  Names Databases() const;
-  bool HasDatabase(const Name& name) const;
+  virtual Names Databases() const;
+  virtual bool HasDatabase(const Name& name) const;
   /// The name of a database that exists. An empty name is the current one.
   std::string DatabaseNamed(const Name& name) const;
   void Use(const Name& name) { database_ = DatabaseNamed(name); }
-  void CreateDatabase(const Name& name);
+  virtual void CreateDatabase(const Name& name);
   void DropDatabase(const std::string& database);
+
+ protected:
+  virtual std::string title() const { return storage_->root(); }
+  /// In lower case.
+  virtual std::string CheckedName(const std::string& name, Position at) const;
+  /// Of a table without a LOCATION.
+  virtual std::string FolderFor(const TableEntry& entry) const;
+  virtual void RemoveDatabase(const std::string& database);
 
  private:
   const Engine& engine_;

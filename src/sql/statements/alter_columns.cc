@@ -45,6 +45,7 @@ void AlterColumns(const AlterTable& alter, const OpenedTable& table, Execution& 
     FollowComments(changes.emplace_back(ChangeOf(clause)), entry.column_comments);
   }
   Must(ChangeColumns(Must(table.handle->LoadForWriting()), changes), alter.columns[0].path.at);
+  Must(table.handle->Sync());
   if (entry.registered && entry.column_comments != table.entry.column_comments) {
     run.session.warehouse().Save(entry);
   }

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "catalog/entries.h"
 #include "format/hudi/properties.h"
 #include "parka/table.h"
 #include "sql/statements/definitions.h"
@@ -32,7 +33,8 @@ void DropPartitions(const OpenedTable& table, const std::vector<Assignments>& cl
   WriteStream(table, {Operation::kDropPartitions, {paths.begin(), paths.end()}}, NoRows(), run);
 }
 
-void Rename(const OpenedTable& table, const Name& name, Warehouse& warehouse) {
+void Rename(const OpenedTable& table, const Name& name, Session& session) {
+  Warehouse& warehouse = session.warehouse();
   const TableEntry& old = table.entry;
   const Name full = name.parts.size() == 1 ? Name{{old.database, name.parts[0]}, name.at} : name;
   const TableEntry draft = warehouse.Draft(full);
@@ -43,8 +45,14 @@ void Rename(const OpenedTable& table, const Name& name, Warehouse& warehouse) {
   renamed.database = draft.database;
   renamed.name = draft.name;
   renamed.registered = false;
+  const StringMap sync = warehouse.SyncSettings(draft.database, draft.name);
+  if (sync.empty() && table.target.settings.Bool(kSyncSwitch))
+    Refuse(name.at, "renaming a table that syncs, in a session without --catalog,");
+  if (!sync.empty() && CatalogNameOf(table.target) != old.name)
+    Fail(name.at, "{} is synced as {}, so rename that", old.name, CatalogNameOf(table.target));
   // A table that stayed in the folder of its old name would go on answering to it.
-  const bool moves = old.location == warehouse.Draft({{old.database, old.name}}).location &&
+  const bool moves = sync.empty() &&
+                     old.location == warehouse.Draft({{old.database, old.name}}).location &&
                      (old.managed || !old.registered);
   if (moves && !table.target.storage().traits().is_file_system)
     Refuse(name.at, "renaming a table without a LOCATION in an object store");
@@ -66,6 +74,8 @@ void Rename(const OpenedTable& table, const Name& name, Warehouse& warehouse) {
     std::filesystem::rename(old.location, draft.location);
     renamed.location = draft.location;
   }
+  if (!sync.empty())
+    Must(session.MakeHandle(old.location, {})->AsTable().Configure({sync.begin(), sync.end()}));
   warehouse.Save(renamed);
   warehouse.Forget(old);
 }
@@ -115,7 +125,7 @@ void Execute(const AlterTable& alter, Execution& run) {
   if (alter.action == Action::kColumns) return AlterColumns(alter, table, run);
   if (alter.action != Action::kRename) return ChangeProperties(alter, table, run.session);
   NeedName(alter, table.entry);
-  Rename(table, alter.new_name, run.session.warehouse());
+  Rename(table, alter.new_name, run.session);
 }
 
 void Execute(const Truncate& truncate, Execution& run) {

@@ -1,5 +1,6 @@
 #include <arrow/api.h>
 
+#include "catalog/entries.h"
 #include "parka/table.h"
 #include "sql/session/arrow_bridge.h"
 #include "sql/statements/definitions.h"
@@ -41,6 +42,9 @@ TableSchemaPtr DeclaredSchema(const std::vector<ColumnDefinition>& columns,
 // What the statement itself says of the table.
 StringMap DeclaredSettings(const CreateTable& create, const TableEntry& entry, Session& session) {
   StringMap settings = session.TableSettingsIn(entry.properties);
+  for (const auto& [key, value] : session.warehouse().SyncSettings(entry.database, entry.name)) {
+    settings[key] = value;
+  }
   Names fields;
   for (const Name& name : create.partition_by) fields.push_back(name.text());
   if (fields.empty()) return settings;
@@ -56,8 +60,12 @@ StringMap DeclaredSettings(const CreateTable& create, const TableEntry& entry, S
 
 StringMap SettingsOfNewTable(StringMap settings, const TableEntry& entry, Session& session) {
   for (const auto& [key, value] : session.CoreSettings(session.settings())) {
-    if (IsShapeSetting(key) || key.starts_with("hoodie.keygen.")) settings.emplace(key, value);
+    if (IsShapeSetting(key) || key.starts_with("hoodie.keygen.") || IsSyncSetting(key)) {
+      settings.emplace(key, value);
+    }
   }
+  // As in Spark SQL.
+  if (Lookup(settings, kSyncSwitch) == "true") settings.emplace(kSyncTimestamps, "true");
   settings.emplace("hoodie.datasource.write.hive_style_partitioning", "true");
   settings.emplace("hoodie.table.name", entry.name);
   if (!entry.database.empty()) settings.emplace("hoodie.database.name", entry.database);
@@ -69,6 +77,14 @@ void Adopt(const CreateTable& create, const TableEntry& entry, StringMap setting
   if (create.query) Fail(create.table.at, "there is already a table at {}", entry.location);
   const auto handle = session.MakeHandle(entry.location, {});
   const OpenedTable table{entry, handle, Must(handle->Changing({.set = settings})->Load())};
+  const bool registers = !session.warehouse().SyncSettings(entry.database, entry.name).empty();
+  if (const TableState now = Must(handle->Load()); registers && now.settings.Bool(kSyncSwitch)) {
+    const std::string name = CatalogDatabaseOf(now) + "." + CatalogNameOf(now);
+    if (name != entry.full_name()) {
+      Fail(create.table.at, "the table at {} syncs as {}, and a second name would fall behind",
+           entry.location, name);
+    }
+  }
   const Columns stored = create.columns.empty() ? Columns() : Evaluation(session).ColumnsOf(table);
   for (const ColumnDefinition& column : create.columns) {
     const int index = IndexOf(stored, column.name);
@@ -84,6 +100,7 @@ void Adopt(const CreateTable& create, const TableEntry& entry, StringMap setting
            Lookup(table.target.stored.values, setting.first) == setting.second;
   });
   Must(handle->AsTable().Configure({settings.begin(), settings.end()}));
+  if (registers) Must(handle->Sync({.full = true}));
 }
 
 // Whether the folder holds what an interrupted CREATE TABLE AS SELECT leaves: a table that has
@@ -171,7 +188,7 @@ StringMap WithFullNames(const StringMap& properties) {
     const std::string& key = known == short_names.end() ? name : known->second;
     if (key.ends_with("table.type") && EqualsIgnoreCase(value, "cow")) value = "COPY_ON_WRITE";
     if (key.ends_with("table.type") && EqualsIgnoreCase(value, "mor")) value = "MERGE_ON_READ";
-    if (key == "hoodie.datasource.write.operation") continue;
+    if (key == "hoodie.datasource.write.operation" || Settings::IsSecret(key)) continue;
     if (full.emplace(key, value).first->second != value)
       Must(Invalid("{} is given twice, as '{}' and '{}'", key, full[key], value));
   }
@@ -212,6 +229,11 @@ void Execute(const CreateTable& create, Execution& run) {
                                [](const FileInfo& file) { return file.name != ".hoodie"; });
   };
   if (!resumes && Must(LoadTableConfig(*storage))) {
+    // Only a catalog can lack the name of a table in the usual place.
+    if (entry.managed) {
+      Fail(create.table.at, "there is already a table at {}; name that LOCATION to register it",
+           entry.location);
+    }
     Adopt(create, entry, declared, run.session);
   } else if (entry.managed && !resumes && holds_other_files()) {
     // Dropping the table would delete them.

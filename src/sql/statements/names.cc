@@ -1,5 +1,6 @@
 // The statements that only make, drop or choose names and settings.
 
+#include "catalog/entries.h"
 #include "sql/session/arrow_bridge.h"
 #include "sql/statements/writing.h"
 #include "timeline/table_folder.h"
@@ -7,26 +8,42 @@
 namespace parka::sql {
 namespace {
 
-void DropTable(const TableEntry& entry, const Drop& drop, bool purges, Warehouse& warehouse) {
+void DropTable(TableEntry entry, const Drop& drop, bool purges, Session& session) {
+  Warehouse& warehouse = session.warehouse();
   if (!entry.registered && !purges) {
     Fail(drop.name.at,
          "the table at {} was not created by SQL, so only DROP TABLE ... PURGE deletes it",
          entry.location);
   }
-  if (entry.managed || purges) Must(DeleteTableFiles(*warehouse.Open(entry.location)));
+  if (entry.managed || purges) {
+    Must(DeleteTableFiles(*warehouse.Open(entry.location)));
+    if (!entry.sync.empty()) entry.name = Lookup(entry.sync, kSyncTable);
+  } else if (!entry.sync.empty()) {
+    // Its next commit would register it again.
+    const auto handle = session.MakeHandle(entry.location, {});
+    const auto table = handle->Load();
+    if (table.ok() && table->settings.Bool(kSyncSwitch) &&
+        CatalogDatabaseOf(*table) + "." + CatalogNameOf(*table) == entry.full_name()) {
+      Must(handle->AsTable().Configure({{kSyncSwitch, "false"}}));
+    }
+  }
   warehouse.Forget(entry);
 }
 
-void DropDatabase(const Drop& drop, Warehouse& warehouse) {
+void DropDatabase(const Drop& drop, Session& session) {
+  Warehouse& warehouse = session.warehouse();
   if (drop.if_exists && !warehouse.HasDatabase(drop.name)) return;
   const std::string database = warehouse.DatabaseNamed(drop.name);
   if (database == kDefaultDatabase) Fail(drop.name.at, "the default database cannot be dropped");
+  // All are found first, as one may be no Hudi table.
+  std::vector<TableEntry> entries;
   for (const std::string& table : warehouse.Tables(database)) {
     if (!drop.purge)
       Fail(drop.name.at, "{} still holds the table {}; add CASCADE to drop its tables", database,
            table);
-    DropTable(warehouse.Get({{database, table}}), drop, /*purges=*/false, warehouse);
+    entries.push_back(warehouse.Get({{database, table}}));
   }
+  for (const TableEntry& entry : entries) DropTable(entry, drop, /*purges=*/false, session);
   warehouse.DropDatabase(database);
 }
 
@@ -57,12 +74,12 @@ void Execute(const CreateDatabase& create, Execution& run) {
 
 void Execute(const Drop& drop, Execution& run) {
   Warehouse& warehouse = run.session.warehouse();
-  if (drop.what == "DATABASE") return DropDatabase(drop, warehouse);
+  if (drop.what == "DATABASE") return DropDatabase(drop, run.session);
   if (run.session.views().erase(ToLower(drop.name.text())) > 0) return;
   if (drop.what == "VIEW") {
     if (!drop.if_exists) Must(NotFound("there is no view {}", drop.name.text()), drop.name.at);
   } else if (!drop.if_exists || warehouse.Find(drop.name)) {
-    DropTable(warehouse.Get(drop.name), drop, drop.purge, warehouse);
+    DropTable(warehouse.Get(drop.name), drop, drop.purge, run.session);
   }
 }
 

@@ -32,7 +32,8 @@ Result<SqlSession> SqlSession::Open(const std::string& warehouse, const Options&
   SqlSession self;
   PARKA_TRY(Guarded([&] {
     try {
-      self.session_ = std::make_shared<sql::Session>(sql::Must(OpenStorage(warehouse)), options);
+      self.session_ = std::make_shared<sql::Session>(
+          warehouse == "." ? nullptr : sql::Must(OpenStorage(warehouse)), options);
       return Status::OK();
     } catch (const sql::Failure& failure) {
       return failure.status;
@@ -56,9 +57,13 @@ Result<SqlResult> sql::RunStatement(Session& session, const SqlStatement& statem
     session.Reset();
     std::visit([&](const auto& body) { sql::Execute(body, run); }, parsed.body);
   });
+  const Status synced = Is(status, ErrorKind::kSyncFailed) ? status : session.syncs().Run();
+  session.syncs().Clear();
+  if (!status.ok() && synced != status && !synced.ok()) session.Warn(synced.message());
   // Exit code 2 is for the command line.
   if (Is(status, ErrorKind::kUsage)) return Invalid("{}", status.message());
   PARKA_TRY(status);
+  PARKA_TRY(sql::Located(synced, run.at));
   return std::move(run.result);
 }
 

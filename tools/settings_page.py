@@ -19,6 +19,7 @@ PAGES = (
     "conventions",
     "schemas",
     "input",
+    "catalogs",
 )
 ENTRY = re.compile(
     r'^    // ([^\n]+)\.$|\{"((?:hoodie|parka)[^"]+)", k(\w+), ([^}]*)\}', re.MULTILINE
@@ -39,6 +40,7 @@ def quoted(items: str) -> str:
 def page_of(key: str) -> str:
     for name in PAGES:
         text = (ROOT / "docs" / f"{name}.md").read_text()
+        text = text.replace("`H.", "`hoodie.datasource.hive_sync.")
         if key in text.replace("`P.", "`hoodie.clustering.plan.strategy."):
             return f"{name}.md"
     raise LookupError(f"no page explains {key}")

@@ -124,6 +124,9 @@ Result<GlueClient> GlueClient::Make(const Settings& settings, RuntimePtr runtime
   }
   std::string& endpoint = client.aws_.endpoint;
   endpoint = settings.Text("hoodie.aws.glue.endpoint");
+  for (const char* variable : {"AWS_ENDPOINT_URL_GLUE", "AWS_ENDPOINT_URL"}) {
+    if (endpoint.empty()) endpoint = EnvironmentText(variable);
+  }
   if (endpoint.empty()) {
     endpoint =
         Aws::Config::EndpointResolver::EndpointSource("glue", Aws::Auth::GetConfigProfileName());

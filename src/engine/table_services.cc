@@ -63,7 +63,7 @@ Result<ServiceResult> CreateOwnIndex(const TableState& target, const std::string
   return CreateIndex(target, name, columns);
 }
 
-Result<Verification> VerifyWithCatalogs(const TableState& table) {
+Result<Verification> VerifyWithCatalogs(const TableDraft& table) {
   PARKA_ASSIGN(Verification result, VerifyTable(table));
   const auto changes = SyncCatalogs(table, {.full = true, .dry_run = true});
   if (!changes.ok()) result.faults.push_back({"catalog behind", changes.status().message()});

@@ -253,7 +253,7 @@ def test_streamers_command_line(parka, inbox):
     [
         (("--source-class", "JdbcSource"), 1, "JdbcSource is not supported"),
         (("--transformer-class", "com.acme.Clean"), 1, "com.acme.Clean is JVM code"),
-        (("--enable-sync",), 1, "--enable-sync is not supported"),
+        (("--enable-sync",), 1, "pass --catalog"),
         (("--filter-dupes",), 2, "--op insert"),
         (("--sql", "SELECT nope FROM <SRC>"), 1, "nope"),
         (("--sql", "SELECT 1"), 2, "must read from <SRC>"),

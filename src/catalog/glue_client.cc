@@ -67,8 +67,11 @@ bool IsPassing(const std::string& code) {
 
 GlueReply PostToGlue(const S3Settings& aws, const std::string& operation, const std::string& body) {
   const GlueConnection connection = GlueConnectionFor(aws);
+  Aws::Http::URI uri(aws.endpoint);
+  // As the SDK is set up to keep the slashes of S3's keys, it would sign "/" as "//".
+  if (uri.GetPath() == "/") uri.SetPath("");
   const auto request =
-      Aws::Http::CreateHttpRequest(Aws::Http::URI(aws.endpoint), Aws::Http::HttpMethod::HTTP_POST,
+      Aws::Http::CreateHttpRequest(uri, Aws::Http::HttpMethod::HTTP_POST,
                                    Aws::Utils::Stream::DefaultResponseStreamFactoryMethod);
   request->SetContentType("application/x-amz-json-1.1");
   request->SetHeaderValue("x-amz-target", "AWSGlue." + operation);

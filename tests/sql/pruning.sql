@@ -30,3 +30,26 @@ SELECT r.id FROM range(1, 6) r LEFT JOIN t ON r.id = t.id WHERE t.id IS NULL; --
 WITH c AS (SELECT id FROM t) SELECT count(*) FROM c a, c b WHERE a.id = 1; --> 4
 SELECT count(*) FROM t WHERE NOT EXISTS (SELECT 1 FROM range(1) WHERE t.id = 1); --> 3
 SELECT count(*) FROM t WHERE NOT (id = 1 AND p = 'p1'); --> 3
+
+-- Negations, null-safe equality, and dates against the session's midnights.
+INSERT INTO t (id) VALUES (5);
+EXPLAIN SELECT * FROM t WHERE NOT (id = 1 OR p IN ('p2', 'p3')) AND id <=> 4;
+--> "select"
+--> "scan default.t: 1 file read, 4 skipped, by \"id\" <> 1 AND \"p\" NOT IN ('p2', 'p3') AND \"id\" = 4 AND \"id\" IS NOT NULL"
+SELECT count(*) FROM t WHERE NOT p <=> 'p1'; --> 4
+SELECT id FROM t WHERE NULL <=> p; --> 5
+SELECT count(*) FROM t WHERE p NOT IN ('p1', NULL); --> 0
+SELECT count(*) FROM t WHERE NOT (p = 'p1' AND id + 1 = 9); --> 5
+SELECT count(*) FROM t WHERE (p = 'p1') IS NOT TRUE; --> 4
+SELECT count(*) FROM t WHERE p NOT LIKE '%1' AND id NOT BETWEEN 2 AND 3; --> 1
+EXPLAIN DELETE FROM t WHERE day < TIMESTAMP '2024-01-03 00:00:00';
+--> "delete on default.t"
+--> "scan default.t: 1 file read, 4 skipped, by \"day\" < '2024-01-03'"
+SELECT count(*) FROM t WHERE day < TIMESTAMP '2024-01-03 00:00:01'; --> 2
+SELECT id FROM t WHERE day IN (TIMESTAMP '2024-01-02 15:00:00Z', TIMESTAMP '2024-01-04 09:00:00'); --> 2
+SELECT id FROM t WHERE day >= TIMESTAMP_NTZ '2024-01-04 00:00:01'; --> 4
+INSERT INTO t (id, day, p) VALUES (6, DATE '2018-11-04', 'p6'), (7, DATE '2011-12-30', 'p7');
+SET TIME ZONE 'America/Sao_Paulo';
+SELECT id FROM t WHERE day = TIMESTAMP '2018-11-04 01:00:00'; --> 6
+SET TIME ZONE 'Pacific/Apia';
+SELECT id FROM t WHERE day = TIMESTAMP '2011-12-31 00:00:00'; --> 7

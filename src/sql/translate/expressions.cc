@@ -109,7 +109,9 @@ Value Translator::BindCondition(const Expr& expr, const Columns& columns) {
 }
 
 void Translator::Prune(const Value& condition) {
-  for (const ScanFilter& filter : condition.filters) environment_.AddFilter(filter);
+  for (const ScanFilter& filter : condition.filters) {
+    if (filter.when) environment_.AddFilter(filter);
+  }
 }
 
 std::optional<std::string> Translator::Evaluate(const Expr& expr) {

@@ -233,10 +233,15 @@ Value Apply(Application call) {
       SpansRows(ClassOf(call.name))) {
     return ApplyAsWritten(call);
   }
-  return Once(call.args, [&](const Values& args) {
+  const bool negates = call.name == "not" && call.args.size() == 1;
+  std::vector<ScanFilter> negated = negates ? call.args[0].filters : std::vector<ScanFilter>();
+  Value result = Once(call.args, [&](const Values& args) {
     call.args = args;
     return ApplyAsWritten(call);
   });
+  for (ScanFilter& filter : negated) filter.when = !filter.when;
+  if (negates) result.filters = std::move(negated);
+  return result;
 }
 
 Value Apply(std::string name, Position at, Values args) {

@@ -126,7 +126,8 @@ std::optional<Value> Translator::BindLongList(const Expr& in, Scope& scope) {
     if (!IsPlainMember(item, tested.type) || bytes > kMaxFilteredListBytes) return result;
     members.push_back(item.type.is_integral() ? Operand::Number{item.text} : Operand(item.text));
   }
-  result.filters = {FixedFilter(tested.origin, Operand(tested.origin.path).In(std::move(members)))};
+  result.filters =
+      BothWays(FixedFilter(tested.origin, Operand(tested.origin.path).In(std::move(members))));
   return result;
 }
 

@@ -17,7 +17,24 @@ bool IsExact(const Type& type) { return type.is_numeric() && !type.is_floating()
 // Whether comparing the column in type `common` is comparing its stored values.
 bool Prunes(const Value& column, const Type& common) {
   return column.origin.scan >= 0 && SuitsFilter(common) &&
-         (column.type == common || (IsExact(column.type) && IsExact(common)));
+         (column.type == common || (IsExact(column.type) && IsExact(common)) ||
+          (column.type.kind == kDate && common.is_datetime()));
+}
+
+// What a filter compares the column with, in place of `constant`. To a filter a date is its
+// midnight in UTC, and to SQL the start of that day in the session's zone.
+std::string ConstantFor(const Value& column, const Value& constant, Position at) {
+  if (column.type.kind != kDate || constant.type.kind != kTimestamp) return constant.sql;
+  const Value day = Cast(constant, kDate, at);
+  const auto start = [&](int days) {
+    return Cast(Typed(fmt::format("{} + ({})", day.sql, days), kDate), kTimestamp, at).sql;
+  };
+  // Clocks have skipped whole days, and gone back over midnight. Then the scan gets no filter.
+  return fmt::format(
+      "CASE WHEN {1} >= {0} OR {2} > {0} OR {3} <= {0} THEN {4} "
+      "ELSE {5} + to_hours(CAST({2} < {0} AS BIGINT)) END",
+      constant.sql, start(-1), start(0), start(1), Raise("the days are out of order"),
+      Cast(day, kTimestampNtz, at).sql);
 }
 
 Filter Compared(const Operand& left, std::string_view name, const Operand& right) {
@@ -39,12 +56,16 @@ Value Compare(Application& call) {
   Value result{fmt::format("({} {} {})", call.args[0].sql, name, call.args[1].sql), kBoolean};
   for (const size_t side : {0, 1}) {
     const Value& other = call.args[1 - side];
-    if (call.name == "<=>" || !other.constant || !Prunes(given[side], common)) continue;
-    const Origin& origin = given[side].origin;
-    result.filters.push_back({origin.scan, {other.sql}, [origin, name, side](auto values) {
-                                return side == 0 ? Compared(origin.path, name, values[0])
-                                                 : Compared(values[0], name, origin.path);
-                              }});
+    if (!other.constant || !Prunes(given[side], common)) continue;
+    const auto build = [column = Operand(given[side].origin.path), name = call.name,
+                        side](auto values) {
+      if (name != "<=>")
+        return side == 0 ? Compared(column, name, values[0]) : Compared(values[0], name, column);
+      const bool is_null = std::holds_alternative<std::monostate>(values[0].value);
+      return is_null ? column.IsNull() : column == values[0] && !column.IsNull();
+    };
+    result.filters =
+        BothWays({given[side].origin.scan, {ConstantFor(given[side], other, call.at)}, build});
   }
   return result;
 }
@@ -56,21 +77,25 @@ Value InList(Application& call) {
   const Values items(call.args.begin() + 1, call.args.end());
   Value result{fmt::format("({} IN ({}))", call.args[0].sql, JoinSql(items)), kBoolean};
   if (Prunes(column, common) && std::ranges::all_of(items, &Value::constant)) {
-    ScanFilter& filter = result.filters.emplace_back(column.origin.scan);
-    for (const Value& item : items) filter.constants.push_back(item.sql);
+    ScanFilter filter{column.origin.scan};
+    for (const Value& item : items) filter.constants.push_back(ConstantFor(column, item, call.at));
     filter.build = [path = column.origin.path](auto values) {
       return Operand(path).In({values.begin(), values.end()});
     };
+    result.filters = BothWays(filter);
   }
   return result;
 }
 
-// Joins those of `parts` that are on the scan. Empty if there are none.
-std::optional<ScanFilter> JoinFilters(std::vector<ScanFilter> parts, int scan,
+// Joins those of `parts` that are on the scan of `like`, and for its truth value. Empty if there
+// are none.
+std::optional<ScanFilter> JoinFilters(std::vector<ScanFilter> parts, const ScanFilter& like,
                                       Filter (*join)(const std::vector<Filter>&)) {
-  std::erase_if(parts, [&](const ScanFilter& part) { return part.scan != scan; });
+  std::erase_if(parts, [&](const ScanFilter& part) {
+    return part.scan != like.scan || part.when != like.when;
+  });
   if (parts.empty()) return std::nullopt;
-  ScanFilter joined{scan};
+  ScanFilter joined{.scan = like.scan, .when = like.when};
   for (const ScanFilter& part : parts) {
     joined.constants.insert(joined.constants.end(), part.constants.begin(), part.constants.end());
   }
@@ -85,28 +110,31 @@ std::optional<ScanFilter> JoinFilters(std::vector<ScanFilter> parts, int scan,
   return joined;
 }
 
-// A filter that holds whichever term is true. Empty if some term says nothing of the scan.
-std::optional<ScanFilter> AnyOf(const Values& terms, int scan) {
+// A filter that holds whichever term has the truth value of `like`. Empty if one says nothing of
+// it.
+std::optional<ScanFilter> AnyOf(const Values& terms, const ScanFilter& like) {
   std::vector<ScanFilter> parts;
   for (const Value& term : terms) {
-    auto all = JoinFilters(term.filters, scan, Filter::AllOf);
+    auto all = JoinFilters(term.filters, like, Filter::AllOf);
     if (!all) return std::nullopt;
     parts.push_back(*std::move(all));
   }
-  return JoinFilters(std::move(parts), scan, Filter::AnyOf);
+  return JoinFilters(std::move(parts), like, Filter::AnyOf);
 }
 
 Value Junction(Application& call) {
   call.RequireCount(1, SIZE_MAX);
   for (Value& term : call.args) term = Cast(term, kBoolean, call.at);
   Value result{"(" + JoinSql(call.args, " " + call.name + " ") + ")", kBoolean};
-  if (call.name == "and") {
-    for (const Value& term : call.args) {
-      result.filters.insert(result.filters.end(), term.filters.begin(), term.filters.end());
-    }
-  } else if (!call.args[0].filters.empty()) {
-    if (auto any = AnyOf(call.args, call.args[0].filters[0].scan)) result.filters = {*any};
+  // If AND is true then so is each term, and if it is false then some term is. OR is the reverse.
+  const bool of_each = call.name == "and";
+  for (const Value& term : call.args) {
+    std::ranges::copy_if(term.filters, std::back_inserter(result.filters),
+                         [&](const ScanFilter& filter) { return filter.when == of_each; });
   }
+  const auto first = std::ranges::find(call.args[0].filters, !of_each, &ScanFilter::when);
+  if (first == call.args[0].filters.end()) return result;
+  if (auto any = AnyOf(call.args, *first)) result.filters.push_back(*std::move(any));
   return result;
 }
 
@@ -127,7 +155,8 @@ Value Like(Application& call) {
                                       text.sql, MayFail(pattern.sql), QuoteText(escape)),
                kBoolean};
   if (is_plain && call.name == "like" && text.origin.scan >= 0) {
-    result.filters = {FixedFilter(text.origin, Operand(text.origin.path).Like(*pattern.literal))};
+    result.filters =
+        BothWays(FixedFilter(text.origin, Operand(text.origin.path).Like(*pattern.literal)));
   }
   return result;
 }
@@ -177,7 +206,7 @@ std::optional<Value> ApplyOperator(Application& call) {
   Value result{fmt::format("({} {})", value.sql, test), kBoolean};
   if (value.origin.scan >= 0) {
     const Filter is_null = Operand(value.origin.path).IsNull();
-    result.filters = {FixedFilter(value.origin, name == "isnull" ? is_null : !is_null)};
+    result.filters = BothWays(FixedFilter(value.origin, name == "isnull" ? is_null : !is_null));
   }
   return result;
 }

@@ -20,14 +20,23 @@ struct Origin {
   Operand::Path path;
 };
 
-/// A condition on one scan's rows, which must hold wherever some value is true.
+/// A condition on one scan's rows, which must hold wherever some value is true, or is false.
 struct ScanFilter {
   int scan = -1;
   /// DuckDB expressions, which are evaluated only if the filter gets as far as the scan.
   std::vector<std::string> constants;
   /// Takes their values.
   std::function<Filter(std::span<const Operand> values)> build;
+  /// Which of the two.
+  bool when = true;
 };
+
+/// For a value that is true and false just where the filter is: it, and its negation.
+inline std::vector<ScanFilter> BothWays(const ScanFilter& exact) {
+  return {exact,
+          {exact.scan, exact.constants,
+           [build = exact.build](auto values) { return !build(values); }, false}};
+}
 
 /// One whose values are known already.
 inline ScanFilter FixedFilter(const Origin& origin, Filter filter) {

@@ -19,18 +19,18 @@ constexpr int64_t kUnaccountedBytes = 192 * kMiB;
 // The upper bound keeps a task's string columns far from Arrow's 2 GiB offsets.
 int64_t MemoryBudget::task_bytes() const {
   const int64_t tasks = int64_t{threads_} * std::max(1, use_->jobs.load());
-  return std::clamp<int64_t>(limit_ / (tasks * 10), 1024, 128 * kMiB);
+  return std::clamp<int64_t>(for_rows() / (tasks * 10), 1024, 128 * kMiB);
 }
 
 int64_t MemoryBudget::cache_bytes() const { return std::clamp(limit_ / 16, 4 * kMiB, 256 * kMiB); }
 
-std::shared_ptr<void> MemoryBudget::CountJob() {
-  ++use_->jobs;
-  return {nullptr, [use = use_](void*) { --use->jobs; }};
+std::shared_ptr<void> MemoryBudget::Count(std::atomic<int> MemoryUse::* counter) {
+  ++(*use_.*counter);
+  return {use_.get(), [use = use_, counter](void*) { --(*use.*counter); }};
 }
 
 bool MemoryBudget::TryReserve(int64_t bytes) {
-  if (use_->reserved.fetch_add(bytes) + bytes <= limit_ / 5 * 2) return true;
+  if (use_->reserved.fetch_add(bytes) + bytes <= for_rows() / 5 * 2) return true;
   Release(bytes);
   return false;
 }

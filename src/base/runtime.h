@@ -21,10 +21,13 @@ struct MemoryUse {
   std::atomic<int64_t> reserved = 0;
   /// The writes, services and scans that are under way.
   std::atomic<int> jobs = 0;
+  /// The SQL statements whose DuckDB is at work.
+  std::atomic<int> queries = 0;
 };
 
-/// One call's limit on the memory that all calls use. Two fifths of it are for rows that wait
-/// between stages, and spill beyond that. Each running task holds a few times `task_bytes`.
+/// One call's limit on the memory that all calls use. While SQL statements run, their DuckDBs share
+/// one half. Two fifths of what is left are for rows that wait between stages, and spill beyond
+/// that. Each running task holds a few times `task_bytes`.
 class MemoryBudget {
  public:
   MemoryBudget(int64_t limit, int threads, std::shared_ptr<MemoryUse> use)
@@ -34,14 +37,20 @@ class MemoryBudget {
   /// How many bytes of rows a task should load at once. It shrinks while other jobs run.
   int64_t task_bytes() const;
   int64_t cache_bytes() const;
+  /// What the DuckDB of one running statement may hold.
+  int64_t query_bytes() const { return limit_ / 2 / std::max(1, use_->queries.load()); }
 
   /// Counts a job as under way for as long as the result lives.
-  [[nodiscard]] std::shared_ptr<void> CountJob();
+  [[nodiscard]] std::shared_ptr<void> CountJob() { return Count(&MemoryUse::jobs); }
+  [[nodiscard]] std::shared_ptr<void> CountQuery() { return Count(&MemoryUse::queries); }
 
   bool TryReserve(int64_t bytes);
   void Release(int64_t bytes) { use_->reserved -= bytes; }
 
  private:
+  std::shared_ptr<void> Count(std::atomic<int> MemoryUse::* counter);
+  int64_t for_rows() const { return use_->queries > 0 ? limit_ / 2 : limit_; }
+
   const int64_t limit_;
   const int threads_;
   const std::shared_ptr<MemoryUse> use_;

@@ -247,6 +247,30 @@ TEST(EngineCalls, KeepTheirOwnStorageStopAndCallbacks) {
   EXPECT_TRUE(Fails(open({}).Info(), ErrorKind::kIo));
 }
 
+TEST(EngineCalls, GiveHalfOfTheBudgetToTheQueriesThatRun) {
+  const TempFolder folder;
+  Engine engine(SystemHost());
+  const Options options{.threads = 1, .memory_bytes = 1 << 30};
+  const auto budget = Must(engine.RuntimeFor(options))->memory;
+  sql::Session one(Must(OpenStorage(folder / "w")), options, engine);
+  sql::Session other(Must(OpenStorage(folder / "w")), options, engine);
+  const auto limit_of = [](sql::Session& session) {
+    const auto limit =
+        Must(session.database().QueryTexts("SELECT current_setting('memory_limit')"));
+    session.EndStatement();
+    return *limit[0];
+  };
+  EXPECT_EQ(limit_of(one), "512.0 MiB");
+
+  const SqlResult unread = Must(sql::RunStatement(other, SplitSql("SELECT * FROM range(9)")[0]));
+  EXPECT_EQ(limit_of(one), "256.0 MiB");
+  EXPECT_FALSE(budget->TryReserve(300 << 20));
+
+  Must(unread.rows->ToTable());
+  EXPECT_EQ(limit_of(one), "512.0 MiB");
+  EXPECT_TRUE(budget->TryReserve(300 << 20));
+}
+
 TEST(EngineCalls, ShareOneBudget) {
   Engine engine(SystemHost());
   const Options options{.threads = 2, .memory_bytes = 100 << 20};

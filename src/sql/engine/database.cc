@@ -55,6 +55,7 @@ class Database::Stream final : public arrow::RecordBatchReader {
       if (database_->stop_.IsStopRequested()) return Cancelled("interrupted");
       PARKA_TRY(database_->scans_.failure());
       done_ = true;
+      counted_.reset();
       return Status::OK();
     }
     ArrowArray array;
@@ -77,6 +78,7 @@ class Database::Stream final : public arrow::RecordBatchReader {
   const std::shared_ptr<Database> database_;
   const std::string sql_;
   const int64_t number_;
+  std::shared_ptr<void> counted_ = database_->statement_.lock();
   Owned statement_{Duck().destroy_prepare};
   Owned options_{Duck().destroy_arrow_options};
   DuckResult result_;
@@ -84,15 +86,15 @@ class Database::Stream final : public arrow::RecordBatchReader {
   bool done_ = false;
 };
 
-Result<std::shared_ptr<Database>> Database::Open(const Options& options) {
+Result<std::shared_ptr<Database>> Database::Open(const Runtime& runtime) {
+  const int threads = runtime.executor->threads();
   PARKA_TRY(LoadDuckDb());
   const DuckApi& duck = Duck();
   Owned config(duck.destroy_config);
   duck.create_config(config.Reset());
   const StringMap settings = {
-      {"threads", std::to_string(options.threads)},
-      {"memory_limit", fmt::format("{}B", options.memory_bytes)},
-      {"temp_directory", JoinPath(options.spill_folder, "parka-sql-" + SystemHost()->NewUuid())},
+      {"threads", std::to_string(threads)},
+      {"temp_directory", JoinPath(runtime.spill_folder, "parka-sql-" + SystemHost()->NewUuid())},
       {"autoinstall_known_extensions", "false"},
       {"autoload_known_extensions", "false"},
       {"enable_external_file_cache", "false"}};
@@ -102,34 +104,53 @@ Result<std::shared_ptr<Database>> Database::Open(const Options& options) {
     }
   }
   auto self = std::make_shared<Database>();
-  self->stop_ = self->context_.stop = options.stop;
-  self->memory_bytes_ = options.memory_bytes;
+  self->stop_ = self->context_.stop = runtime.stop;
+  self->budget_ = runtime.memory;
   char* error = nullptr;
   if (duck.open_ext(nullptr, self->database_.Reset(), config.get(), &error) != 0) {
     Status status = Invalid("DuckDB did not start: {}", error);
     duck.free(error);
     return status;
   }
-  for (Owned* connection : {&self->converter_, &self->connection_}) {
+  for (Owned* connection : {&self->converter_, &self->connection_, &self->limiter_}) {
     if (duck.connect(self->database_.get(), connection->Reset()) != 0)
       return Invalid("DuckDB did not connect");
   }
   PARKA_TRY(self->Execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'"));
-  PARKA_TRY(self->scans_.Register(self->converter_.get(), options.threads));
+  PARKA_TRY(self->scans_.Register(self->converter_.get(), threads));
   PARKA_TRY(RegisterScalarFunctions(self->converter_.get(), self->context_));
 
-  // A stop token can only be polled.
-  self->interrupter_ = std::jthread(
-      [stop = options.stop, connection = self->connection_.get()](const std::stop_token& closing) {
-        std::mutex mutex;
-        std::unique_lock lock(mutex);
-        std::condition_variable_any idle;
-        while (!closing.stop_requested()) {
-          idle.wait_for(lock, closing, std::chrono::milliseconds(50), [] { return false; });
-          if (stop.IsStopRequested()) Duck().interrupt(connection);
-        }
-      });
+  // A stop token can only be polled, and so can the number of other statements.
+  self->interrupter_ = std::jthread([&own = *self](const std::stop_token& closing) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any idle;
+    while (!closing.stop_requested()) {
+      idle.wait_for(lock, closing, std::chrono::milliseconds(50), [] { return false; });
+      if (own.stop_.IsStopRequested()) Duck().interrupt(own.connection_.get());
+      own.FollowBudget();
+    }
+  });
   return self;
+}
+
+std::shared_ptr<void> Database::CountStatement() {
+  std::shared_ptr<void> counted = statement_.lock();
+  if (!counted) statement_ = counted = budget_->CountQuery();
+  FollowBudget();
+  return counted;
+}
+
+// DuckDB spills down to a lower limit, or refuses it for as long as it cannot.
+void Database::FollowBudget() {
+  const std::lock_guard lock(limit_mutex_);
+  // Below this, DuckDB cannot hold the blocks of a single join.
+  const int64_t bytes = std::max<int64_t>(budget_->query_bytes(), 64 << 20);
+  if (bytes == memory_bytes_) return;
+  DuckResult result;
+  const std::string sql = fmt::format("SET GLOBAL memory_limit = '{}B'", bytes);
+  if (Duck().query(limiter_.get(), sql.c_str(), &result) == 0) memory_bytes_ = bytes;
+  Duck().destroy_result(&result);
 }
 
 Status Database::ErrorOf(const char* message) const {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <thread>
 
-#include "parka/options.h"
+#include "base/runtime.h"
 #include "sql/engine/scalar_function.h"
 #include "sql/engine/scan_function.h"
 
@@ -14,8 +14,10 @@ namespace parka::sql {
 /// An in-memory DuckDB that runs one query at a time, in its own dialect.
 class Database : public std::enable_shared_from_this<Database> {
  public:
-  /// `options` has its threads, memory and spill folder filled in.
-  static Result<std::shared_ptr<Database>> Open(const Options& options);
+  static Result<std::shared_ptr<Database>> Open(const Runtime& runtime);
+
+  /// Counts a statement against the shared memory, as long as the result or any unread rows live.
+  [[nodiscard]] std::shared_ptr<void> CountStatement();
 
   ScanFunction& scans() { return scans_; }
 
@@ -34,15 +36,21 @@ class Database : public std::enable_shared_from_this<Database> {
 
   Status RunUntilStopped(const std::string& sql, std::function<Status()> work) const;
   Status ErrorOf(const char* message) const;
+  /// Sets DuckDB's limit to its present share. Thread-safe.
+  void FollowBudget();
 
   arrow::StopToken stop_;
-  int64_t memory_bytes_ = 0;
+  std::shared_ptr<MemoryBudget> budget_;
+  std::weak_ptr<void> statement_;
+  std::mutex limit_mutex_;
+  std::atomic<int64_t> memory_bytes_ = 0;
   FunctionContext context_;
   ScanFunction scans_;
   Owned database_{Duck().close};
   /// Converts to and from Arrow, always in UTC.
   Owned converter_{Duck().disconnect};
   Owned connection_{Duck().disconnect};
+  Owned limiter_{Duck().disconnect};
   int64_t queries_ = 0;
   std::jthread interrupter_;
 };

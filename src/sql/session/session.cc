@@ -73,19 +73,17 @@ Session::Session(StoragePtr warehouse, const Options& options, Engine& engine)
   options_.database.clear();
   options_.threads = runtime->executor->threads();
   options_.spill_folder = runtime->spill_folder;
-  // DuckDB gets one half, and all tables together the other.
-  options_.memory_bytes = runtime->memory->limit() / 2;
+  options_.memory_bytes = runtime->memory->limit();
   options_.settings.clear();
   for (const auto& [key, value] : options.settings) Set(key, value);
 }
 
 Database& Session::database() {
-  if (database_) return *database_;
-  Options options = options_;
-  // Below this, DuckDB cannot hold the blocks of a single join.
-  options.memory_bytes = std::max<int64_t>(options.memory_bytes, 64 << 20);
-  database_ = Must(Database::Open(options));
-  if (!time_zone().empty()) Must(database_->SetTimeZone(time_zone()));
+  if (!database_) {
+    database_ = Must(Database::Open(*Must(engine_.RuntimeFor(options_))));
+    if (!time_zone().empty()) Must(database_->SetTimeZone(time_zone()));
+  }
+  if (!statement_) statement_ = database_->CountStatement();
   return *database_;
 }
 

@@ -37,7 +37,7 @@ class Session {
   Warehouse& warehouse() { return *warehouse_; }
   /// They wait until a statement has done all the rest.
   DueSyncs& syncs() { return *syncs_; }
-  /// Its threads and its share of the memory.
+  /// With its threads and memory filled in.
   const Options& options() const { return options_; }
   std::map<std::string, CreateView>& views() { return views_; }
   /// Rows that the caller has given a table's name, in lower case.
@@ -46,9 +46,11 @@ class Session {
   std::map<std::string, Selection>& pipes() { return pipes_; }
   Host& host() const { return engine_.host(); }
   /// The limit for DuckDB and the tables together.
-  int64_t memory_limit() const { return options_.memory_bytes * 2; }
+  int64_t memory_limit() const { return options_.memory_bytes; }
   /// Started on first use.
   Database& database();
+  /// Follows each statement. Only its unread rows then count against the shared memory.
+  void EndStatement() { statement_.reset(); }
   /// Lets go of what the last statement held.
   void Reset();
   /// The same after a conflict, when the statement's source is still needed.
@@ -84,6 +86,7 @@ class Session {
   std::map<std::string, ScanSource> inputs_;
   std::map<std::string, Selection> pipes_;
   std::shared_ptr<Database> database_;
+  std::shared_ptr<void> statement_;
   std::set<std::string> warned_;
 };
 

@@ -60,6 +60,9 @@ Result<SqlResult> sql::RunStatement(Session& session, const SqlStatement& statem
   const Status synced = Is(status, ErrorKind::kSyncFailed) ? status : session.syncs().Run();
   session.syncs().Clear();
   if (!status.ok() && synced != status && !synced.ok()) session.Warn(synced.message());
+  // The rows of a MERGE would otherwise stay in memory for as long as the session is idle.
+  if (!status.ok() || run.result.write) std::ignore = sql::Caught(run.at, [&] { session.Reset(); });
+  session.EndStatement();
   // Exit code 2 is for the command line.
   if (Is(status, ErrorKind::kUsage)) return Invalid("{}", status.message());
   PARKA_TRY(status);

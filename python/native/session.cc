@@ -14,7 +14,11 @@ namespace parka::python {
 namespace {
 
 // Runs work that may fail in either way, and throws only Failures.
-void Must(const std::function<Status()>& work) { Raise(Guarded(work)); }
+auto Must(const auto& work) {
+  auto result = GuardedResult(work);
+  Raise(result.status());
+  return std::move(result).ValueUnsafe();
+}
 
 // Python writes some values that JSON does not have.
 Result<Json> ParseFields(const std::string& text) {
@@ -121,7 +125,7 @@ Status Request::AnswerRows(const Result<Table::Rows>& result) {
 }
 
 Session::Session(const std::string& options) : state_(std::make_shared<State>()) {
-  Must([&] { return ReadOptionsInto(options, state_->options); });
+  Raise(Guarded([&] { return ReadOptionsInto(options, state_->options); }));
   state_->options.stop = state_->stop->token();
   Listen(state_->listener, state_->options);
 }
@@ -157,32 +161,20 @@ Reply Session::Call(const std::string& request, ArrowArrayStream* rows, Hooks& h
 
 void Session::Stop() { state_->stop->RequestStop(); }
 
-TaskWorker::TaskWorker(const std::string& context) {
-  Must([&] {
-    PARKA_ASSIGN(worker_, Worker::Parse(context));
-    return Status::OK();
-  });
-}
+TaskWorker::TaskWorker(const std::string& context)
+    : worker_(Must([&] { return Worker::Parse(context); })) {}
 
 std::string TaskWorker::Store(ArrowArrayStream* rows) const {
-  std::string result;
-  Must([&] {
-    PARKA_ASSIGN(const Table::Rows reader, arrow::ImportRecordBatchReader(rows));
-    return worker_->Store(*reader).Value(&result);
-  });
-  return result;
+  const Table::Rows reader = Must([&] { return arrow::ImportRecordBatchReader(rows); });
+  return Must([&] { return worker_->Store(*reader); });
 }
 
 std::string TaskWorker::Run(const std::string& task) const {
-  std::string result;
-  Must([&] { return worker_->Run(task).Value(&result); });
-  return result;
+  return Must([&] { return worker_->Run(task); });
 }
 
 Rows TaskWorker::Scan(const std::string& task) const {
-  Table::Rows rows;
-  Must([&] { return worker_->Scan(task).Value(&rows); });
-  return MakeRows(std::move(rows), {});
+  return MakeRows(Must([&] { return worker_->Scan(task); }), {});
 }
 
 std::string TaskWorker::Describe(const std::string& message) { return DescribeTask(message); }

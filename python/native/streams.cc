@@ -11,12 +11,12 @@ struct Rows::State {
   SchemaPtr schema;
   StopSourcePtr stop;
   std::shared_ptr<const std::string> scratch;
-  std::mutex mutex;
   /// Until a stream takes it.
   Table::Rows reader;
   /// In place of that. It is never read itself.
   OrderedStreamPtr pinned;
   Status failure;
+  std::mutex mutex;
 };
 
 namespace {
@@ -100,20 +100,12 @@ InterruptGuard::~InterruptGuard() {
 }
 
 Rows MakePinnedRows(OrderedStreamPtr rows, const Session::State& session) {
-  auto state = std::make_shared<Rows::State>();
-  state->schema = rows->schema();
-  state->pinned = std::move(rows);
-  state->stop = session.stop;
-  return Rows(std::move(state));
+  return Rows(std::make_shared<Rows::State>(rows->schema(), session.stop, nullptr, nullptr, rows));
 }
 
 Rows MakeRows(Table::Rows reader, const Session::State& session) {
-  auto state = std::make_shared<Rows::State>();
-  state->schema = reader->schema();
-  state->reader = std::move(reader);
-  state->stop = session.stop;
-  state->scratch = session.scratch;
-  return Rows(std::move(state));
+  return Rows(
+      std::make_shared<Rows::State>(reader->schema(), session.stop, session.scratch, reader));
 }
 
 void Rows::ExportSchema(ArrowSchema* out) const {

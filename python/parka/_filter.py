@@ -8,6 +8,8 @@ from numbers import Integral, Real
 from typing import Any, NoReturn
 from uuid import UUID
 
+from parka._rows import library_of
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -29,8 +31,16 @@ def _shortest_single(value: float) -> float:
     return next((r for r in roundings if array("f", [r])[0] == value), value)
 
 
+def _numpy_timestamp(value: Any) -> dict[str, int]:
+    seconds = value.astype("datetime64[s]")
+    nanos = (value - seconds).astype("timedelta64[ns]")
+    return {"seconds": int(seconds.astype("int64")), "nanos": int(nanos.astype("int64"))}
+
+
 def _operand(value: Any) -> object:
-    if value is None or isinstance(value, bool):
+    if value is None or type(value).__name__ == "NAType":
+        return None
+    if isinstance(value, bool):
         return value
     if isinstance(value, Column):
         return {"column": value.name.split(".")}
@@ -51,13 +61,18 @@ def _operand(value: Any) -> object:
         return _operand(_shortest_single(value.as_py()) if is_single else value.as_py())
     # NumPy's booleans are no numbers, and its durations pass for integers.
     numpy_kind = getattr(getattr(value, "dtype", None), "kind", "")
+    if numpy_kind == "M" and value.ndim == 0:
+        return _numpy_timestamp(value) if value == value else None
     if numpy_kind == "b" and value.ndim == 0:
         return bool(value)
     if isinstance(value, Decimal) or (numpy_kind == "f" and value.ndim == 0):
         return {"number": str(value)}
     if isinstance(value, Real) and numpy_kind != "m":
         return {"number": str(int(value) if isinstance(value, Integral) else float(value))}
-    raise TypeError(f"a filter cannot compare with {value!r}")
+    hint = "; for several values use isin" if isinstance(value, Iterable) else ""
+    if isinstance(value, time):
+        hint = ", since Hudi's times have no zone"
+    raise TypeError(f"a filter cannot compare with the {type(value).__name__} {value!r:.60}{hint}")
 
 
 class Filter:
@@ -95,13 +110,19 @@ class Filter:
 class Column:
     """What `col` gives. Comparing it with a value or another column makes a Filter."""
 
+    # NumPy's and pandas' values then leave `value < column` to the column.
+    __array_ufunc__ = None
+
     def __init__(self, name: str) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a column is named by a string, not as {name!r}")
         self.name = name
 
     def _test(self, kind: str, *values: object) -> Filter:
-        return Filter(kind, *map(_operand, (self, *values)))
+        try:
+            return Filter(kind, *map(_operand, (self, *values)))
+        except TypeError as error:
+            raise TypeError(f"column {self.name}: {error}") from None
 
     def __eq__(self, value: object) -> Filter:  # type: ignore[override]
         return self._test("in", value)
@@ -122,10 +143,14 @@ class Column:
         return ~self._test("greater", value)
 
     def isin(self, values: Iterable[object]) -> Filter:
-        """With no values, it keeps no row."""
-        if isinstance(values, str | bytes):
-            raise TypeError(f"isin takes a list of values, not {values!r}")
-        return self._test("in", *values)
+        """With no values, it keeps no row. A pandas object's NaN is null, as in a write."""
+        if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+            raise TypeError(f"column {self.name}: isin takes a list of values, not {values!r}")
+        listed = list(values)
+        # Among text or dates too, NaN is how a frame spells null.
+        if library_of(values) == "pandas" or any(isinstance(v, str | bytes | date) for v in listed):
+            listed = [None if isinstance(v, float) and v != v else v for v in listed]
+        return self._test("in", *listed)
 
     def between(self, low: object, high: object) -> Filter:
         """Both ends count."""

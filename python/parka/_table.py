@@ -219,7 +219,7 @@ class Table:
 
     def checkpoints(self) -> list[Checkpoint]:
         """How far each source has been read."""
-        return [_made(Checkpoint, fields) for fields in self._call("checkpoint", all=True).value]
+        return _made(list[Checkpoint], self._call("checkpoint", all=True).value)
 
     def checkpoint(self, source: Location | None = None) -> Checkpoint | None:
         """That of a source, or else of the latest round, if anything has been ingested."""
@@ -299,13 +299,11 @@ class Table:
 
     def timeline(self, *, archived: bool = False) -> list[Instant]:
         """Oldest first."""
-        return [
-            _made(Instant, fields) for fields in self._call("timeline", archived=archived).value
-        ]
+        return _made(list[Instant], self._call("timeline", archived=archived).value)
 
     def files(self, *, as_of: Time | None = None) -> list[FileSlice]:
         """The latest slice of each live file group."""
-        return [_made(FileSlice, fields) for fields in self._call("files", as_of=as_of).value]
+        return _made(list[FileSlice], self._call("files", as_of=as_of).value)
 
     def verify(self) -> Verification:
         """Reads every live file, and looks for duplicate keys, damaged files and wrong indexes."""
@@ -382,9 +380,7 @@ class Table:
         return self._settings("adopt", entries=setting_texts(job_options or {}), dry_run=dry_run)
 
     def _settings(self, request: str, /, **fields: object) -> dict[str, Setting]:
-        return {
-            found["key"]: _made(Setting, found) for found in self._call(request, **fields).value
-        }
+        return {one.key: one for one in _made(list[Setting], self._call(request, **fields).value)}
 
     def upgrade(self, to: int, *, dry_run: bool = False) -> ServiceResult:
         """Takes the table to version 6, 8 or 9, for good, or finishes an interrupted upgrade."""
@@ -399,19 +395,21 @@ class Table:
         return list(self._call("sync-statements").value)
 
     def indexes(self) -> list[Index]:
-        return [_made(Index, fields) for fields in self._call("indexes").value]
+        return _made(list[Index], self._call("indexes").value)
 
-    def create_index(self, name: str, on: Columns | None = None) -> ServiceResult:
+    def create_index(
+        self, name: str, on: Columns | None = None, *, executor: Where = None
+    ) -> ServiceResult:
         """Builds "files", "column_stats", "partition_stats", "bloom_filters" or "record_index", or
         under any other name a secondary index on one column."""
-        return self._service("create-index", name=name, on=names(on))
+        return self._service("create-index", executor, name=name, on=names(on))
 
     def drop_index(self, name: str) -> ServiceResult:
         """The name "all" drops the metadata table."""
         return self._service("drop-index", name=name)
 
-    def rebuild_indexes(self) -> ServiceResult:
-        return self._service("rebuild-indexes")
+    def rebuild_indexes(self, *, executor: Where = None) -> ServiceResult:
+        return self._service("rebuild-indexes", executor)
 
 
 def write(

@@ -1,7 +1,7 @@
 """What calls return. Times are Hudi's instants, such as "20260301120000000"."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from dataclasses import dataclass, is_dataclass
+from typing import Any, Literal, TypeVar, cast, get_args
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,16 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
+class ColumnInfo:
+    name: str
+    #: As Arrow prints it.
+    type: str
+    nullable: bool
+
+
+@dataclass(frozen=True)
 class TableInfo:
-    uri: str
+    table: str
     name: str
     type: Literal["cow", "mor"]
     table_version: int
@@ -79,9 +87,14 @@ class TableInfo:
     order_by: list[str]
     partition_by: list[str]
     merge_mode: str
+    columns: list[ColumnInfo]
     avro_schema: str
     #: All of hoodie.properties.
     properties: dict[str, str]
+
+    @property
+    def uri(self) -> str:
+        return self.table
 
 
 @dataclass(frozen=True)
@@ -111,7 +124,7 @@ class FileSlice:
 @dataclass(frozen=True)
 class Index:
     name: str
-    state: Literal["ready", "unbuilt", "unverified", "unsupported"]
+    state: Literal["ready", "unbuilt", "unverified", "damaged", "unsupported"]
     columns: list[str]
 
 
@@ -146,17 +159,15 @@ class Verification:
 
 
 _Result = TypeVar("_Result")
-_JSON_NAMES = {"uri": "table", "position": "checkpoint"}
 
 
-def _made(kind: type[_Result], form: dict[str, Any]) -> _Result:
-    """A result from its JSON form, which is that of the command line's --json."""
-    values: dict[str, Any] = {}
-    for name in kind.__annotations__:
-        value = form.get(_JSON_NAMES.get(name, name))
-        if name == "write":
-            value = _made(WriteResult, form)
-        elif name in ("services", "faults"):
-            value = [_made(Fault if name == "faults" else ServiceResult, v) for v in form[name]]
-        values[name] = "" if value is None else value
-    return kind(**values)
+def _made(kind: type[_Result], form: Any) -> _Result:
+    """A result, or a list of them, from its JSON form: that of the command line's --json."""
+    value: Any = "" if form is None else form
+    if isinstance(form, list):
+        value = [_made(get_args(kind)[0], item) for item in form]
+    elif is_dataclass(kind):
+        # The form of a round is that of its write, with more fields.
+        fields = {"write": form, "position": form.get("checkpoint"), **form}
+        value = kind(**{n: _made(own, fields[n]) for n, own in kind.__annotations__.items()})
+    return cast(_Result, value)

@@ -76,6 +76,15 @@ def ids(table, where):
         (col("at") == NOON.astimezone(timezone(timedelta(hours=-13))), "id = 0", "0"),
         (col("at") >= pd.Timestamp(NOON) + pd.Timedelta(1), "id = 1", "1"),
         (col("at") != pd.NaT, "at <> null", ""),
+        (col("n") != pd.NA, "n <> null", ""),
+        (col("at") != np.datetime64("NaT"), "at <> null", ""),
+        (col("at") > np.datetime64("2024-01-15T12:00:00.000000999"), "id = 1", "1"),
+        (operator.eq(np.datetime64("1969-12-31"), col("day")), "day = '1969-12-31'", "1"),
+        (col("at").isin(np.array(["1969"], "datetime64[Y]")), "at = '1969-01-01'", "2"),
+        (col("n").isin(pd.Series([1, None])), "n in (1, null)", "0"),
+        (col("n").isin(pd.Series([2, None], dtype="Int64")), "n in (2, null)", "1"),
+        (col("memo").isin(["ok", float("nan")]), "memo in ('ok', null)", "0"),
+        (col("x").isin([float("nan")]), "x = 'NaN'", "1"),
         (col("at") < date(1970, 1, 1), "at < '1970-01-01'", "2"),
         (col("t") == time(9, 30, 0, 500), "t = '09:30:00.0005'", "1"),
         (col("s.k").is_null(), "s.k is null", "13"),
@@ -123,6 +132,13 @@ def test_what_does_not_fit_is_refused(table, typed, message):
 def test_mistakes_are_type_errors(table, mistake):
     with pytest.raises(TypeError):
         mistake(table)
+
+
+def test_a_value_that_no_filter_takes_is_named_with_its_column():
+    with pytest.raises(TypeError, match=r"column n: .* list \[1\]; for several values use isin"):
+        _ = col("n") == [1]
+    with pytest.raises(TypeError, match="column n: isin takes a list of values, not 1"):
+        col("n").isin(1)
 
 
 def test_a_search_takes_a_filter():

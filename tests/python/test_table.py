@@ -1,5 +1,7 @@
+import dataclasses
 import json
 import pickle
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
@@ -81,6 +83,13 @@ def test_services_and_inspection(trips):
     assert {group.partition for group in trips.files()} == {"faro", "lisbon", "porto"}
     assert trips.timeline()[0].inserted == 10
     assert "<html" in trips.report()
+
+
+def test_info_is_that_of_the_command_line(trips):
+    command = ["parka", "info", "trips", "--json"]
+    printed = subprocess.run(command, check=True, capture_output=True).stdout
+    assert dataclasses.asdict(trips.info()) == json.loads(printed)
+    assert trips.info().uri == trips.uri
 
 
 AVRO = {"type": "record", "name": "r", "fields": [{"name": "id", "type": "long"}]}

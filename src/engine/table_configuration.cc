@@ -43,6 +43,7 @@ SettingInfo Describe(const TableDraft& target, const Settings& given, const std:
   const bool is_set = target.settings.Has(key);
   SettingInfo info{key, target.settings.Text(key), "default"};
   if (key == "hoodie.clean.policy") info.value = CleanPolicyOf(target.settings);
+  if (key == kClockSkewSetting) info.value = std::to_string(ClockSkewMs(target));
   std::vector<std::string> spellings = {key};
   const auto catalog = SettingCatalog();
   if (const auto spec = std::ranges::find(catalog, key, &SettingSpec::key); spec != catalog.end()) {

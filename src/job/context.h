@@ -4,6 +4,8 @@
 
 #include "job/cluster.h"
 #include "job/message.h"
+#include "keys/key_generator.h"
+#include "timeline/file_slice.h"
 #include "timeline/instant_time.h"
 
 namespace parka {
@@ -25,6 +27,7 @@ struct StageContext {
   /// The driver may have found these two out from the table's files.
   KeySpec keys;
   TimelineZone zone;
+  /// Empty for a stage of the metadata table.
   std::string schema;
   std::optional<std::string> history;
   Visibility visibility;
@@ -32,12 +35,6 @@ struct StageContext {
   Json stage;
   /// The Arrow schema of each of the stage's shuffles. Empty for one that it does without.
   std::vector<std::string> shuffles;
-
-  auto Fields() {
-    return std::tie(release, kind, uri, memory, folder, fence, instant, properties, settings, keys,
-                    zone.is_local, zone.name, zone.is_certain, schema, history, visibility, stage,
-                    shuffles);
-  }
 };
 
 }  // namespace parka

@@ -58,10 +58,10 @@ Result<std::string> Job::PackContext(const JobTable& table, const Shipment& ship
                        .settings = table.state.settings.given(),
                        .keys = config.keys,
                        .zone = config.zone,
-                       .schema = table.schema->json,
+                       .schema = table.schema ? table.schema->json : "",
                        .visibility = table.snapshot.visibility()};
   context.stage = shipment.fields;
-  if (table.schema->history) context.history = table.schema->history->Serialize();
+  if (table.schema && table.schema->history) context.history = table.schema->history->Serialize();
   for (const ShufflePtr& shuffle : shipment.shuffles) {
     PARKA_ASSIGN(context.shuffles.emplace_back(),
                  shuffle ? PackSchema(*shuffle->schema()) : std::string());

@@ -4,13 +4,13 @@
 //
 //   kName        what progress reports call it, and what workers know it by
 //   Task, Report plain data
-//   Fields()     its own members that travel. The others come from Bind, or serve threads alone.
 //   Bind(table)  builds what it lacks of those others, once in each process
 //   Run(tasks)   does a share of the tasks on the runtime's threads, and reports on them together
 //
 // and where it needs them:
 //
-//   Shuffles()   those that it reads or adds to. A worker has its own for each share.
+//   Fields()     its members that travel, if not all. Others come from Bind, or serve threads
+//   alone. Shuffles()   those that it reads or adds to. A worker has its own for each share.
 //   Reads(tasks) the rows of them that a share reads
 //   Weight(task) for making even shares
 //   kLeastShare  the fewest tasks that are worth a share
@@ -34,9 +34,12 @@ namespace parka {
 struct JobTable {
   const TableState& state;
   const Snapshot& snapshot;
+  /// Null for a stage of the metadata table.
   TableSchemaPtr schema;
-  /// Null except on a worker, where attempts at a task may race.
-  FileCreator create = nullptr;
+  /// On a worker, where attempts at a task may race, this is AttemptFiles.
+  FileCreator create = PlainFiles(state.meta->shared_storage());
+  /// On a worker of a stage that writes files: a folder that goes with the stage.
+  std::string scratch = {};
 };
 
 struct ShuffleRead {
@@ -178,6 +181,34 @@ class Job {
   ClusterPtr cluster_;
   std::unique_ptr<JobFolder> folder_;
 };
+
+/// For a stage's Run: what `work` returns for each of the tasks, which run on the threads.
+template <typename T, typename Task, typename Work>
+Result<std::vector<T>> RunEach(const Runtime& runtime, std::string_view name,
+                               std::span<const Task> tasks, const Work& work) {
+  std::vector<T> results(tasks.size());
+  PARKA_TRY(runtime.RunStage(std::string(name), tasks.size(),
+                             [&](size_t i) { return work(tasks[i]).Value(&results[i]); }));
+  return results;
+}
+
+/// Adds one report to another, field by field: counts add up, and flags and sets unite.
+template <typename T>
+void AddTo(T& total, const T& part) {
+  if constexpr (std::is_same_v<T, bool>) {
+    total |= part;
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    total += part;
+  } else if constexpr (std::ranges::range<T>) {
+    total.insert(part.begin(), part.end());
+  } else {
+    std::apply(
+        [&](auto&... own) {
+          std::apply([&](auto&... other) { (AddTo(own, other), ...); }, FieldsOf(part));
+        },
+        FieldsOf(total));
+  }
+}
 
 /// The reports of a stage that gives a list, as one.
 template <typename T>

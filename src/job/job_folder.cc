@@ -17,11 +17,11 @@ std::string FlagOf(const std::string& folder) { return JoinPath(folder, "running
 // An object store shows a file only once it is closed. On a disk, it grows in the job's folder.
 class AttemptFile final : public arrow::io::OutputStream {
  public:
-  AttemptFile(StoragePtr storage, std::string folder, std::string instant, std::string path)
+  AttemptFile(StoragePtr storage, std::string folder, const std::string& instant, std::string path)
       : storage_(std::move(storage)),
         folder_(std::move(folder)),
-        instant_(std::move(instant)),
         path_(std::move(path)),
+        markers_(path_.starts_with(".hoodie/") ? folder_ : JoinPath(kTemporaryRoot, instant)),
         growing_(storage_->traits().changes_in_place ? JoinPath(folder_, SystemHost()->NewUuid())
                                                      : path_) {}
 
@@ -49,10 +49,10 @@ class AttemptFile final : public arrow::io::OutputStream {
     PARKA_TRY(published);
     const Status runs = CheckJobRuns(*storage_, folder_);
     if (!Is(runs, ErrorKind::kCancelled)) return runs;
-    // The job ended during the upload. If it failed, this marker has the next write delete the
-    // file. If it committed, the file may be the one that counts, so it must not go now.
-    PARKA_TRY(storage_->Put(fmt::format("{}/{}/{}.marker.CREATE", kTemporaryRoot, instant_, path_),
-                            "", Durability::kSynced));
+    // The job ended during the upload. The file may be the one that counts, so it must not go now.
+    // This marker has the next write delete a data file if its job failed. Nothing tells whether an
+    // index's file counts, so for that it builds the indexes anew.
+    PARKA_TRY(storage_->Put(JoinPath(markers_, path_ + ".marker.CREATE"), "", Durability::kSynced));
     return runs;
   }
 
@@ -90,8 +90,9 @@ class AttemptFile final : public arrow::io::OutputStream {
 
   const StoragePtr storage_;
   const std::string folder_;
-  const std::string instant_;
   const std::string path_;
+  /// An index may be written under an instant that the table's timeline never has.
+  const std::string markers_;
   const std::string growing_;
   std::shared_ptr<arrow::io::OutputStream> out_;
   int64_t size_ = 0;

@@ -3,41 +3,28 @@
 
 #pragma once
 
+#include <ranges>
 #include <tuple>
 #include <variant>
 
-#include "keys/key_generator.h"
-#include "metadata/column_ranges.h"
-#include "timeline/commit_metadata.h"
-#include "timeline/file_slice.h"
 #include "timeline/model.h"
 
 namespace parka {
 
-/// A struct lists the fields that travel: in a member Fields, or in an overload of this.
-auto FieldsOf(auto& value) -> decltype(value.Fields()) { return value.Fields(); }
-
-inline auto FieldsOf(std::monostate& /*nothing*/) { return std::tuple(); }
-inline auto FieldsOf(ByteRange& v) { return std::tie(v.offset, v.size); }
-inline auto FieldsOf(FileGroupId& v) { return std::tie(v.partition, v.file_id); }
-inline auto FieldsOf(DataFile& v) {
-  return std::tie(v.name, v.size, v.committed, v.may_be_pending);
-}
-inline auto FieldsOf(FileSlice& v) { return std::tie(v.group, v.base_instant, v.base, v.logs); }
-inline auto FieldsOf(Visibility& v) { return std::tie(v.visible, v.hidden, v.archived_before); }
-inline auto FieldsOf(DataFileName& v) {
-  return std::tie(v.kind, v.file_id, v.instant, v.write_token, v.log_version);
-}
-inline auto FieldsOf(ColumnRange& v) { return std::tie(v.min, v.max, v.values, v.nulls); }
-inline auto FieldsOf(FileSummary& v) { return std::tie(v.columns); }
-inline auto FieldsOf(WriteStat& v) {
-  return std::tie(v.group, v.path, v.prev_commit, v.prev_base_file, v.writes, v.inserts, v.updates,
-                  v.deletes, v.write_bytes, v.file_size, v.log_version, v.log_offset, v.base_file,
-                  v.log_files, v.cdc_files, v.summary);
-}
-inline auto FieldsOf(KeySpec& v) {
-  return std::tie(v.type, v.key_fields, v.partition_fields, v.hive_style, v.url_encode,
-                  v.slash_separated_dates, v.prefix_single_field, v.options, v.rivals);
+/// The fields that travel: all of a plain struct, or those that its member Fields lists.
+template <typename T>
+  requires(requires(T& value) { value.Fields(); } ||
+           (std::is_aggregate_v<T> && !std::ranges::range<T>))
+auto FieldsOf(T& value) {
+  if constexpr (requires { value.Fields(); }) {
+    return value.Fields();
+  } else {
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wc++26-extensions"
+    auto& [... fields] = value;
+#pragma clang diagnostic pop
+    return std::tie(fields...);
+  }
 }
 
 template <typename T>

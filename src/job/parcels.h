@@ -10,10 +10,6 @@ namespace parka {
 
 using Parcels = std::vector<Shuffle::Parcel>;
 
-inline auto FieldsOf(Shuffle::Parcel& v) {
-  return std::tie(v.bucket, v.size.rows, v.size.bytes, v.file, v.extent.offset, v.extent.size);
-}
-
 /// Stores the rows that were added to the shuffles, any of which may be null, and lists them for
 /// each.
 Result<std::vector<Parcels>> SendParcels(Storage& storage, const std::string& folder,

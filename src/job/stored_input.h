@@ -19,7 +19,6 @@ struct StoredInput {
     /// Among all rows of the input.
     int64_t first_row = 0;
 
-    auto Fields() { return std::tie(path, size, rows, first_row); }
     Result<std::shared_ptr<arrow::RecordBatchReader>> Open(Storage& storage) const;
   };
 

@@ -32,6 +32,7 @@ struct Worker::State {
     config.zone = context.zone;
     table.meta = std::make_shared<MetaClient>(storage, std::move(runtime), std::move(config));
     snapshot = Snapshot::Seeing(table.meta, context.visibility);
+    if (context.schema.empty()) return nullptr;
     SchemaHistoryPtr history;
     if (context.history) {
       PARKA_ASSIGN(SchemaHistory parsed, SchemaHistory::Parse(*context.history));
@@ -61,7 +62,7 @@ Result<std::unique_ptr<Worker>> Worker::Parse(std::string_view context) {
                  packed.empty() ? SchemaPtr() : UnpackSchema(packed));
   }
   const JobTable table{state.table, *state.snapshot, std::move(schema),
-                       AttemptFiles(state.storage, told.fence, told.instant)};
+                       AttemptFiles(state.storage, told.fence, told.instant), told.fence};
   PARKA_ASSIGN(state.stage, StageBinders().at(told.kind)(table, told.stage));
   return worker;
 }

@@ -26,7 +26,6 @@ struct BucketSpec {
 
   int32_t BucketOf(std::string_view record_key) const;
   std::string NewFileId(int32_t bucket, Host& host) const;
-  auto Fields() { return std::tie(count, hash_fields, non_blocking, hashes_like_0x); }
   bool operator==(const BucketSpec&) const = default;
 };
 

@@ -50,15 +50,12 @@ struct StoredRows::Finding {
     FileSlice slice;
     int32_t number = 0;
     int32_t partition = 0;
-
-    auto Fields() { return std::tie(slice, number, partition); }
   };
   using Report = std::monostate;
 
   StoredRows found;
   ShardedRows wanted;
 
-  auto Fields() { return std::tie(found, wanted); }
   auto Shuffles() { return std::array{&found.shuffle_}; }
   static int64_t Weight(const Task& task) { return WeightOf(task.slice); }
   Status Bind(const JobTable& table) { return found.Bind(table); }
@@ -123,12 +120,11 @@ struct StoredRows::Comparing {
   static constexpr std::string_view kName = "comparing keys";
   /// A shard.
   using Task = Shuffle::Bucket;
-  using Report = std::optional<std::string>;
+  using Report = std::vector<Shared>;
 
   StoredRows found;
   ShardedRows wanted;
 
-  auto Fields() { return std::tie(found, wanted); }
   auto Shuffles() { return std::array{&found.shuffle_, &wanted.rows}; }
   std::vector<ShuffleRead> Reads(std::span<const Task> shards) const {
     return {{found.shuffle_, RangeOver(shards)}, {wanted.rows, RangeOver(shards)}};
@@ -136,23 +132,32 @@ struct StoredRows::Comparing {
   Status Bind(const JobTable& table) { return found.Bind(table); }
 
   Result<Report> Run(std::span<const Task> shards) const {
-    Report shared;
-    for (size_t i = 0; i < shards.size() && !shared; ++i) {
-      Rebatcher groups(found.context_->task_bytes() / 2, INT32_MAX, [&](const auto& group) {
-        PARKA_ASSIGN(const BatchPtr stored, ConcatRows(found.shuffle_->schema(), group));
-        const KeyTable table(found.Keys(*stored), wanted.ScopesOf(*stored));
-        return wanted.rows->Read(shards[i], [&](const BatchPtr& rows) {
-          const arrow::StringArray& keys = StringsOf(*rows, KeyColumnOf(*rows));
-          const std::vector<int32_t> ids = table.Find(keys, wanted.ScopesOf(*rows));
-          const auto hit = std::ranges::find_if(ids, [](int32_t id) { return id >= 0; });
-          if (hit != ids.end()) shared = keys.GetString(hit - ids.begin());
-          return Status::OK();
-        });
-      });
-      PARKA_TRY(
-          found.shuffle_->Read(shards[i], [&](const auto& rows) { return groups.Add(rows); }));
-      PARKA_TRY(groups.Flush());
-    }
+    return RunEach<Shared>(*found.context_->runtime(), "", shards,
+                           [&](Task shard) { return CompareShard(shard); });
+  }
+
+  Result<Shared> CompareShard(Task shard) const {
+    // One key may come any number of times, so only the last two columns are held.
+    std::vector<BatchPtr> parts;
+    PARKA_TRY(wanted.rows->Read(shard, [&](const BatchPtr& rows) {
+      return rows->SelectColumns({KeyColumnOf(*rows), PartitionColumnOf(*rows)})
+          .Value(&parts.emplace_back());
+    }));
+    PARKA_ASSIGN(const BatchPtr rows, ConcatRows(KeyedRowSchema(arrow::Schema({})), parts));
+    const KeyTable table(StringsOf(*rows, KeyColumnOf(*rows)), wanted.ScopesOf(*rows));
+    Shared shared;
+    std::vector<bool> is_live(table.size());
+    PARKA_TRY(found.shuffle_->Read(shard, [&](const BatchPtr& stored) {
+      const std::vector<int32_t> ids = table.Find(found.Keys(*stored), wanted.ScopesOf(*stored));
+      const auto states = found.States(*stored);
+      for (int64_t i = 0; i < std::ssize(ids); ++i) {
+        if (ids[i] >= 0 && !shared.key) shared.key = found.Keys(*stored).GetString(i);
+        if (ids[i] >= 0 && states[i] != StoredState::kDeleted) is_live[ids[i]] = true;
+      }
+      return Status::OK();
+    }));
+    shared.live_rows =
+        std::ranges::count_if(table.id_of_row(), [&](int32_t id) { return is_live[id]; });
     return shared;
   }
 };
@@ -189,32 +194,17 @@ Result<StoredRows> StoredRows::Find(Job& job, const JobTable& table, std::vector
   return found;
 }
 
-Result<std::optional<std::string>> StoredRows::AnyKeyOf(Job& job, const JobTable& table,
-                                                        const ShardedRows& wanted) const {
-  PARKA_ASSIGN(const auto keys, job.Run(table, Comparing{*this, wanted}, shuffle_->Buckets()));
-  for (const auto& key : keys) {
-    if (key) return key;
-  }
-  return std::nullopt;
-}
-
-Result<int64_t> StoredRows::CountRowsOf(const ShardedRows& wanted) const {
-  int64_t count = 0;
-  for (const Shuffle::Bucket shard : shuffle_->Buckets()) {
-    PARKA_ASSIGN(const BatchPtr rows, wanted.rows->ReadWhole(shard));
-    const KeyTable table(StringsOf(*rows, KeyColumnOf(*rows)), wanted.ScopesOf(*rows));
-    std::vector<bool> is_stored(table.size());
-    PARKA_TRY(shuffle_->Read(shard, [&](const BatchPtr& stored) {
-      const std::vector<int32_t> ids = table.Find(Keys(*stored), wanted.ScopesOf(*stored));
-      const auto states = States(*stored);
-      for (size_t i = 0; i < ids.size(); ++i) {
-        if (ids[i] >= 0 && states[i] != StoredState::kDeleted) is_stored[ids[i]] = true;
-      }
-      return Status::OK();
-    }));
-    count += std::ranges::count_if(table.id_of_row(), [&](int32_t id) { return is_stored[id]; });
-  }
-  return count;
+Result<StoredRows::Shared> StoredRows::Compare(Job& job, const JobTable& table,
+                                               const std::vector<FileSlice>& slices,
+                                               const ShardedRows& wanted,
+                                               PartitionIds& partitions) {
+  PARKA_ASSIGN(const StoredRows found, Find(job, table, {}, slices, wanted, partitions));
+  PARKA_ASSIGN(const auto parts,
+               Joined(job.Run(table, Comparing{found, wanted}, found.shuffle_->Buckets())));
+  Shared all;
+  for (const Shared& part : parts)
+    all = {all.key ? all.key : part.key, all.live_rows + part.live_rows};
+  return all;
 }
 
 }  // namespace parka

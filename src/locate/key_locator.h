@@ -56,11 +56,16 @@ class StoredRows {
     return ValuesOf<int32_t>(rows, rule_->extra_column() + 3);
   }
 
-  /// A key that is both here and among `wanted`, if there is one.
-  Result<std::optional<std::string>> AnyKeyOf(Job& job, const JobTable& table,
-                                              const ShardedRows& wanted) const;
-  /// How many rows of `wanted` have a key that is here and not deleted.
-  Result<int64_t> CountRowsOf(const ShardedRows& wanted) const;
+  struct Shared {
+    /// One of the keys, whether or not a log has deleted it.
+    std::optional<std::string> key;
+    /// The wanted rows whose key is stored and not deleted.
+    int64_t live_rows = 0;
+  };
+  /// What `slices` hold of the wanted keys.
+  static Result<Shared> Compare(Job& job, const JobTable& table,
+                                const std::vector<FileSlice>& slices, const ShardedRows& wanted,
+                                PartitionIds& partitions);
 
  private:
   struct Finding;

@@ -19,21 +19,10 @@ constexpr int64_t kMaxIndexedKeys = 1 << 20;
 
 using Shards = std::span<const Shuffle::Bucket>;
 
-// The index may be rebuilt or dropped at any time, and the files still tell.
-bool IsIndexLost(const Status& status) {
-  return Is(status, ErrorKind::kCorrupt) || Is(status, ErrorKind::kNotFound);
-}
-
 struct Hits {
   int64_t rows = 0;
   /// One of them deletes or moves its stored row.
   bool needs_rows = false;
-
-  auto Fields() { return std::tie(rows, needs_rows); }
-  void Add(const Hits& other) {
-    rows += other.rows;
-    needs_rows |= other.needs_rows;
-  }
 };
 
 struct Wanted {
@@ -48,7 +37,7 @@ struct SortedKeys {
   arrow::ArrayVector held;
 };
 
-// The write's keys, as the three stages below read them.
+// The write's keys, and what the three stages below have in common.
 struct KeySource {
   ShardedRows rows;
   /// Otherwise every row passes for a record.
@@ -58,6 +47,8 @@ struct KeySource {
   std::shared_ptr<SortedKeys> sorted;
 
   auto Fields() { return std::tie(rows, tells_deletes); }
+  auto Shuffles() { return std::array{&rows.rows}; }
+  std::vector<ShuffleRead> Reads(Shards shards) const { return {{rows.rows, RangeOver(shards)}}; }
   int32_t ScopeOf(int32_t partition) const { return rows.scoped ? partition : 0; }
 
   Status Bind(const JobTable& table) {
@@ -98,32 +89,27 @@ struct KeySource {
   }
 };
 
-struct CountingByBucket {
+struct CountingByBucket : KeySource {
   static constexpr std::string_view kName = "counting by bucket";
   using Task = Shuffle::Bucket;
   /// By scope and bucket.
   using Report = std::map<std::pair<int32_t, int32_t>, Hits>;
 
-  KeySource keys;
   BucketSpec buckets;
 
-  auto Fields() { return std::tie(keys, buckets); }
-  auto Shuffles() { return std::array{&keys.rows.rows}; }
-  std::vector<ShuffleRead> Reads(Shards shards) const {
-    return {{keys.rows.rows, RangeOver(shards)}};
-  }
-  Status Bind(const JobTable& table) { return keys.Bind(table); }
+  auto Fields() { return std::tie(rows, tells_deletes, buckets); }
 
   Result<Report> Run(Shards shards) const {
     Report counts;
-    PARKA_TRY(keys.Visit(shards, [&](const Wanted& row) {
-      counts[{keys.ScopeOf(row.partition), buckets.BucketOf(row.key)}].Add({1, !row.is_record});
+    PARKA_TRY(Visit(shards, [&](const Wanted& row) {
+      AddTo(counts[{ScopeOf(row.partition), buckets.BucketOf(row.key)}], {1, !row.is_record});
     }));
     return counts;
   }
 };
 
-struct LookingUpKeys {
+// The index may be rebuilt or dropped at any time, and the files still tell.
+struct LookingUpKeys : KeySource {
   static constexpr std::string_view kName = "looking keys up";
   using Task = Shuffle::Bucket;
   struct Report {
@@ -137,17 +123,14 @@ struct LookingUpKeys {
     auto Fields() { return std::tie(is_index_lost, inserts, groups); }
   };
 
-  KeySource keys;
   bool moves_rows = false;
   IdsByPath partitions;
   MetadataTablePtr index;
   /// That of the driver's `index`.
   Visibility visibility;
 
-  auto Fields() { return std::tie(keys, moves_rows, partitions, visibility.visible); }
-  auto Shuffles() { return std::array{&keys.rows.rows}; }
-  std::vector<ShuffleRead> Reads(Shards shards) const {
-    return {{keys.rows.rows, RangeOver(shards)}};
+  auto Fields() {
+    return std::tie(rows, tells_deletes, moves_rows, partitions, visibility.visible);
   }
 
   // A worker does without an index that holds other writes than the driver's. The driver's
@@ -163,14 +146,14 @@ struct LookingUpKeys {
       return Status::OK();
     };
     const Status opened = index ? Status::OK() : open();
-    return opened.ok() || IsIndexLost(opened) ? keys.Bind(table) : opened;
+    return opened.ok() || IsDamage(opened) ? KeySource::Bind(table) : opened;
   }
 
   Result<Report> Run(Shards shards) const {
-    PARKA_ASSIGN(const auto wanted, keys.Sort(shards));
+    PARKA_ASSIGN(const auto wanted, Sort(shards));
     Report report;
     const Status status = index ? Find(*wanted, report) : NotFound("there is no record index");
-    if (IsIndexLost(status)) return Report{.is_index_lost = true};
+    if (IsDamage(status)) return Report{.is_index_lost = true};
     PARKA_TRY(status);
     for (const auto& [scope, rows] : wanted->by_scope) {
       for (const Wanted& row : rows) {
@@ -182,7 +165,7 @@ struct LookingUpKeys {
         auto& [group, hits] = report.groups[found->second];
         const bool moves = moves_rows && partitions.at(group.partition) != row.partition;
         report.inserts |= moves;
-        hits.Add({1, moves || !row.is_record});
+        AddTo(hits, {1, moves || !row.is_record});
       }
     }
     return report;
@@ -196,7 +179,7 @@ struct LookingUpKeys {
       if (partition == partitions.end()) return Status::OK();
       const auto [number, is_new] = number_of_group.try_emplace(group, report.groups.size());
       if (is_new) report.groups.emplace_back(group, Hits());
-      report.found[{keys.ScopeOf(partition->second), std::string(key)}] = number->second;
+      report.found[{ScopeOf(partition->second), std::string(key)}] = number->second;
       return Status::OK();
     };
     const bool partitioned = index->catalog().has_partitioned_record_index();
@@ -212,7 +195,7 @@ struct LookingUpKeys {
   }
 };
 
-struct ReadingFooters {
+struct ReadingFooters : KeySource {
   static constexpr std::string_view kName = "reading footers";
   /// Each share reads all of the write's keys.
   static constexpr int64_t kLeastShare = 32;
@@ -223,35 +206,28 @@ struct ReadingFooters {
     int32_t scope = 0;
     /// For more keys than this within its range, the filter is not worth asking.
     int64_t most_keys = 0;
-
-    auto Fields() { return std::tie(path, size, scope, most_keys); }
   };
   using Report = std::vector<SliceRole>;
 
-  KeySource keys;
   MetaClientPtr meta;
 
-  auto Fields() { return std::tie(keys); }
-  auto Shuffles() { return std::array{&keys.rows.rows}; }
   std::vector<ShuffleRead> Reads(std::span<const Task> /*tasks*/) const {
-    return {{keys.rows.rows, {}}};
+    return {{rows.rows, {}}};
   }
   Status Bind(const JobTable& table) {
     meta = table.state.meta;
-    return keys.Bind(table);
+    return KeySource::Bind(table);
   }
 
   Result<Report> Run(std::span<const Task> tasks) const {
-    PARKA_ASSIGN(const auto wanted, keys.Sort(keys.rows.rows->Buckets()));
-    Report roles(tasks.size(), SliceRole::kUnrelated);
-    PARKA_TRY(meta->runtime().RunStage("", tasks.size(), [&](size_t i) {
-      const auto rows = wanted->by_scope.find(tasks[i].scope);
-      if (rows == wanted->by_scope.end()) return Status::OK();
-      PARKA_ASSIGN(const bool may_hold, MayHold(tasks[i], rows->second));
-      if (may_hold) roles[i] = SliceRole::kSearched;
-      return Status::OK();
-    }));
-    return roles;
+    PARKA_ASSIGN(const auto wanted, Sort(rows.rows->Buckets()));
+    return RunEach<SliceRole>(
+        meta->runtime(), "", tasks, [&](const Task& task) -> Result<SliceRole> {
+          const auto own = wanted->by_scope.find(task.scope);
+          PARKA_ASSIGN(const bool may_hold,
+                       own == wanted->by_scope.end() ? false : MayHold(task, own->second));
+          return may_hold ? SliceRole::kSearched : SliceRole::kUnrelated;
+        });
   }
 
   Result<bool> MayHold(const Task& task, std::span<const Wanted> rows) const {
@@ -305,7 +281,7 @@ class KeySearcher {
       PARKA_TRY(ByBuckets());
     } else if (query_.rows.size().rows <= kMaxIndexedKeys) {
       const Result<bool> done = ByRecordIndex();
-      if (!IsIndexLost(done.status())) PARKA_TRY(done.status());
+      if (!IsDamage(done.status())) PARKA_TRY(done.status());
       if (!done.ValueOr(false)) PARKA_TRY(ByFooters());
     }
     return std::move(search_);
@@ -337,7 +313,7 @@ class KeySearcher {
                                               query_.rows.rows->Buckets()));
     CountingByBucket::Report counts;
     for (const auto& report : reports) {
-      for (const auto& [bucket, hits] : report) counts[bucket].Add(hits);
+      for (const auto& [bucket, hits] : report) AddTo(counts[bucket], hits);
     }
     for (size_t i = 0; i < slices_.size(); ++i) {
       const auto bucket = BucketOfFileId(slices_[i].group.file_id);
@@ -357,8 +333,7 @@ class KeySearcher {
     if (catalog.has_partitioned_record_index() && !query_.rows.scoped) return false;
     PARKA_ASSIGN(const auto index, MetadataTable::Open(snapshot.shared_meta(), snapshot.timeline(),
                                                        std::move(catalog)));
-    PARKA_ASSIGN(const bool unique_keys, index->HasUniqueKeys());
-    if (!unique_keys) return false;
+    if (!index->HasUniqueKeys()) return false;
     LookingUpKeys stage{keys_, query_.moves_rows, query_.partitions.All(), index,
                         index->visibility()};
     PARKA_ASSIGN(auto reports, job_.Run(table_, std::move(stage), query_.rows.rows->Buckets()));
@@ -375,7 +350,7 @@ class KeySearcher {
       for (const auto& [group, own] : report.groups) {
         const auto slice = slice_of_group.find(group);
         inserts |= slice == slice_of_group.end() && own.rows > 0;
-        if (slice != slice_of_group.end()) hits[slice->second].Add(own);
+        if (slice != slice_of_group.end()) AddTo(hits[slice->second], own);
       }
     }
     std::vector<size_t> with_deletes;

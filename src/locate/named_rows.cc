@@ -37,12 +37,7 @@ void NamedRows::MarkDeletes(const arrow::RecordBatch& rows, std::vector<ChangeKi
 Result<NamedRows::Matches> NamedRows::Match(const StoredRows& stored, Shuffle::Bucket shard,
                                             const KeyTable& changes,
                                             const std::vector<FileSlice>& slices, bool scoped) {
-  std::vector<BatchPtr> batches;
-  PARKA_TRY(stored.shuffle()->Read(shard, [&](const BatchPtr& batch) {
-    batches.push_back(batch);
-    return Status::OK();
-  }));
-  PARKA_ASSIGN(const BatchPtr rows, ConcatRows(stored.shuffle()->schema(), batches));
+  PARKA_ASSIGN(const BatchPtr rows, stored.shuffle()->ReadWhole(shard));
   if (rows->num_rows() == 0) return Matches{rows};
   const auto slice_of = stored.Slices(*rows);
   const auto positions = stored.Positions(*rows);

@@ -14,13 +14,8 @@
 namespace parka {
 namespace {
 
-struct TagJob {
+struct TagJob : TagRequest {
   const RuntimePtr& runtime;
-  const MergeRulePtr& rule;
-  const ShardedRows& rows;
-  const StoredRows& stored;
-  const TagPolicy& policy;
-  const Placement& placement;
   PartitionIds& partitions;
   Routes& routes;
   SchemaPtr change_schema;
@@ -410,10 +405,9 @@ class ShardTagger {
         std::move(insert_partitions_), *routes.inserts));
 
     const std::lock_guard lock(job_.mutex);
-    routes.counts.Add(counts_);
-    for (size_t slice = 0; slice < tallies_.size(); ++slice) {
-      routes.slices[slice].Add(tallies_[slice]);
-    }
+    AddTo(routes.counts, counts_);
+    for (size_t slice = 0; slice < tallies_.size(); ++slice)
+      AddTo(routes.slices[slice], tallies_[slice]);
     return Status::OK();
   }
 
@@ -456,8 +450,6 @@ struct RoutingRows {
     KeyCounts counts;
     /// Those that a worker had no id for.
     std::vector<std::string> new_paths;
-
-    auto Fields() { return std::tie(tallies, counts, new_paths); }
   };
 
   TagRequest request;
@@ -495,14 +487,7 @@ struct RoutingRows {
     Routes routed = routes;
     routed.slices.resize(slice_count);
     const arrow::Schema& schema = *request.rows.rows->schema();
-    TagJob job{runtime,
-               request.rule,
-               request.rows,
-               request.stored,
-               request.policy,
-               request.placement,
-               partitions != nullptr ? *partitions : own_ids,
-               routed,
+    TagJob job{request, runtime, partitions != nullptr ? *partitions : own_ids, routed,
                request.rule->ChangeSchemaWith(schema.fields().back())};
     job.by_slice = schema.GetFieldIndex(kFileGroupColumn) >= 0;
     const bool names_rows = schema.GetFieldIndex(kStoredRowColumn) >= 0;
@@ -532,21 +517,6 @@ struct RoutingRows {
 
 }  // namespace
 
-void KeyCounts::Add(const KeyCounts& other) {
-  inserted += other.inserted;
-  updated += other.updated;
-  deleted += other.deleted;
-}
-
-void SliceTally::Add(const SliceTally& other) {
-  updates += other.updates;
-  deletes += other.deletes;
-  revivals += other.revivals;
-  needs_base_file |= other.needs_base_file;
-  has_log_only_keys |= other.has_log_only_keys;
-  consulted |= other.consulted;
-}
-
 int64_t RangeRowsFor(const Runtime& runtime, Shuffle::Size size) {
   const int64_t row_bytes = (size.bytes / (size.rows + 1)) + 1;
   return std::clamp<int64_t>(runtime.memory->task_bytes() / 4 / row_bytes, 1, 1 << 15);
@@ -573,8 +543,8 @@ Result<Routes> TagRows(Job& job, const JobTable& table, const TagRequest& reques
   routes.slices.resize(slices.size());
   bool has_new_paths = false;
   for (const RoutingRows::Report& report : reports) {
-    routes.counts.Add(report.counts);
-    for (const auto& [slice, tally] : report.tallies) routes.slices.at(slice).Add(tally);
+    AddTo(routes.counts, report.counts);
+    for (const auto& [slice, tally] : report.tallies) AddTo(routes.slices.at(slice), tally);
     for (const std::string& path : report.new_paths) partitions.IdOf(path);
     has_new_paths |= !report.new_paths.empty();
   }

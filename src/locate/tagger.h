@@ -41,10 +41,6 @@ struct SliceTally {
   /// The slice holds one of the write's keys, so the outcome depends on it.
   bool consulted = false;
 
-  auto Fields() {
-    return std::tie(updates, deletes, revivals, needs_base_file, has_log_only_keys, consulted);
-  }
-  void Add(const SliceTally& other);
   bool is_changed() const { return updates + deletes + revivals > 0 || needs_base_file; }
 };
 
@@ -53,9 +49,6 @@ struct KeyCounts {
   int64_t inserted = 0;
   int64_t updated = 0;
   int64_t deleted = 0;
-
-  auto Fields() { return std::tie(inserted, updated, deleted); }
-  void Add(const KeyCounts& other);
 };
 
 /// Where each of a write's rows goes.

@@ -241,6 +241,21 @@ void Widen(ColumnStats& into, const ColumnStats& stats) {
   into.plain_bytes += stats.plain_bytes;
 }
 
+bool Encloses(const ColumnRange& outer, const ColumnRange& inner) {
+  if (!inner.has_bounds()) return true;
+  ColumnRange both = outer;
+  both.Add(inner);
+  const auto same = [](const Bound& a, const Bound& b) {
+    const auto* text = std::get_if<std::string>(&a);
+    const auto is_nan = [](const Bound& bound) {
+      return bound.index() == 2 && std::isnan(std::get<2>(bound));
+    };
+    // Long text is cut in different places, and NaN is unequal to itself.
+    return a == b || (is_nan(a) && is_nan(b)) || (text != nullptr && text->size() > 200);
+  };
+  return outer.has_bounds() && same(both.min, outer.min) && same(both.max, outer.max);
+}
+
 ColumnBounds DependableBounds(std::span<const ColumnStats> parts, const TypePtr& type) {
   const bool is_typed = parts[0].type.ordinal != 0;
   const auto expected = BoundTypeOf(*type, is_typed ? 2 : 1);

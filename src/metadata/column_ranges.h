@@ -36,6 +36,9 @@ bool HasBoundsOf(const ColumnStats& stats, const BoundType& expected);
 /// Joins the records of several files. Bounds in other units than `into`'s make them unknown.
 void Widen(ColumnStats& into, const ColumnStats& stats);
 
+/// Whether the bounds of `outer` enclose those of `inner`.
+bool Encloses(const ColumnRange& outer, const ColumnRange& inner);
+
 /// What can be relied on, of some records together, to skip rows of a column whose type is now
 /// `type`.
 ColumnBounds DependableBounds(std::span<const ColumnStats> parts, const TypePtr& type);

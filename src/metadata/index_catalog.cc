@@ -81,6 +81,13 @@ void IndexCatalog::ListAllAsUnbuilt() {
   damage.clear();
 }
 
+Status IndexCatalog::Unbuild(Storage& storage) {
+  PARKA_ASSIGN(IndexCatalog catalog, Load(storage));
+  if (catalog.ready.empty()) return Status::OK();
+  catalog.ListAllAsUnbuilt();
+  return catalog.SaveLists(storage);
+}
+
 Status IndexCatalog::SaveLists(Storage& storage) const {
   PARKA_ASSIGN(TableConfig config, CurrentConfig(storage));
   config.properties[kReadyKey] = fmt::format("{}", fmt::join(ready, ","));
@@ -114,12 +121,10 @@ std::set<std::string> IndexCatalog::All() const {
   return all;
 }
 
-std::vector<std::string> IndexCatalog::SecondaryIndexes() const {
-  std::vector<std::string> names;
-  for (const std::string& name : ready) {
-    if (name.starts_with(kSecondaryIndexPrefix)) names.push_back(name);
-  }
-  return names;
+std::vector<std::string> IndexesStartingWith(const std::string& prefix,
+                                             const std::set<std::string>& indexes) {
+  // No name holds this byte.
+  return {indexes.lower_bound(prefix), indexes.lower_bound(prefix + '\xff')};
 }
 
 const IndexDefinition& IndexCatalog::DefinitionOf(const std::string& index) const {

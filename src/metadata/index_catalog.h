@@ -19,6 +19,11 @@ inline const std::string kRecordIndex = "record_index";
 inline const std::string kSecondaryIndexPrefix = "secondary_index_";
 inline const std::string kExpressionIndexPrefix = "expr_index_";
 
+/// Whether the index has a record for each row.
+inline bool IsIndexOfRows(const std::string& index) {
+  return index == kRecordIndex || index.starts_with(kSecondaryIndexPrefix);
+}
+
 struct IndexDefinition {
   std::string type;
   std::string function;
@@ -56,19 +61,23 @@ struct IndexCatalog {
 
   /// The next holder of the lock then builds the metadata table anew.
   void ListAllAsUnbuilt();
+  /// The same in the table's files, if any index is ready. It needs the lock.
+  static Status Unbuild(Storage& storage);
 
   bool Has(const std::string& index) const {
     return ready.contains(index) && ready.contains(kFilesIndex);
   }
   /// Ready or not.
   std::set<std::string> All() const;
-  std::vector<std::string> SecondaryIndexes() const;
   /// An empty one if there is none.
   const IndexDefinition& DefinitionOf(const std::string& index) const;
   bool has_partitioned_record_index() const;
 
   bool operator==(const IndexCatalog&) const = default;
 };
+
+std::vector<std::string> IndexesStartingWith(const std::string& prefix,
+                                             const std::set<std::string>& indexes);
 
 bool IsMaintainable(const IndexCatalog& catalog, const std::string& index);
 

@@ -51,4 +51,20 @@ TableConfig MetadataConfigFor(const TableConfig& data) {
   return config;
 }
 
+Status CheckMetadataConfig(Storage& storage) {
+  PARKA_ASSIGN(const StringMap stored, LoadProperties(storage));
+  // The checksum covers only the name. Every release writes these, in any order.
+  for (const auto& [key, start] : {std::pair{"hoodie.table.type", "MERGE_ON_READ"},
+                                   {"hoodie.table.base.file.format", "HFILE"},
+                                   {"hoodie.table.recordkey.fields", "key"},
+                                   {"hoodie.populate.meta.fields", ""},
+                                   {"hoodie.timeline.layout.version", ""},
+                                   {"hoodie.table.version", ""}}) {
+    if (const std::string value = Lookup(stored, key); value.empty() || !value.starts_with(start)) {
+      return Corrupt("{} is damaged: {} is missing or wrong", storage.PathOf(kPropertiesPath), key);
+    }
+  }
+  return Status::OK();
+}
+
 }  // namespace parka

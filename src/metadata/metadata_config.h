@@ -11,5 +11,7 @@ RecordLayout RecordLayoutOf(TableVersion version);
 
 /// The metadata table's own hoodie.properties.
 TableConfig MetadataConfigFor(const TableConfig& data);
+/// kCorrupt unless the stored one is whole. parka goes by the above, but Hudi reads the file.
+Status CheckMetadataConfig(Storage& storage);
 
 }  // namespace parka

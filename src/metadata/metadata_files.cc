@@ -191,23 +191,20 @@ Status MetadataTable::LoadInventory() {
 Result<Inventory> MetadataTable::TakeInventory() const {
   Inventory inventory{.since = last_compaction()};
   std::set<std::string> shared_logs;
-  for (const std::string& index : catalog_.ready) {
-    PARKA_ASSIGN(const FileGroups* groups, GroupsOf(index));
-    for (const auto& [file_id, slices] : *groups) {
-      const FileSlice& slice = slices.back();
-      const auto note = [&](const std::string& writer, const DataFile& file) {
-        inventory.of_writer[writer][slice.PathOf(file)] = {0, file.size};
-      };
-      if (slice.base) note(Inventory::kFounder, *slice.base);
-      for (const DataFile& log : slice.logs) {
-        const std::string instant = ParseMetadataFileName(log.name)->instant;
-        if (!slice.base && &log == slice.logs.data() && data_timeline_.Find(instant) == nullptr) {
-          note(Inventory::kFounder, log);
-        } else if (version().names_logs_by_slice()) {
-          shared_logs.insert(slice.PathOf(log));
-        } else {
-          note(instant, log);
-        }
+  PARKA_ASSIGN(const std::vector<FileSlice> slices, LatestSlices(catalog_.ready));
+  for (const FileSlice& slice : slices) {
+    const auto note = [&](const std::string& writer, const DataFile& file) {
+      inventory.of_writer[writer][slice.PathOf(file)] = {0, file.size};
+    };
+    if (slice.base) note(Inventory::kFounder, *slice.base);
+    for (const DataFile& log : slice.logs) {
+      const std::string instant = ParseMetadataFileName(log.name)->instant;
+      if (!slice.base && &log == slice.logs.data() && data_timeline_.Find(instant) == nullptr) {
+        note(Inventory::kFounder, log);
+      } else if (version().names_logs_by_slice()) {
+        shared_logs.insert(slice.PathOf(log));
+      } else {
+        note(instant, log);
       }
     }
   }

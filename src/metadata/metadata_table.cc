@@ -78,6 +78,7 @@ const Instant* MetadataTable::MissedWrite() const {
 Status MetadataTable::CheckWhole() const {
   const std::string& root = meta_->storage().root();
   if (timeline_.CompletedWrites().empty()) return Corrupt("{} is missing", root);
+  PARKA_TRY(CheckMetadataConfig(meta_->storage()));
   if (const Instant* missed = MissedWrite()) {
     return Corrupt("{} lacks commit {}", root, missed->requested);
   }
@@ -95,6 +96,16 @@ Result<const MetadataTable::FileGroups*> MetadataTable::GroupsOf(const std::stri
     groups_.emplace(index, std::move(groups));
   }
   return &groups_.at(index);
+}
+
+Result<std::vector<FileSlice>> MetadataTable::LatestSlices(
+    const std::set<std::string>& indexes) const {
+  std::vector<FileSlice> latest;
+  for (const std::string& index : indexes) {
+    PARKA_ASSIGN(const FileGroups* groups, GroupsOf(index));
+    for (const auto& [file_id, slices] : *groups) latest.push_back(slices.back());
+  }
+  return latest;
 }
 
 Result<std::vector<FileSlice>> MetadataTable::Shards(const std::string& index,
@@ -184,11 +195,6 @@ Result<PartitionListing> MetadataTable::List(const std::vector<std::string>& par
   return listing;
 }
 
-// Another writer's deltacommit lacks the mark, and so ends the knowledge.
-Result<bool> MetadataTable::HasUniqueKeys() const {
-  return catalog_.Has(kRecordIndex) && unique_keys_ && MissedWrite() == nullptr;
-}
-
 Result<bool> MetadataTable::IsCurrent() const {
   PARKA_ASSIGN(const auto config, LoadTableConfig(data_->storage()));
   PARKA_ASSIGN(const Timeline own, Timeline::List(meta_->storage(), meta_->config()));
@@ -197,7 +203,7 @@ Result<bool> MetadataTable::IsCurrent() const {
     return data_timeline_.Find(instant.requested) == nullptr &&
            timeline_.Find(instant.requested) != nullptr;
   };
-  if (config && !catalog_.SecondaryIndexes().empty()) {
+  if (config && !IndexesStartingWith(kSecondaryIndexPrefix, catalog_.ready).empty()) {
     // One may have been built again, on another column, before the timeline was loaded.
     PARKA_ASSIGN(const IndexCatalog now, IndexCatalog::Load(data_->storage(), *config));
     if (now != catalog_) return false;

@@ -24,6 +24,11 @@ inline const std::string kUniqueKeysMark = "parka.record.keys.unique";
 /// The client of a table's metadata table, which need not exist.
 MetaClientPtr MetadataClientOf(const MetaClient& data);
 
+/// Whether the error may come from a lost or damaged file.
+inline bool IsDamage(const Status& status) {
+  return Is(status, ErrorKind::kCorrupt) || Is(status, ErrorKind::kNotFound);
+}
+
 /// Also takes HFiles, as base files.
 std::optional<DataFileName> ParseMetadataFileName(std::string_view name);
 
@@ -51,7 +56,7 @@ class MetadataTable {
   bool IsPendingInData(std::string_view instant) const;
   /// A completed write that went past the metadata table, or null.
   const Instant* MissedWrite() const;
-  /// kCorrupt if a commit or a file of any ready index is missing. Lists every index.
+  /// kCorrupt if its properties, a commit or a file of a ready index are lost. Lists every index.
   Status CheckWhole() const;
   /// Of the ready indexes' latest slices.
   Result<Inventory> TakeInventory() const;
@@ -64,6 +69,8 @@ class MetadataTable {
   Result<std::vector<FileSlice>> Shards(const std::string& index,
                                         const std::string* scope = nullptr) const;
 
+  /// The latest slice of each file group of these indexes.
+  Result<std::vector<FileSlice>> LatestSlices(const std::set<std::string>& indexes) const;
   Result<RecordScanner> OpenSlice(const FileSlice& slice) const {
     return RecordScanner::Open(meta_->storage(), slice, visibility_);
   }
@@ -78,7 +85,10 @@ class MetadataTable {
 
   /// Whether each row is known to have a key of its own within the record index's scope. Only then
   /// do the record and secondary indexes lead to every row.
-  Result<bool> HasUniqueKeys() const;
+  /// Another writer's deltacommit lacks the mark, and so ends the knowledge.
+  bool HasUniqueKeys() const {
+    return catalog_.Has(kRecordIndex) && unique_keys_ && MissedWrite() == nullptr;
+  }
   /// Whether nothing has been committed or rebuilt since `data_timeline`. Without the table's lock,
   /// what a look-up found describes that state only if this holds afterwards.
   Result<bool> IsCurrent() const;

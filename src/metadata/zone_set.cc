@@ -27,6 +27,12 @@ std::vector<spark::Zone> ZoneSet::AllZones() {
   return zones;
 }
 
+std::vector<std::string> ZoneSet::Names() const {
+  std::vector<std::string> names(zones_.size());
+  std::ranges::transform(zones_, names.begin(), &spark::Zone::id);
+  return names;
+}
+
 std::optional<spark::Zone> ZoneSet::Only() const {
   const std::lock_guard lock(mutex_);
   return zones_.size() == 1 ? std::optional(zones_[0]) : std::nullopt;

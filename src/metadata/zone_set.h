@@ -28,6 +28,7 @@ class ZoneSet {
   /// Every region, and every offset in quarter hours.
   static std::vector<spark::Zone> AllZones();
 
+  std::vector<std::string> Names() const;
   /// A copy of the zone, if only one is left.
   std::optional<spark::Zone> Only() const;
   /// Times of one span have the same clocks. A time may be local or an instant.

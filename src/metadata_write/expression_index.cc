@@ -50,23 +50,6 @@ std::string ExpressionPartitionKey(const IndexDefinition& definition,
          (partition == nullptr ? "" : PartitionId(*partition));
 }
 
-bool Encloses(const ColumnStats& outer, const ColumnStats& inner) {
-  if (!inner.range.has_bounds()) return true;
-  if (!outer.range.has_bounds()) return false;
-  ColumnRange both = outer.range;
-  both.Add(inner.range);
-  const auto same = [](const Bound& a, const Bound& b) {
-    const auto* text = std::get_if<std::string>(&a);
-    const auto* number = std::get_if<double>(&a);
-    // Long text is cut in different places, and NaN is unequal to itself.
-    return a == b ||
-           (number != nullptr && std::isnan(*number) && b.index() == a.index() &&
-            std::isnan(std::get<double>(b))) ||
-           (text != nullptr && text->size() > 200);
-  };
-  return same(both.min, outer.range.min) && same(both.max, outer.range.max);
-}
-
 Result<ExpressionIndex> ExpressionIndex::Make(const Snapshot& snapshot,
                                               const TableSchemaPtr& schema, const std::string& name,
                                               const IndexDefinition& definition) {
@@ -85,49 +68,27 @@ Result<ExpressionIndex> ExpressionIndex::Make(const Snapshot& snapshot,
   if (!BoundTypeOf(*index.result_type(), definition.version) && !HoldsBloomFilters(definition)) {
     return Unsupported("{} has no statistics", index.result_type()->ToString());
   }
-  const std::string top = schema->stored_arrow->field(index.field_.positions[0])->name();
-  PARKA_ASSIGN(index.context_, SliceContext::Make(snapshot, schema, {}, {top}));
-  index.top_ = index.context_->payload()->GetFieldIndex(top);
+  PARKA_ASSIGN(index.context_, ContextReading(snapshot, schema, {&index.field_}));
   return index;
 }
 
-ColumnStats ExpressionIndex::BlankStats(const std::string& subject) const {
-  return parka::StatsOf(subject, definition_.columns[0], {}, *result_type(), definition_.version);
-}
-
-Result<ParquetReaderPtr> ExpressionIndex::OpenBase(const IndexedFile& file) const {
-  return context_->OpenBase(file.group.partition, file.file);
-}
-
-Status ExpressionIndex::ReadBase(const ParquetReader& base, const ValueVisitor& visit) const {
-  // A row may have dozens of results.
-  constexpr int64_t kRowsAtOnce = 1 << 14;
-  PARKA_ASSIGN(const auto selection,
-               context_->Select(base, arrow::schema({context_->payload()->field(top_)})));
-  for (int group = 0; group < base.row_groups(); ++group) {
-    auto limits = base.LimitsFor(group, selection, context_->task_bytes(), false);
-    limits.batch_rows = std::min(limits.batch_rows, kRowsAtOnce);
-    PARKA_TRY(base.Read(group, selection, limits, [&](const BatchPtr& batch) {
-      PARKA_ASSIGN(const ArrayPtr values, FieldValues(field_, batch->column(0)));
+Status ExpressionIndex::ReadSource(const IndexedFile& file, const ValueVisitor& visit) const {
+  if (file.is_log()) {
+    return VisitLogRecords(*context_, file, [&](const BatchPtr& records) {
+      PARKA_ASSIGN(const ArrayPtr values, ValuesIn(records, field_));
       return visit(values);
-    }));
+    });
+  }
+  PARKA_ASSIGN(const ParquetReaderPtr base, context_->OpenBase(file.group.partition, file.file));
+  for (int group = 0; group < base->row_groups(); ++group) {
+    // Reading would report the visitor's refusal as a fault of the file.
+    Status visited;
+    const Status read =
+        VisitBaseValues(*context_, *base, group, field_,
+                        [&](const ArrayPtr& values) { return visited = visit(values); });
+    PARKA_TRY(visited & read);
   }
   return Status::OK();
-}
-
-Status ExpressionIndex::ReadSource(const IndexedFile& file, const ValueVisitor& visit) const {
-  // Reading would report the visitor's refusal as a fault of the file.
-  Status visited;
-  const auto pass_on = [&](const ArrayPtr& values) { return visited = visit(values); };
-  if (!file.file.name.starts_with('.')) {
-    PARKA_ASSIGN(const ParquetReaderPtr base, OpenBase(file));
-    const Status status = ReadBase(*base, pass_on);
-    return visited.ok() ? status : visited;
-  }
-  return VisitLogRecords(*context_, file, [&](const BatchPtr& records) {
-    PARKA_ASSIGN(const ArrayPtr values, FieldValues(field_, records->column(top_)));
-    return visit(values);
-  });
 }
 
 Result<IndexExpression::Results> ExpressionIndex::Apply(const ArrayPtr& source,
@@ -137,7 +98,7 @@ Result<IndexExpression::Results> ExpressionIndex::Apply(const ArrayPtr& source,
   return results;
 }
 
-Result<std::optional<ColumnStats>> ExpressionIndex::StatsOf(const IndexedFile& file) const {
+Result<std::vector<ColumnStats>> ExpressionIndex::StatsOf(const IndexedFile& file) const {
   ColumnRange range;
   int64_t rows = 0;
   int64_t nulls = 0;
@@ -148,7 +109,8 @@ Result<std::optional<ColumnStats>> ExpressionIndex::StatsOf(const IndexedFile& f
     nulls += results.nulls;
     return Status::OK();
   }));
-  if (rows == 0) return std::nullopt;
+  // Hudi gives such a file no record either.
+  if (rows == 0) return std::vector<ColumnStats>();
   // Here, unlike in column_stats, Hudi leaves the nulls out of the values.
   range.values = rows - nulls;
   range.nulls = nulls;
@@ -157,12 +119,12 @@ Result<std::optional<ColumnStats>> ExpressionIndex::StatsOf(const IndexedFile& f
   // A size of 0 marks bounds that were widened to fit several zones.
   if (!zones_ || zones_->Only()) stats.stored_bytes = file.file.size;
   stats.plain_bytes = 2 * stats.stored_bytes;
-  return stats;
+  return std::vector{std::move(stats)};
 }
 
 Result<std::string> ExpressionIndex::FilterOf(const IndexedFile& file) const {
   constexpr double kErrorRate = 1e-7;
-  PARKA_ASSIGN(const ParquetReaderPtr base, OpenBase(file));
+  PARKA_ASSIGN(const ParquetReaderPtr base, context_->OpenBase(file.group.partition, file.file));
   BloomFilter filter(static_cast<int32_t>(std::clamp<int64_t>(base->rows(), 64, 60'000)),
                      kErrorRate);
   PARKA_TRY(ReadSource(file, [&](const ArrayPtr& source) {
@@ -176,22 +138,46 @@ Result<std::string> ExpressionIndex::FilterOf(const IndexedFile& file) const {
                             filter.Serialize()});
 }
 
-Result<ExpressionIndex::Entry> ExpressionIndex::Decode(std::string_view body) const {
-  Entry entry;
+Result<std::vector<ColumnStats>> ExpressionIndex::Index(const IndexedFile& file,
+                                                        IndexChanges& changes) const {
+  const std::string key = ExpressionFileKey(definition_, file.group.partition, file.file.name);
+  std::vector<ColumnStats> stats;
   if (!HoldsBloomFilters(definition_)) {
-    PARKA_ASSIGN(entry.stats, DecodeColumnStats(body));
-    return entry;
+    PARKA_ASSIGN(stats, StatsOf(file));
+    if (!stats.empty()) PARKA_TRY(changes.Add(name_, {{key, EncodeColumnStats(stats[0])}}));
+  } else if (Covers(file)) {
+    PARKA_ASSIGN(std::string filter, FilterOf(file));
+    PARKA_TRY(changes.Add(name_, {{key, std::move(filter)}}));
   }
-  PARKA_ASSIGN(const StoredBloomFilter stored, DecodeBloomFilter(body));
-  PARKA_ASSIGN(entry.filter, BloomFilter::Parse(stored.base64, stored.type_code));
-  return entry;
+  return stats;
+}
+
+std::vector<std::string> ExpressionIndex::KeysOf(std::span<const IndexedFile> files) const {
+  std::vector<std::string> keys;
+  for (const auto& [group, file, summary] : files)
+    keys.push_back(ExpressionFileKey(definition_, group.partition, file.name));
+  return keys;
+}
+
+Result<std::map<std::string, ExpressionIndex::Entry>> ExpressionIndex::Find(
+    const MetadataTable& table, const std::vector<std::string>& keys) const {
+  std::map<std::string, Entry> entries;
+  const auto decode = [&](std::string_view key, std::string_view body) {
+    Entry& entry = entries[std::string(key)];
+    if (!HoldsBloomFilters(definition_)) return DecodeColumnStats(body).Value(&entry.stats);
+    PARKA_ASSIGN(const StoredBloomFilter stored, DecodeBloomFilter(body));
+    return BloomFilter::Parse(stored.base64, stored.type_code).Value(&entry.filter);
+  };
+  PARKA_TRY(table.Find(name_, {keys.begin(), keys.end()}, decode));
+  return entries;
 }
 
 Result<bool> ExpressionIndex::Holds(const Entry& entry, const ArrayPtr& results) const {
   if (results->length() == results->null_count()) return true;
   if (entry.stats) {
-    return Encloses(*entry.stats,
-                    parka::StatsOf("", "", RangeOf(*results), *result_type(), definition_.version));
+    return Encloses(
+        entry.stats->range,
+        parka::StatsOf("", "", RangeOf(*results), *result_type(), definition_.version).range);
   }
   if (!entry.filter) return false;
   // Hudi stores a timestamp as its text in the JVM's zone, which tells nothing here.

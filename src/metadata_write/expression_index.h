@@ -34,35 +34,41 @@ class ExpressionIndex {
   Result<bool> FindZones(const Settings& settings, const Snapshot& snapshot,
                          const MetadataTable* stored);
 
+  /// For a worker: those that the driver found, by name.
+  std::vector<std::string> zones() const;
+  Status TakeZones(const std::vector<std::string>& names);
+
   const std::string& name() const { return name_; }
   const IndexDefinition& definition() const { return definition_; }
   /// As the schema spells it.
   const std::string& source_column() const { return field_.dotted; }
   const TypePtr& source_type() const { return field_.type; }
   const TypePtr& result_type() const { return expression_->type(); }
-  /// Of no rows.
-  ColumnStats BlankStats(const std::string& subject) const;
+  /// Hudi keeps no filters of logs, and reads a file that has none.
+  bool Covers(const IndexedFile& file) const {
+    return !HoldsBloomFilters(definition_) || !file.is_log();
+  }
+  /// Adds the file's record, and returns its statistics if it has any.
+  Result<std::vector<ColumnStats>> Index(const IndexedFile& file, IndexChanges& changes) const;
 
-  /// Empty for a file without rows, which Hudi gives no record either.
-  Result<std::optional<ColumnStats>> StatsOf(const IndexedFile& file) const;
-  /// The body of a base file's record.
-  Result<std::string> FilterOf(const IndexedFile& file) const;
-
-  Result<Entry> Decode(std::string_view body) const;
+  std::vector<std::string> KeysOf(std::span<const IndexedFile> files) const;
+  /// The stored entries of those keys that have one.
+  Result<std::map<std::string, Entry>> Find(const MetadataTable& table,
+                                            const std::vector<std::string>& keys) const;
   /// Whether Hudi would find each of the file's rows through `entry`, in one of the zones. An empty
   /// entry describes only a file without results.
   Result<bool> Describes(const Entry& entry, const IndexedFile& file) const;
 
  private:
-  using ValueVisitor = std::function<Status(const ArrayPtr& source)>;
   /// Some of a file's source values, and its entry.
   struct Sample {
+    IndexedFile file;
     Entry entry;
     ArrayPtr values;
   };
 
-  Result<ParquetReaderPtr> OpenBase(const IndexedFile& file) const;
-  Status ReadBase(const ParquetReader& base, const ValueVisitor& visit) const;
+  Result<std::vector<ColumnStats>> StatsOf(const IndexedFile& file) const;
+  Result<std::string> FilterOf(const IndexedFile& file) const;
   Status ReadSource(const IndexedFile& file, const ValueVisitor& visit) const;
   Result<IndexExpression::Results> Apply(const ArrayPtr& source, const ZoneSet* zones,
                                          IndexExpression::Wanted wanted) const;
@@ -74,14 +80,9 @@ class ExpressionIndex {
   std::string name_;
   IndexDefinition definition_;
   FieldPath field_;
-  /// The source's top-level column in the context's payload.
-  int top_ = 0;
   SliceContextPtr context_;
   IndexExpressionPtr expression_;
   std::shared_ptr<const ZoneSet> zones_;
 };
-
-/// Whether the bounds of `outer` enclose those of `inner`.
-bool Encloses(const ColumnStats& outer, const ColumnStats& inner);
 
 }  // namespace parka

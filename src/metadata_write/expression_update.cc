@@ -2,20 +2,14 @@
 
 #include <arrow/type.h>
 
+#include <ranges>
+
 #include "metadata/keys.h"
 #include "metadata/zone_set.h"
 #include "scan/read_range.h"
 
 namespace parka {
 namespace {
-
-std::vector<std::string> ExpressionIndexesAmong(const std::set<std::string>& indexes) {
-  std::vector<std::string> names;
-  std::ranges::copy_if(indexes, std::back_inserter(names), [](const std::string& name) {
-    return name.starts_with(kExpressionIndexPrefix);
-  });
-  return names;
-}
 
 Status CannotKeep(const Snapshot& snapshot, const std::string& index, std::string_view why) {
   return Unsupported("{0} cannot be kept: {1}; drop it with `parka index {2} --drop {0}`", index,
@@ -46,42 +40,24 @@ Result<bool> HasPartitionBounds(const MetadataTable& table, const ExpressionInde
   return HasKeyStartingWith(table, index.name(), ExpressionPartitionKey(index.definition()));
 }
 
-Result<std::vector<IndexedFile>> LiveFilesOf(const Snapshot& snapshot) {
-  PARKA_ASSIGN(const PartitionListing listing, snapshot.ListAll());
-  PARKA_ASSIGN(const std::vector<FileSlice> slices, snapshot.LatestSlices(listing));
-  return FilesOf(slices);
-}
-
-// Hudi keeps no filters of logs, and reads a file that has none.
-bool IsIndexedBy(const ExpressionIndex& index, const IndexedFile& file) {
-  return !HoldsBloomFilters(index.definition()) || !file.file.name.starts_with('.');
-}
-
 Status CheckSomeFiles(const TableState& target, const MetadataTable& table,
                       const ExpressionIndex& index, std::span<const IndexedFile> files,
                       bool with_partitions, const std::function<void(std::string)>& report) {
-  std::vector<std::string> keys;
-  for (const IndexedFile& file : files) {
-    keys.push_back(ExpressionFileKey(index.definition(), file.group.partition, file.file.name));
-    if (with_partitions) {
-      keys.push_back(ExpressionPartitionKey(index.definition(), &file.group.partition));
-    }
-  }
-  std::map<std::string, ExpressionIndex::Entry> entries;
+  std::vector<std::string> keys = index.KeysOf(files);
+  for (size_t i = 0; with_partitions && i < files.size(); ++i)
+    keys.push_back(ExpressionPartitionKey(index.definition(), &files[i].group.partition));
+  PARKA_ASSIGN(auto entries, index.Find(table, keys));
   for (const std::string& key : keys) entries[key];
-  PARKA_TRY(table.Find(index.name(), {keys.begin(), keys.end()},
-                       [&](std::string_view key, std::string_view body) {
-                         return index.Decode(body).Value(&entries.at(std::string(key)));
-                       }));
   return target.runtime().RunStage("", files.size(), [&](size_t i) {
     const IndexedFile& file = files[i];
     const std::string path = JoinPath(file.group.partition, file.file.name);
-    const ExpressionIndex::Entry& entry = entries.at(keys[with_partitions ? 2 * i : i]);
+    const ExpressionIndex::Entry& entry = entries.at(keys[i]);
     PARKA_ASSIGN(const bool is_right, index.Describes(entry, file));
     if (!is_right)
       report((entry.stats || entry.filter ? "has a wrong entry of " : "lacks ") + path);
     if (with_partitions && entry.stats &&
-        !Encloses(entries.at(keys[(2 * i) + 1]).stats.value_or(ColumnStats()), *entry.stats)) {
+        !Encloses(entries.at(keys[files.size() + i]).stats.value_or(ColumnStats()).range,
+                  entry.stats->range)) {
       report(fmt::format("has bounds of the partition that leave out {}", path));
     }
     return Status::OK();
@@ -90,12 +66,12 @@ Status CheckSomeFiles(const TableState& target, const MetadataTable& table,
 
 }  // namespace
 
-Result<ExpressionUpdate> ExpressionUpdate::ForWrite(const TableState& target,
-                                                    const Snapshot& snapshot,
-                                                    const TableSchemaPtr& schema,
-                                                    const MetadataTable& table) {
-  ExpressionUpdate update;
-  for (const std::string& name : ExpressionIndexesAmong(table.catalog().ready)) {
+Result<ExpressionIndexes> ExpressionsForWrite(const TableState& target, const Snapshot& snapshot,
+                                              const TableSchemaPtr& schema,
+                                              const MetadataTable& table) {
+  ExpressionIndexes indexes;
+  for (const std::string& name :
+       IndexesStartingWith(kExpressionIndexPrefix, table.catalog().ready)) {
     const IndexDefinition& definition = table.catalog().DefinitionOf(name);
     auto index = ExpressionIndex::Make(snapshot, schema, name, definition);
     if (!index.ok()) return CannotKeep(snapshot, name, index.status().message());
@@ -114,17 +90,17 @@ Result<ExpressionUpdate> ExpressionUpdate::ForWrite(const TableState& target,
           "or rebuild them with `parka verify --repair -c {0}={1}`",
           kIndexZoneSetting, zone, name);
     }
-    update.indexes_.push_back({*std::move(index)});
+    indexes.push_back(*std::move(index));
   }
-  return update;
+  return indexes;
 }
 
-Result<ExpressionUpdate> ExpressionUpdate::ForBuild(const TableState& target,
-                                                    const Snapshot& snapshot,
-                                                    const IndexCatalog& catalog) {
-  ExpressionUpdate update;
-  const std::vector<std::string> names = ExpressionIndexesAmong(catalog.unbuilt);
-  if (names.empty()) return update;
+Result<ExpressionIndexes> ExpressionsForBuild(const TableState& target, const Snapshot& snapshot,
+                                              const IndexCatalog& catalog) {
+  ExpressionIndexes indexes;
+  const std::vector<std::string> names =
+      IndexesStartingWith(kExpressionIndexPrefix, catalog.unbuilt);
+  if (names.empty()) return indexes;
   PARKA_ASSIGN(const TableSchemaPtr schema, SchemaForReading(snapshot));
   if (!schema) return Invalid("the table has no columns yet");
   const MetadataTablePtr old =
@@ -133,103 +109,46 @@ Result<ExpressionUpdate> ExpressionUpdate::ForBuild(const TableState& target,
     auto index = ExpressionIndex::Make(snapshot, schema, name, catalog.DefinitionOf(name));
     if (!index.ok()) return CannotKeep(snapshot, name, index.status().message());
     PARKA_TRY(index->FindZones(target.settings, snapshot, old.get()));
-    update.indexes_.push_back({*std::move(index)});
+    indexes.push_back(*std::move(index));
   }
-  return update;
+  return indexes;
 }
 
-Result<ExpressionUpdate::Bounds> ExpressionUpdate::AddFiles(const Runtime& runtime,
-                                                            const std::vector<IndexedFile>& files,
-                                                            IndexChanges& changes) const {
-  std::mutex mutex;
-  Bounds bounds;
-  for (const Growing& growing : indexes_) {
-    auto& partitions = bounds.emplace_back();
-    const ExpressionIndex& index = growing.index;
-    PARKA_TRY(runtime.RunStage("indexing expressions", files.size(), [&](size_t i) {
-      const IndexedFile& file = files[i];
-      if (!IsIndexedBy(index, file)) return Status::OK();
-      const std::string& partition = file.group.partition;
-      const std::string key = ExpressionFileKey(index.definition(), partition, file.file.name);
-      if (HoldsBloomFilters(index.definition())) {
-        PARKA_ASSIGN(std::string filter, index.FilterOf(file));
-        return changes.Add(index.name(), {{key, std::move(filter)}});
-      }
-      PARKA_ASSIGN(const std::optional<ColumnStats> stats, index.StatsOf(file));
-      if (!stats) return Status::OK();
-      PARKA_TRY(changes.Add(index.name(), {{key, EncodeColumnStats(*stats)}}));
-      const std::lock_guard lock(mutex);
-      Widen(partitions.try_emplace(partition, index.BlankStats(partition)).first->second, *stats);
-      return Status::OK();
-    }));
-  }
-  return bounds;
-}
-
-void ExpressionUpdate::Include(const Bounds& bounds) {
-  for (size_t i = 0; i < indexes_.size(); ++i) {
-    for (const auto& [partition, stats] : bounds.at(i)) {
-      const auto [own, is_new] = indexes_[i].partitions.try_emplace(partition, stats);
-      if (!is_new) Widen(own->second, stats);
-    }
-  }
-}
-
-Status ExpressionUpdate::Store(const Growing& growing, IndexChanges& changes) {
-  RecordList records;
-  for (auto [partition, stats] : growing.partitions) {
-    stats.of_partition = stats.tight = true;
-    records.emplace_back(ExpressionPartitionKey(growing.index.definition(), &partition),
-                         EncodeColumnStats(stats));
-  }
-  return changes.Add(growing.index.name(), records);
-}
-
-Status ExpressionUpdate::AddPartitions(const MetadataTable& table, IndexChanges& changes) {
-  for (Growing& growing : indexes_) {
-    if (growing.partitions.empty()) continue;
-    const ExpressionIndex& index = growing.index;
-    const std::string& column = index.definition().columns[0];
-    PARKA_ASSIGN(const bool has_bounds, HasPartitionBounds(table, index));
-    if (!has_bounds) {
-      PARKA_ASSIGN(const bool has_files, HasKeyStartingWith(table, index.name(), ColumnId(column)));
-      if (has_files) continue;
-    }
+Status AddExpressionPartitions(const ExpressionIndex& index, const MetadataTable* stored,
+                               StatsByPartition bounds, IndexChanges& changes) {
+  const std::string& column = index.definition().columns[0];
+  if (stored != nullptr && !bounds.empty()) {
+    PARKA_ASSIGN(const bool has_bounds, HasPartitionBounds(*stored, index));
+    PARKA_ASSIGN(const bool has_only_files,
+                 has_bounds ? false : HasKeyStartingWith(*stored, index.name(), ColumnId(column)));
+    if (has_only_files) return Status::OK();
     // Files that have been superseded count until they are cleaned.
     std::map<std::string, ColumnStats*, std::less<>> by_prefix;
-    std::vector<std::string_view> prefixes;
-    prefixes.reserve(growing.partitions.size());
-    for (auto& [partition, stats] : growing.partitions) {
-      prefixes.push_back(
-          by_prefix.emplace(PartitionStatsKey(column, partition), &stats).first->first);
-    }
-    PARKA_TRY(table.Scan(index.name(), prefixes, [&](std::string_view key, std::string_view body) {
-      PARKA_ASSIGN(const ColumnStats stored, DecodeColumnStats(body));
-      ColumnStats& bounds = *std::prev(by_prefix.upper_bound(key))->second;
+    for (auto& [partition, stats] : bounds)
+      by_prefix[PartitionStatsKey(column, partition)] = stats.data();
+    const auto widen = [&](std::string_view key, std::string_view body) {
+      PARKA_ASSIGN(const ColumnStats file, DecodeColumnStats(body));
+      ColumnStats& own = *std::prev(by_prefix.upper_bound(key))->second;
       // Hudi would take unknown bounds for a partition of nulls, and skip it.
-      if (!HasBoundsOf(stored, bounds.type)) {
+      if (!HasBoundsOf(file, own.type))
         return Corrupt("{} holds bounds of another type", index.name());
-      }
-      Widen(bounds, stored);
+      Widen(own, file);
       return Status::OK();
-    }));
-    PARKA_TRY(Store(growing, changes));
+    };
+    const auto prefixes = std::views::keys(by_prefix);
+    PARKA_TRY(stored->Scan(index.name(), {prefixes.begin(), prefixes.end()}, widen));
   }
-  return Status::OK();
-}
-
-Status ExpressionUpdate::AddLatestSlices(const Snapshot& snapshot, IndexChanges& changes) {
-  if (indexes_.empty()) return Status::OK();
-  PARKA_ASSIGN(const std::vector<IndexedFile> files, LiveFilesOf(snapshot));
-  PARKA_ASSIGN(const Bounds bounds, AddFiles(snapshot.meta().runtime(), files, changes));
-  Include(bounds);
-  for (const Growing& growing : indexes_) PARKA_TRY(Store(growing, changes));
+  for (auto& [partition, stats] : bounds) {
+    RecordList records = PartitionStatsRecords(partition, std::move(stats));
+    records[0].first = ExpressionPartitionKey(index.definition(), &partition);
+    PARKA_TRY(changes.Add(index.name(), records));
+  }
   return Status::OK();
 }
 
 void RemoveFromExpressionIndexes(const IndexCatalog& catalog, const CleanPlan& plan,
                                  std::map<std::string, RecordList>& records) {
-  for (const std::string& index : ExpressionIndexesAmong(catalog.ready)) {
+  for (const std::string& index : IndexesStartingWith(kExpressionIndexPrefix, catalog.ready)) {
     const IndexDefinition& definition = catalog.DefinitionOf(index);
     for (const auto& [partition, names] : plan.files) {
       for (const std::string& name : names) {
@@ -245,10 +164,11 @@ void RemoveFromExpressionIndexes(const IndexCatalog& catalog, const CleanPlan& p
 Status CheckExpressionIndexes(
     const TableState& target, const Snapshot& snapshot, const MetadataTable& table,
     const std::function<void(const std::string& index, std::string_view fault)>& report) {
-  const std::vector<std::string> names = ExpressionIndexesAmong(table.catalog().ready);
+  const std::vector<std::string> names =
+      IndexesStartingWith(kExpressionIndexPrefix, table.catalog().ready);
   if (names.empty()) return Status::OK();
   PARKA_ASSIGN(const TableSchemaPtr schema, SchemaForReading(snapshot));
-  PARKA_ASSIGN(const std::vector<IndexedFile> live, LiveFilesOf(snapshot));
+  PARKA_ASSIGN(const std::vector<FileSlice> live, snapshot.LatestSlices());
   for (const std::string& name : names) {
     if (!schema || live.empty()) break;
     auto index = ExpressionIndex::Make(snapshot, schema, name, table.catalog().DefinitionOf(name));
@@ -261,12 +181,10 @@ Status CheckExpressionIndexes(
       report(name, "has entries that fit no one time zone");
     }
     const bool has_filters = HoldsBloomFilters(index->definition());
-    bool with_partitions = false;
-    if (!has_filters) {
-      PARKA_ASSIGN(with_partitions, HasPartitionBounds(table, *index));
-    }
-    std::vector<IndexedFile> files = live;
-    std::erase_if(files, [&](const IndexedFile& file) { return !IsIndexedBy(*index, file); });
+    PARKA_ASSIGN(const bool with_partitions,
+                 has_filters ? false : HasPartitionBounds(table, *index));
+    std::vector<IndexedFile> files = FilesOf(live);
+    std::erase_if(files, [&](const IndexedFile& file) { return !index->Covers(file); });
     const size_t at_once = has_filters ? 64 : 4096;
     for (size_t first = 0; first < files.size(); first += at_once) {
       PARKA_TRY(

@@ -6,43 +6,23 @@
 
 namespace parka {
 
-/// What new files add to the expression indexes.
-class ExpressionUpdate {
- public:
-  /// For a write, which leaves the table with `schema`. Refuses if an index cannot follow it.
-  static Result<ExpressionUpdate> ForWrite(const TableState& target, const Snapshot& snapshot,
-                                           const TableSchemaPtr& schema,
-                                           const MetadataTable& table);
-  /// For the catalog's unbuilt indexes. Precedes the deletion of their old entries, which may tell
-  /// Spark's time zone.
-  static Result<ExpressionUpdate> ForBuild(const TableState& target, const Snapshot& snapshot,
-                                           const IndexCatalog& catalog);
+using ExpressionIndexes = std::vector<ExpressionIndex>;
 
-  /// For each index, by partition.
-  using Bounds = std::vector<std::map<std::string, ColumnStats>>;
+/// The ready ones, for a write that leaves the table with `schema`. Refuses if one cannot follow.
+Result<ExpressionIndexes> ExpressionsForWrite(const TableState& target, const Snapshot& snapshot,
+                                              const TableSchemaPtr& schema,
+                                              const MetadataTable& table);
+/// The unbuilt ones. Precedes the deletion of their old entries, which may tell Spark's time zone.
+Result<ExpressionIndexes> ExpressionsForBuild(const TableState& target, const Snapshot& snapshot,
+                                              const IndexCatalog& catalog);
 
-  bool empty() const { return indexes_.empty(); }
+/// Of some files together: for each partition, a record for each column.
+using StatsByPartition = std::map<std::string, std::vector<ColumnStats>>;
 
-  /// Returns the bounds of the files, for Include.
-  Result<Bounds> AddFiles(const Runtime& runtime, const std::vector<IndexedFile>& files,
-                          IndexChanges& changes) const;
-  void Include(const Bounds& bounds);
-  /// Adds the bounds of the files' partitions, which also cover what `table` holds. The caller
-  /// holds the lock.
-  Status AddPartitions(const MetadataTable& table, IndexChanges& changes);
-  /// All three, for indexes that start afresh.
-  Status AddLatestSlices(const Snapshot& snapshot, IndexChanges& changes);
-
- private:
-  struct Growing {
-    ExpressionIndex index;
-    std::map<std::string, ColumnStats> partitions = {};
-  };
-
-  static Status Store(const Growing& growing, IndexChanges& changes);
-
-  std::vector<Growing> indexes_;
-};
+/// Adds the records of the partitions of new files, widened by what `stored` holds. That is null
+/// for an index that starts afresh. The caller holds the lock.
+Status AddExpressionPartitions(const ExpressionIndex& index, const MetadataTable* stored,
+                               StatsByPartition bounds, IndexChanges& changes);
 
 /// Adds, by index, the removal of the records of what a clean deletes.
 void RemoveFromExpressionIndexes(const IndexCatalog& catalog, const CleanPlan& plan,

@@ -22,19 +22,19 @@ Result<std::vector<IndexedFile>> RecentBaseFiles(const Snapshot& snapshot,
     }
   }
   PARKA_ASSIGN(const PartitionListing listing, stored.List({partitions.begin(), partitions.end()}));
-  std::multimap<std::string, IndexedFile, std::greater<>> by_instant;
+  std::vector<IndexedFile> recent;
   for (const auto& [partition, files] : listing) {
     for (const FileInfo& file : files) {
       const auto name = ParseDataFileName(file.name);
       if (!name || name->kind != DataFileName::Kind::kBase) continue;
-      by_instant.emplace(name->instant,
-                         IndexedFile{{partition, name->file_id}, {file.name, file.size}});
+      recent.push_back({{partition, name->file_id}, {file.name, file.size}});
     }
   }
-  std::vector<IndexedFile> recent;
-  for (auto& [instant, file] : by_instant) {
-    if (recent.size() < most) recent.push_back(std::move(file));
-  }
+  // A base file's name ends in its instant.
+  std::ranges::stable_sort(recent, std::greater(), [](const IndexedFile& own) {
+    return std::string_view(own.file.name).substr(own.file.name.rfind('_'));
+  });
+  recent.resize(std::min(recent.size(), most));
   return recent;
 }
 
@@ -42,11 +42,10 @@ Result<std::vector<IndexedFile>> RecentBaseFiles(const Snapshot& snapshot,
 
 // The least and the greatest value tell most. The footer has them, but may have cut text short.
 Result<ArrayPtr> ExpressionIndex::SomeValuesOf(const IndexedFile& file) const {
-  PARKA_ASSIGN(const ParquetReaderPtr base, OpenBase(file));
   PARKA_ASSIGN(const auto builder, arrow::MakeBuilder(field_.type));
   if (field_.type->id() == arrow::Type::STRING) {
     constexpr int64_t kSampledRows = 16;
-    const Status status = ReadBase(*base, [&](const ArrayPtr& values) {
+    const Status status = ReadSource(file, [&](const ArrayPtr& values) {
       PARKA_TRY(
           builder->AppendArraySlice(*values->data(), 0, std::min(values->length(), kSampledRows)));
       return Cancelled("one batch is enough");
@@ -54,6 +53,7 @@ Result<ArrayPtr> ExpressionIndex::SomeValuesOf(const IndexedFile& file) const {
     if (builder->length() == 0) PARKA_TRY(status);
     return builder->Finish();
   }
+  PARKA_ASSIGN(const ParquetReaderPtr base, context_->OpenBase(file.group.partition, file.file));
   for (int group = 0; group < std::min(base->row_groups(), 4); ++group) {
     const ColumnBounds bounds = base->Bounds(group, field_.dotted, field_.type);
     for (const auto& bound : {bounds.min, bounds.max}) {
@@ -67,33 +67,40 @@ Result<std::vector<ExpressionIndex::Sample>> ExpressionIndex::TakeSamples(
     const Snapshot& snapshot, const MetadataTable& stored) const {
   const size_t looked_up = HoldsBloomFilters(definition_) ? kSampledFiles : 16 * kSampledFiles;
   PARKA_ASSIGN(const std::vector<IndexedFile> files, RecentBaseFiles(snapshot, stored, looked_up));
-  std::vector<std::string> keys;
-  keys.reserve(files.size());
-  for (const IndexedFile& file : files) {
-    keys.push_back(ExpressionFileKey(definition_, file.group.partition, file.file.name));
-  }
-  std::map<std::string, Entry, std::less<>> entries;
-  PARKA_TRY(stored.Find(name_, {keys.begin(), keys.end()},
-                        [&](std::string_view key, std::string_view body) {
-                          return Decode(body).Value(&entries[std::string(key)]);
-                        }));
-  std::vector<size_t> chosen;
+  const std::vector<std::string> keys = KeysOf(files);
+  PARKA_ASSIGN(auto entries, Find(stored, keys));
+  std::vector<Sample> samples;
   for (size_t i = 0; i < files.size(); ++i) {
-    if (entries.contains(keys[i])) chosen.push_back(i);
+    if (auto found = entries.extract(keys[i]))
+      samples.push_back({files[i], std::move(found.mapped())});
   }
-  std::ranges::stable_partition(chosen, [&](size_t i) {
-    const std::optional<ColumnStats>& stats = entries.at(keys[i]).stats;
+  std::ranges::stable_partition(samples, [](const Sample& sample) {
+    const std::optional<ColumnStats>& stats = sample.entry.stats;
     return stats && stats->stored_bytes > 0 && stats->range.has_bounds();
   });
-  std::vector<Sample> samples(std::min(chosen.size(), kSampledFiles));
+  samples.resize(std::min(samples.size(), kSampledFiles));
   PARKA_TRY(context_->runtime()->RunStage("", samples.size(), [&](size_t i) {
-    samples[i].entry = std::move(entries.at(keys[chosen[i]]));
-    const Status status = SomeValuesOf(files[chosen[i]]).Value(&samples[i].values);
+    const Status status = SomeValuesOf(samples[i].file).Value(&samples[i].values);
     // A clean or a restore has deleted it.
     return Is(status, ErrorKind::kNotFound) ? Status::OK() : status;
   }));
   std::erase_if(samples, [](const Sample& sample) { return !sample.values; });
   return samples;
+}
+
+std::vector<std::string> ExpressionIndex::zones() const {
+  return zones_ ? zones_->Names() : std::vector<std::string>();
+}
+
+Status ExpressionIndex::TakeZones(const std::vector<std::string>& names) {
+  std::vector<spark::Zone> zones;
+  for (const std::string& name : names) {
+    const auto zone = spark::Zone::Find(name);
+    if (!zone) return Unsupported("this worker lacks the driver's time zone {}", name);
+    zones.push_back(*zone);
+  }
+  if (!zones.empty()) zones_ = std::make_shared<ZoneSet>(std::move(zones));
+  return Status::OK();
 }
 
 Result<bool> ExpressionIndex::FindZones(const Settings& settings, const Snapshot& snapshot,
@@ -114,7 +121,7 @@ Result<bool> ExpressionIndex::FindZones(const Settings& settings, const Snapshot
   if (stored != nullptr) {
     const Status status = TakeSamples(snapshot, *stored).Value(&samples);
     // Damaged entries rule nothing out.
-    if (!Is(status, ErrorKind::kCorrupt) && !Is(status, ErrorKind::kNotFound)) PARKA_TRY(status);
+    if (!IsDamage(status)) PARKA_TRY(status);
   }
   std::vector<spark::Zone> fitting;
   for (const spark::Zone& zone : zones) {

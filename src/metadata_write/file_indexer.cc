@@ -1,14 +1,15 @@
 #include "metadata_write/file_indexer.h"
 
 #include <arrow/api.h>
-#include <arrow/io/interfaces.h>
+
+#include <numeric>
 
 #include "metadata/keys.h"
+#include "types/schema_history.h"
+#include "types/value_text.h"
 
 namespace parka {
 namespace {
-
-bool IsLog(const IndexedFile& file) { return file.file.name.starts_with('.'); }
 
 Result<ColumnRange> RangeOfScalar(const arrow::Scalar& value) {
   PARKA_ASSIGN(const ArrayPtr array, arrow::MakeArrayFromScalar(value, 1));
@@ -18,13 +19,12 @@ Result<ColumnRange> RangeOfScalar(const arrow::Scalar& value) {
 }
 
 RecordList BloomFilterRecord(const IndexedFile& file, const ParquetReader& base) {
-  const StoredBloomFilter filter{std::string(base.Metadata("hoodie_bloom_filter_type_code")),
-                                 ParseDataFileName(file.file.name).value_or(DataFileName()).instant,
-                                 std::string(base.Metadata("org.apache.hudi.bloomfilter"))};
+  StoredBloomFilter filter{std::string(base.Metadata("hoodie_bloom_filter_type_code")),
+                           ParseDataFileName(file.file.name).value_or(DataFileName()).instant,
+                           std::string(base.Metadata("org.apache.hudi.bloomfilter"))};
   if (filter.base64.empty()) return {};
-  StoredBloomFilter typed = filter;
-  if (typed.type_code.empty()) typed.type_code = "SIMPLE";
-  return {{BloomFilterKey(file.group.partition, file.file.name), EncodeBloomFilter(typed)}};
+  if (filter.type_code.empty()) filter.type_code = "SIMPLE";
+  return {{BloomFilterKey(file.group.partition, file.file.name), EncodeBloomFilter(filter)}};
 }
 
 }  // namespace
@@ -36,6 +36,33 @@ std::vector<IndexedFile> FilesOf(const std::vector<FileSlice>& slices) {
     for (const DataFile& log : slice.logs) files.push_back({slice.group, log});
   }
   return files;
+}
+
+Result<SliceContextPtr> ContextReading(const Snapshot& snapshot, const TableSchemaPtr& schema,
+                                       const std::vector<FieldPath*>& fields,
+                                       const MergeSpec& merge, std::vector<std::string> columns) {
+  const auto top_of = [](const FieldPath* field) {
+    return field->dotted.substr(0, field->dotted.find('.'));
+  };
+  std::ranges::transform(fields, std::back_inserter(columns), top_of);
+  PARKA_ASSIGN(SliceContextPtr context, SliceContext::Make(snapshot, schema, merge, columns));
+  for (FieldPath* field : fields)
+    field->positions[0] = context->payload()->GetFieldIndex(top_of(field));
+  return context;
+}
+
+Status VisitBaseValues(const SliceContext& context, const ParquetReader& base, int group,
+                       const FieldPath& field, const ValueVisitor& visit) {
+  // A row may have dozens of results in an expression index.
+  constexpr int64_t kRowsAtOnce = 1 << 14;
+  PARKA_ASSIGN(const auto selection,
+               context.Select(base, arrow::schema({context.payload()->field(field.positions[0])})));
+  auto limits = base.LimitsFor(group, selection, context.task_bytes(), false);
+  limits.batch_rows = std::min(limits.batch_rows, kRowsAtOnce);
+  return base.Read(group, selection, limits, [&](const BatchPtr& batch) {
+    PARKA_ASSIGN(const ArrayPtr values, FieldValues(field, batch->column(0)));
+    return visit(values);
+  });
 }
 
 Status VisitLogRecords(const SliceContext& context, const IndexedFile& log,
@@ -74,6 +101,19 @@ std::vector<std::string> DefaultStatsColumns(const TableConfig& config, const Ta
     }
   }
   return columns;
+}
+
+bool HasDefaultStatsColumns(const TableConfig& config, const TableSchema& schema,
+                            const IndexDefinition& index) {
+  return std::ranges::all_of(
+      DefaultStatsColumns(config, schema, index.version), [&](const std::string& name) {
+        const FieldPtr field = schema.arrow->GetFieldByName(name);
+        // Releases differ on whether bytes are indexed, and Hudi's ALTER TABLE leaves the list
+        // behind.
+        return FindNamed(index.columns, name, std::identity()) != index.columns.end() || !field ||
+               JavaTextWriter(*field->type()) == nullptr ||
+               (schema.history && !schema.history->IsSteady(name));
+      });
 }
 
 IndexDefinition StatsToWrite(const TableState& target, IndexDefinition stored,
@@ -126,41 +166,37 @@ Result<FileIndexer> FileIndexer::Make(const Snapshot& snapshot, const TableSchem
                                       const IndexDefinition& column_stats) {
   FileIndexer indexer;
   indexer.version_ = column_stats.version;
-  std::vector<std::string> tops;
   for (const std::string& name : column_stats.columns) {
     const auto field = ResolveField(*schema->in_files().stored_arrow, SplitList(name, '.'));
-    if (!field.ok() || !BoundTypeOf(*field->type, column_stats.version)) continue;
-    indexer.columns_.push_back({*field});
-    tops.push_back(schema->stored_arrow->field(field->positions[0])->name());
+    if (field.ok() && BoundTypeOf(*field->type, column_stats.version))
+      indexer.columns_.push_back(*field);
   }
-  PARKA_ASSIGN(indexer.context_, SliceContext::Make(snapshot, schema, {}, tops));
-  for (size_t i = 0; i < tops.size(); ++i) {
-    indexer.columns_[i].top = indexer.context_->payload()->GetFieldIndex(tops[i]);
-  }
+  std::vector<FieldPath*> fields(indexer.columns_.size());
+  std::iota(fields.begin(), fields.end(), indexer.columns_.data());
+  PARKA_ASSIGN(indexer.context_, ContextReading(snapshot, schema, fields));
   return indexer;
 }
 
 std::vector<ColumnStats> FileIndexer::BlankStats(const std::string& partition) const {
   std::vector<ColumnStats> stats;
   stats.reserve(columns_.size());
-  for (const Column& column : columns_) {
-    stats.push_back(
-        parka::StatsOf(partition, column.field.dotted, {}, *column.field.type, version_));
+  for (const FieldPath& column : columns_) {
+    stats.push_back(parka::StatsOf(partition, column.dotted, {}, *column.type, version_));
   }
   return stats;
 }
 
-Result<ParquetReaderPtr> FileIndexer::OpenBase(const IndexedFile& file) const {
-  return context_->OpenBase(file.group.partition, file.file);
+Result<ParquetReaderPtr> FileIndexer::OpenIfBase(const IndexedFile& file) const {
+  return file.is_log() ? ParquetReaderPtr() : context_->OpenBase(file.group.partition, file.file);
 }
 
 // From the footer where it tells, as it does not for NaN alone, long text or a changed type.
 Result<ColumnRange> FileIndexer::RangeInBase(const ParquetReader& base,
-                                             const Column& column) const {
+                                             const FieldPath& column) const {
   ColumnRange range;
   for (int group = 0; group < base.row_groups(); ++group) {
     const int64_t rows = base.rows(group);
-    const ColumnBounds bounds = base.Bounds(group, column.field.dotted, column.field.type);
+    const ColumnBounds bounds = base.Bounds(group, column.dotted, column.type);
     if (!bounds.may_have_values) {
       range.Add({.values = rows, .nulls = rows});
     } else if (bounds.min && bounds.max && bounds.nulls >= 0) {
@@ -168,11 +204,7 @@ Result<ColumnRange> FileIndexer::RangeInBase(const ParquetReader& base,
       PARKA_ASSIGN(const ColumnRange upper, RangeOfScalar(*bounds.max));
       range.Add({std::move(own.min), upper.max, rows, bounds.nulls});
     } else {
-      PARKA_ASSIGN(const auto selection,
-                   context_->Select(base, arrow::schema({context_->payload()->field(column.top)})));
-      const auto limits = base.LimitsFor(group, selection, context_->task_bytes(), false);
-      PARKA_TRY(base.Read(group, selection, limits, [&](const BatchPtr& batch) {
-        PARKA_ASSIGN(const ArrayPtr values, FieldValues(column.field, batch->column(0)));
+      PARKA_TRY(VisitBaseValues(*context_, base, group, column, [&](const ArrayPtr& values) {
         range.Add(RangeOf(*values));
         return Status::OK();
       }));
@@ -183,19 +215,18 @@ Result<ColumnRange> FileIndexer::RangeInBase(const ParquetReader& base,
 
 Result<std::vector<ColumnRange>> FileIndexer::RangesInLog(const IndexedFile& file) const {
   std::vector<ColumnRange> ranges(columns_.size());
-  const auto is_summarized = [&](const Column& column) {
-    return file.summary->columns.empty() || file.summary->columns.contains(column.field.dotted);
+  const auto is_summarized = [&](const FieldPath& column) {
+    return file.summary->columns.empty() || file.summary->columns.contains(column.dotted);
   };
   if (file.summary && std::ranges::all_of(columns_, is_summarized)) {
     for (size_t i = 0; i < columns_.size() && !file.summary->columns.empty(); ++i) {
-      ranges[i] = file.summary->columns.at(columns_[i].field.dotted);
+      ranges[i] = file.summary->columns.at(columns_[i].dotted);
     }
     return ranges;
   }
   PARKA_TRY(VisitLogRecords(*context_, file, [&](const BatchPtr& records) {
     for (size_t i = 0; i < columns_.size(); ++i) {
-      PARKA_ASSIGN(const ArrayPtr values,
-                   FieldValues(columns_[i].field, records->column(columns_[i].top)));
+      PARKA_ASSIGN(const ArrayPtr values, ValuesIn(records, columns_[i]));
       ranges[i].Add(RangeOf(*values));
     }
     return Status::OK();
@@ -205,16 +236,11 @@ Result<std::vector<ColumnRange>> FileIndexer::RangesInLog(const IndexedFile& fil
 
 Result<std::vector<ColumnStats>> FileIndexer::StatsOf(const IndexedFile& file,
                                                       const ParquetReader* base) const {
-  std::vector<ColumnRange> ranges;
-  if (base == nullptr) {
-    PARKA_ASSIGN(ranges, RangesInLog(file));
-  }
+  PARKA_ASSIGN(auto ranges, base == nullptr ? RangesInLog(file) : std::vector<ColumnRange>());
   std::vector<ColumnStats> stats;
   for (size_t i = 0; i < columns_.size(); ++i) {
-    if (base != nullptr) {
-      PARKA_ASSIGN(ranges.emplace_back(), RangeInBase(*base, columns_[i]));
-    }
-    const FieldPath& field = columns_[i].field;
+    const FieldPath& field = columns_[i];
+    if (base != nullptr) PARKA_TRY(RangeInBase(*base, field).Value(&ranges.emplace_back()));
     stats.push_back(
         parka::StatsOf(file.file.name, field.dotted, std::move(ranges[i]), *field.type, version_));
   }
@@ -222,42 +248,28 @@ Result<std::vector<ColumnStats>> FileIndexer::StatsOf(const IndexedFile& file,
 }
 
 Result<std::vector<ColumnStats>> FileIndexer::StatsOf(const IndexedFile& file) const {
-  if (IsLog(file)) return StatsOf(file, nullptr);
-  PARKA_ASSIGN(const ParquetReaderPtr base, OpenBase(file));
+  PARKA_ASSIGN(const ParquetReaderPtr base, OpenIfBase(file));
   return StatsOf(file, base.get());
 }
 
-Result<std::vector<ColumnStats>> FileIndexer::Index(const std::string& partition,
-                                                    const std::vector<IndexedFile>& files,
+Result<std::vector<ColumnStats>> FileIndexer::Index(const IndexedFile& file,
                                                     const std::set<std::string>& indexes,
                                                     IndexChanges& changes) const {
-  std::vector<ColumnStats> total = BlankStats(partition);
-  const bool of_files = indexes.contains(kColumnStatsIndex);
-  const bool wants_stats = of_files || indexes.contains(kPartitionStatsIndex);
-  const bool wants_filters = indexes.contains(kBloomFiltersIndex);
-  if (!wants_stats && !wants_filters) return total;
-  std::vector<std::vector<ColumnStats>> of_file(files.size());
-  PARKA_TRY(context_->runtime()->RunStage("", files.size(), [&](size_t i) {
-    ParquetReaderPtr base;
-    if (!IsLog(files[i])) {
-      PARKA_ASSIGN(base, OpenBase(files[i]));
-    }
-    if (base && wants_filters) {
-      PARKA_TRY(changes.Add(kBloomFiltersIndex, BloomFilterRecord(files[i], *base)));
-    }
-    return wants_stats ? StatsOf(files[i], base.get()).Value(&of_file[i]) : Status::OK();
-  }));
+  const bool wants_stats =
+      indexes.contains(kColumnStatsIndex) || indexes.contains(kPartitionStatsIndex);
+  const bool wants_filter = indexes.contains(kBloomFiltersIndex) && !file.is_log();
+  if (!wants_stats && !wants_filter) return std::vector<ColumnStats>();
+  PARKA_ASSIGN(const ParquetReaderPtr base, OpenIfBase(file));
+  if (wants_filter) PARKA_TRY(changes.Add(kBloomFiltersIndex, BloomFilterRecord(file, *base)));
+  PARKA_ASSIGN(auto stats, wants_stats ? StatsOf(file, base.get()) : std::vector<ColumnStats>());
+  if (!indexes.contains(kColumnStatsIndex)) return stats;
   RecordList records;
-  for (const std::vector<ColumnStats>& stats : of_file) {
-    for (size_t i = 0; i < stats.size(); ++i) {
-      Widen(total[i], stats[i]);
-      if (!of_files) continue;
-      records.emplace_back(ColumnStatsKey(stats[i].column, partition, stats[i].file),
-                           EncodeColumnStats(stats[i]));
-    }
+  for (const ColumnStats& column : stats) {
+    records.emplace_back(ColumnStatsKey(column.column, file.group.partition, column.file),
+                         EncodeColumnStats(column));
   }
   PARKA_TRY(changes.Add(kColumnStatsIndex, records));
-  return total;
+  return stats;
 }
 
 }  // namespace parka

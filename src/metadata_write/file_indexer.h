@@ -19,12 +19,25 @@ struct IndexedFile {
   /// Null unless its writer kept one.
   std::shared_ptr<const FileSummary> summary;
 
-  auto Fields() { return std::tie(group, file, summary); }
+  bool is_log() const { return file.name.starts_with('.'); }
 };
 
 /// The base files and logs of the slices.
 std::vector<IndexedFile> FilesOf(const std::vector<FileSlice>& slices);
 
+/// A context that reads `columns` and the fields, whose positions are then those in its payload.
+Result<SliceContextPtr> ContextReading(const Snapshot& snapshot, const TableSchemaPtr& schema,
+                                       const std::vector<FieldPath*>& fields,
+                                       const MergeSpec& merge = {},
+                                       std::vector<std::string> columns = {});
+inline Result<ArrayPtr> ValuesIn(const BatchPtr& payload, const FieldPath& field) {
+  return FieldValues(field, payload->column(field.positions[0]));
+}
+
+using ValueVisitor = std::function<Status(const ArrayPtr& values)>;
+/// Passes on such a field's values in one row group.
+Status VisitBaseValues(const SliceContext& context, const ParquetReader& base, int group,
+                       const FieldPath& field, const ValueVisitor& visit);
 /// Passes on a log's rows, in batches that start with the context's payload.
 Status VisitLogRecords(const SliceContext& context, const IndexedFile& log,
                        const BatchVisitor& visit);
@@ -32,6 +45,10 @@ Status VisitLogRecords(const SliceContext& context, const IndexedFile& log,
 /// The columns that Hudi keeps statistics of unless it is told otherwise.
 std::vector<std::string> DefaultStatsColumns(const TableConfig& config, const TableSchema& schema,
                                              int index_version);
+
+/// Whether the index has those of `schema`, and so follows the table's columns.
+bool HasDefaultStatsColumns(const TableConfig& config, const TableSchema& schema,
+                            const IndexDefinition& index);
 
 /// The statistics to write of new files. Where no definition binds every writer, they are those of
 /// Hudi 0.x: of the columns that the settings list, or else of all.
@@ -55,29 +72,21 @@ class FileIndexer {
   /// A record for each column.
   Result<std::vector<ColumnStats>> StatsOf(const IndexedFile& file) const;
 
-  /// Adds the records of one partition's files to those of `indexes` that hold any, and returns
-  /// the statistics of the files together.
-  Result<std::vector<ColumnStats>> Index(const std::string& partition,
-                                         const std::vector<IndexedFile>& files,
+  /// Adds the file's records to those of `indexes` that hold any. Returns its statistics if one of
+  /// them wants those.
+  Result<std::vector<ColumnStats>> Index(const IndexedFile& file,
                                          const std::set<std::string>& indexes,
                                          IndexChanges& changes) const;
 
  private:
-  struct Column {
-    FieldPath field;
-    /// In the context's payload.
-    int top = 0;
-  };
-
-  Result<ParquetReaderPtr> OpenBase(const IndexedFile& file) const;
-  Result<ColumnRange> RangeInBase(const ParquetReader& base, const Column& column) const;
+  Result<ParquetReaderPtr> OpenIfBase(const IndexedFile& file) const;
+  Result<ColumnRange> RangeInBase(const ParquetReader& base, const FieldPath& column) const;
   Result<std::vector<ColumnRange>> RangesInLog(const IndexedFile& file) const;
-  /// `base` is null for a log.
   Result<std::vector<ColumnStats>> StatsOf(const IndexedFile& file,
                                            const ParquetReader* base) const;
 
   SliceContextPtr context_;
-  std::vector<Column> columns_;
+  std::vector<FieldPath> columns_;
   int version_ = 0;
 };
 

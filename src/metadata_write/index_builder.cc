@@ -1,13 +1,10 @@
 #include "metadata_write/index_builder.h"
 
 #include <arrow/api.h>
-#include <arrow/io/interfaces.h>
 
-#include "format/hudi/log_block.h"
 #include "metadata/keys.h"
-#include "metadata_write/expression_update.h"
-#include "metadata_write/file_indexer.h"
-#include "metadata_write/row_indexer.h"
+#include "metadata_write/index_undo.h"
+#include "metadata_write/indexing_stage.h"
 #include "scan/read_range.h"
 
 namespace parka {
@@ -102,14 +99,8 @@ size_t FileGroupCount(const TableState& target, const IndexCatalog& catalog,
 
 // For a log whose name does not tell. That of a pending write may yet be deleted.
 Result<bool> HoldsLastingBlocks(const Snapshot& snapshot, const std::string& path, int64_t size) {
-  const auto scan = [&]() -> Result<std::vector<LogBlock>> {
-    PARKA_ASSIGN(const auto file, snapshot.meta().storage().Open(path, size));
-    return ScanLogFile(*file);
-  };
-  const auto blocks = scan();
-  if (IsDamage(blocks.status())) return false;
-  PARKA_TRY(blocks.status());
-  return std::ranges::any_of(*blocks, [&](const LogBlock& block) {
+  PARKA_ASSIGN(const auto blocks, BlocksOfLog(snapshot.meta().storage(), path, size));
+  return std::ranges::any_of(blocks, [&](const LogBlock& block) {
     const std::string_view writer = block.header(LogHeader::kInstantTime);
     return block.type == LogBlockType::kCommand ||
            (!writer.empty() && snapshot.visibility().Sees(writer));
@@ -154,14 +145,6 @@ Status CollectFileLists(const Snapshot& snapshot, const PartitionListing& listin
   return changes.Add(kFilesIndex, records);
 }
 
-Result<int64_t> LiveBytes(const Snapshot& snapshot) {
-  PARKA_ASSIGN(const PartitionListing listing, snapshot.ListAll());
-  PARKA_ASSIGN(const std::vector<FileSlice> slices, snapshot.LatestSlices(listing));
-  int64_t bytes = 0;
-  for (const FileSlice& slice : slices) bytes += slice.base_size();
-  return bytes;
-}
-
 // Whether the indexes that stay as they are can be built on.
 Result<bool> AreOthersWhole(const TableState& target, const Timeline& timeline,
                             IndexCatalog catalog) {
@@ -175,10 +158,6 @@ Result<bool> AreOthersWhole(const TableState& target, const Timeline& timeline,
 }
 
 }  // namespace
-
-bool IsDamage(const Status& status) {
-  return Is(status, ErrorKind::kCorrupt) || Is(status, ErrorKind::kNotFound);
-}
 
 void WarnOfRebuild(const TableState& target, const Status& damage) {
   target.runtime().Warn(fmt::format("building the metadata table anew: {}", damage.message()));
@@ -228,43 +207,40 @@ Status RequestIndex(const TableState& target, const Snapshot& snapshot, const st
   return Status::OK();
 }
 
-Status CollectIndexRecords(const TableState& target, const Snapshot& snapshot,
-                           const IndexCatalog& catalog, const std::set<std::string>& indexes,
-                           IndexChanges& changes) {
+Status CollectIndexRecords(const TableState& target, const Snapshot& snapshot, IndexCatalog catalog,
+                           const std::set<std::string>& indexes,
+                           const ExpressionIndexes& expressions, IndexChanges& changes) {
   PARKA_ASSIGN(const PartitionListing listing, snapshot.ListAll());
   if (indexes.contains(kFilesIndex)) PARKA_TRY(CollectFileLists(snapshot, listing, changes));
   PARKA_ASSIGN(const std::vector<FileSlice> slices, snapshot.LatestSlices(listing));
-  if (slices.empty()) return Status::OK();
+  if (slices.empty() || indexes == std::set{kFilesIndex}) return Status::OK();
   PARKA_ASSIGN(const TableSchemaPtr schema, SchemaForReading(snapshot));
   if (!schema) return Invalid("the table has files but no schema");
 
-  std::vector<std::vector<FileSlice>> of_partition;
+  const auto stats = StatsToWrite(target, catalog.DefinitionOf(kColumnStatsIndex), *schema);
+  catalog.ready = indexes;
+  IndexingFiles stage{std::move(catalog), stats, expressions, &changes};
+  const JobTable table{target, snapshot, schema};
+  PARKA_TRY(stage.Bind(table));
+  std::vector<IndexingFiles::Task> tasks;
   for (const FileSlice& slice : slices) {
-    if (of_partition.empty() || of_partition.back()[0].group.partition != slice.group.partition) {
-      of_partition.emplace_back();
-    }
-    of_partition.back().push_back(slice);
+    const auto ms = ParseInstantTime(slice.base_instant, target.config().zone);
+    tasks.push_back({.files = FilesOf({slice}), .instant_ms = ms.value_or(0)});
+    if (!stage.rows.empty()) tasks.back().after = slice;
   }
-  PARKA_ASSIGN(
-      const auto files,
-      FileIndexer::Make(snapshot, schema,
-                        StatsToWrite(target, catalog.DefinitionOf(kColumnStatsIndex), *schema)));
-  PARKA_TRY(target.runtime().RunStage("indexing files", of_partition.size(), [&](size_t i) {
-    const std::string& partition = of_partition[i][0].group.partition;
-    PARKA_ASSIGN(auto stats, files.Index(partition, FilesOf(of_partition[i]), indexes, changes));
-    if (!indexes.contains(kPartitionStatsIndex)) return Status::OK();
-    return changes.Add(kPartitionStatsIndex, PartitionStatsRecords(partition, std::move(stats)));
-  }));
-  PARKA_ASSIGN(const auto rows, RowIndexer::Make(target, snapshot, schema, catalog, indexes));
-  return target.runtime().RunStage(
-      "indexing rows", rows.empty() ? 0 : slices.size(), [&](size_t i) {
-        const auto ms = ParseInstantTime(slices[i].base_instant, target.config().zone);
-        return rows.Index(nullptr, &slices[i], ms.value_or(0), changes).status();
-      });
+  PARKA_ASSIGN(IndexingFiles::Report report, stage.RunAll(table, tasks));
+  for (auto& [partition, own] : report.bounds[kPartitionStatsIndex]) {
+    PARKA_TRY(changes.Add(kPartitionStatsIndex, PartitionStatsRecords(partition, std::move(own))));
+  }
+  for (const ExpressionIndex& index : expressions) {
+    PARKA_TRY(AddExpressionPartitions(index, nullptr, report.bounds[index.name()], changes));
+  }
+  return Status::OK();
 }
 
-Result<bool> BuildIndexes(const TableState& target, const IndexLock& lock,
-                          const Timeline& timeline) {
+Result<bool> BuildIndexes(const IndexLock& lock) {
+  const TableState& target = lock.target;
+  const Timeline& timeline = lock.timeline;
   Storage& storage = target.storage();
   PARKA_ASSIGN(const auto config, LoadTableConfig(storage));
   if (!config) return false;
@@ -290,19 +266,24 @@ Result<bool> BuildIndexes(const TableState& target, const IndexLock& lock,
     PARKA_TRY(RequestIndex(target, *snapshot, index, {}, catalog));
   }
   for (const std::string& index : catalog.unbuilt) catalog.ready.erase(index);
-  PARKA_ASSIGN(auto expressions, ExpressionUpdate::ForBuild(target, *snapshot, catalog));
+  PARKA_ASSIGN(const auto expressions, ExpressionsForBuild(target, *snapshot, catalog));
   PARKA_TRY(lock.confirm());
   PARKA_TRY(catalog.SaveDefinitions(storage));
   if (catalog.ready != listed.ready || catalog.unbuilt != listed.unbuilt) {
     PARKA_TRY(catalog.SaveLists(storage));
   }
-  if (starts_afresh) PARKA_TRY(CreateMetadataTable(*target.meta));
+  if (starts_afresh) {
+    const MetaClientPtr meta = MetadataClientOf(*target.meta);
+    PARKA_TRY(storage.DeleteFolder(kMetadataFolder));
+    PARKA_TRY(CreateTableConfig(meta->storage(), meta->config()));
+  }
 
   PARKA_ASSIGN(const auto table, MetadataTable::Open(target.meta, timeline, catalog));
-  DeltaCommit commit{TimeForBuild(*table, lock, starts_afresh), /*builds=*/true};
-  PARKA_ASSIGN(commit.unique_keys, table->HasUniqueKeys());
-  commit.unique_keys |= catalog.unbuilt.contains(kRecordIndex);
-  PARKA_ASSIGN(const int64_t data_bytes, LiveBytes(*snapshot));
+  const DeltaCommit commit{TimeForBuild(*table, lock, starts_afresh), /*builds=*/true,
+                           table->HasUniqueKeys() || catalog.unbuilt.contains(kRecordIndex)};
+  PARKA_ASSIGN(const std::vector<FileSlice> slices, snapshot->LatestSlices());
+  int64_t data_bytes = 0;
+  for (const FileSlice& slice : slices) data_bytes += slice.base_size();
   std::map<std::string, size_t> counts;
   for (const std::string& index : catalog.unbuilt) {
     counts[index] = FileGroupCount(target, catalog, index, data_bytes);
@@ -315,8 +296,7 @@ Result<bool> BuildIndexes(const TableState& target, const IndexLock& lock,
       PARKA_TRY(changes.Touch(index));
     }
   }
-  PARKA_TRY(CollectIndexRecords(target, *snapshot, catalog, catalog.unbuilt, changes));
-  PARKA_TRY(expressions.AddLatestSlices(*snapshot, changes));
+  PARKA_TRY(CollectIndexRecords(target, *snapshot, catalog, catalog.unbuilt, expressions, changes));
   PARKA_TRY(WriteDeltaCommit(*table, lock, changes, commit));
   catalog.ready.merge(catalog.unbuilt);
   PARKA_TRY(catalog.SaveLists(storage));

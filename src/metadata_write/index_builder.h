@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "merge/table_state.h"
+#include "metadata_write/expression_update.h"
 #include "metadata_write/metadata_writer.h"
 
 namespace parka {
@@ -17,18 +17,15 @@ Result<std::set<std::string>> RequestedIndexes(const Settings& settings, const T
 Status RequestIndex(const TableState& target, const Snapshot& snapshot, const std::string& index,
                     const std::vector<std::string>& columns, IndexCatalog& catalog);
 
-/// Adds the records that `indexes` would hold of the snapshot's latest slices.
-Status CollectIndexRecords(const TableState& target, const Snapshot& snapshot,
-                           const IndexCatalog& catalog, const std::set<std::string>& indexes,
-                           IndexChanges& changes);
+/// Adds the records that `indexes` would hold of the snapshot's latest slices, which tasks read.
+Status CollectIndexRecords(const TableState& target, const Snapshot& snapshot, IndexCatalog catalog,
+                           const std::set<std::string>& indexes,
+                           const ExpressionIndexes& expressions, IndexChanges& changes);
 
 /// Builds the indexes that are listed as unbuilt, and any that the settings ask for. False if there
 /// were none.
-Result<bool> BuildIndexes(const TableState& target, const IndexLock& lock,
-                          const Timeline& timeline);
+Result<bool> BuildIndexes(const IndexLock& lock);
 
-/// Whether the error may come from a lost or damaged file.
-bool IsDamage(const Status& status);
 void WarnOfRebuild(const TableState& target, const Status& damage);
 
 /// Unlists indexes, and then deletes them. The caller holds the lock.

@@ -17,6 +17,7 @@ constexpr int64_t kStatsRunBytes = 1 << 20;
 
 IndexChanges::IndexChanges(MetadataTablePtr table, std::map<std::string, size_t> built)
     : table_(std::move(table)),
+      job_(table_->meta().runtime().cluster),
       built_(std::move(built)),
       shuffle_(std::make_shared<Shuffle>(
           table_->meta().shared_runtime(),

@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "base/shuffle.h"
+#include "job/job.h"
 #include "metadata/metadata_table.h"
 
 namespace parka {
@@ -19,8 +19,6 @@ class IndexChanges {
     FileGroupId group;
     /// The file group must be created, even if it gets no record.
     bool is_new = false;
-
-    auto Fields() { return std::tie(group, is_new); }
   };
   struct Change {
     std::string_view key;
@@ -36,8 +34,6 @@ class IndexChanges {
     size_t first = 0;
     size_t count = 0;
     bool by_value = false;
-
-    auto Fields() { return std::tie(first, count, by_value); }
   };
   /// By index and scope.
   using Routes = std::map<std::pair<std::string, std::optional<std::string>>, Route>;
@@ -64,6 +60,8 @@ class IndexChanges {
   void Follow(MetadataTablePtr now) { table_ = std::move(now); }
 
   const std::deque<Shard>& shards() const { return shards_; }
+  /// It holds the records that workers have made.
+  Job& job() { return job_; }
   const Routes& routes() const { return routes_; }
   const ShufflePtr& records() const { return shuffle_; }
   /// Where a shard's lie among those.
@@ -77,6 +75,7 @@ class IndexChanges {
   Status Scatter(const std::string& index, const std::string* scope, arrow::ArrayVector columns);
 
   MetadataTablePtr table_;
+  Job job_;
   const std::map<std::string, size_t> built_;
   const ShufflePtr shuffle_;
   std::mutex mutex_;

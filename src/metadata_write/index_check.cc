@@ -33,19 +33,15 @@ class IndexChecker {
     PARKA_ASSIGN(schema_, snapshot_.Schema());
     PARKA_TRY(CheckExpressionIndexes(target_, snapshot_, *table_,
                                      [&](const auto& index, auto fault) { Add(index, fault); }));
-    PARKA_ASSIGN(unique_keys_, table_->HasUniqueKeys());
-    PARKA_TRY(CollectIndexRecords(target_, snapshot_, table_->catalog(), indexes, expected_));
+    unique_keys_ = table_->HasUniqueKeys();
+    PARKA_TRY(CollectIndexRecords(target_, snapshot_, table_->catalog(), indexes, {}, expected_));
     PARKA_TRY(expected_.Finish());
     std::map<FileGroupId, size_t> shard_of_group;
     for (const IndexChanges::Shard& shard : expected_.shards()) {
       if (shard.is_new) Add(shard.group.partition, "lacks file group " + shard.group.file_id);
       shard_of_group.emplace(shard.group, shard_of_group.size());
     }
-    std::vector<FileSlice> slices;
-    for (const std::string& index : indexes) {
-      PARKA_ASSIGN(const auto* groups, table_->GroupsOf(index));
-      for (const auto& [file_id, of_group] : *groups) slices.push_back(of_group.back());
-    }
+    PARKA_ASSIGN(const std::vector<FileSlice> slices, table_->LatestSlices(indexes));
     return target_.runtime().RunStage("checking indexes", slices.size(), [&](size_t i) {
       const auto shard = shard_of_group.find(slices[i].group);
       return CheckShard(slices[i], shard == shard_of_group.end() ? nullptr : &shard->second);
@@ -156,16 +152,9 @@ class IndexChecker {
     // Bounds of an older type are never used.
     if (found.range.has_bounds() && !HasBoundsOf(found, truth.type)) return Status::OK();
     if (IsAncient(truth)) return Status::OK();
-    ColumnRange both = found.range;
-    both.Add(truth.range);
-    const auto same = [](const Bound& a, const Bound& b) {
-      const auto* text = std::get_if<std::string>(&a);
-      const auto* number = std::get_if<double>(&a);
-      // Long text is cut in different places, and NaN is unequal to itself.
-      return a == b || (number != nullptr && std::isnan(*number)) ||
-             (text != nullptr && text->size() > 200);
-    };
-    if (!same(both.min, found.range.min) || !same(both.max, found.range.max) ||
+    // Bounds that are unknown rule nothing out.
+    const bool is_unknown = !found.range.has_bounds() && found.range.values > found.range.nulls;
+    if ((!is_unknown && !Encloses(found.range, truth.range)) ||
         (truth.range.nulls > 0 && found.range.nulls == 0 && !truth.of_partition)) {
       Add(index, "has wrong bounds of " + subject);
     }
@@ -229,7 +218,7 @@ class IndexChecker {
                                    check_run));
     }
     // The other indexes also describe older files, until these are cleaned.
-    if (surplus > 0 && (index == kRecordIndex || index.starts_with(kSecondaryIndexPrefix))) {
+    if (surplus > 0 && IsIndexOfRows(index)) {
       Add(index, fmt::format("holds {} keys of no row in {}", surplus, slice.group.file_id));
     }
     return Status::OK();

@@ -3,7 +3,6 @@
 #include <arrow/buffer.h>
 #include <arrow/io/memory.h>
 
-#include "format/hudi/log_block.h"
 #include "metadata/metadata_table.h"
 #include "types/schema_history.h"
 
@@ -13,20 +12,12 @@ namespace {
 // Takes the instant's blocks out of a log. Only where Hudi could append does it hold others too.
 Status RemoveBlocks(Storage& storage, const std::string& path, int64_t size,
                     const std::string& instant) {
-  std::vector<LogBlock> blocks;
-  std::shared_ptr<arrow::io::RandomAccessFile> file;
-  const auto scan = [&] {
-    PARKA_ASSIGN(file, storage.Open(path, size));
-    return ScanLogFile(*file).Value(&blocks);
-  };
-  // A crash can leave any start of a log, and readers skip one that names no writer.
-  if (Status scanned = scan(); !scanned.ok()) {
-    return Is(scanned, ErrorKind::kIo) ? scanned : Status::OK();
-  }
+  PARKA_ASSIGN(const std::vector<LogBlock> blocks, BlocksOfLog(storage, path, size));
   const auto writer_of = [](const LogBlock& block) {
     return block.header(LogHeader::kInstantTime);
   };
   if (std::ranges::count(blocks, instant, writer_of) == 0) return Status::OK();
+  PARKA_ASSIGN(const auto file, storage.Open(path, size));
   std::string kept;
   for (const LogBlock& block : blocks) {
     if (writer_of(block) == instant || writer_of(block).empty()) continue;
@@ -93,6 +84,12 @@ Result<bool> MadeSchemaVersion(const MetaClient& data, const Instant& write) {
 
 }  // namespace
 
+Result<std::vector<LogBlock>> BlocksOfLog(Storage& storage, const std::string& path, int64_t size) {
+  const auto file = storage.Open(path, size);
+  const auto blocks = file.ok() ? ScanLogFile(**file) : file.status();
+  return blocks.ok() || Is(blocks.status(), ErrorKind::kIo) ? blocks : std::vector<LogBlock>();
+}
+
 Status UndoMetadataInstant(const MetaClient& meta, const Instant& instant) {
   Storage& storage = meta.storage();
   if (instant.is_completed()) {
@@ -131,12 +128,8 @@ Status PrepareIndexesForUndo(const MetaClient& data, const Timeline& timeline,
     }
   }
   if (catalog.ready.empty()) return Status::OK();
-  if (!adds_files) {
-    PARKA_ASSIGN(const bool can_forget, CanForget(data, timeline, plan.target));
-    if (can_forget) return Status::OK();
-  }
-  catalog.ListAllAsUnbuilt();
-  return catalog.SaveLists(data.storage());
+  PARKA_ASSIGN(const bool can_forget, adds_files ? false : CanForget(data, timeline, plan.target));
+  return can_forget ? Status::OK() : IndexCatalog::Unbuild(data.storage());
 }
 
 }  // namespace parka

@@ -2,9 +2,13 @@
 
 #pragma once
 
+#include "format/hudi/log_block.h"
 #include "timeline/meta_client.h"
 
 namespace parka {
+
+/// None if the log is gone or damaged: a crash can leave any start of one, and readers skip that.
+Result<std::vector<LogBlock>> BlocksOfLog(Storage& storage, const std::string& path, int64_t size);
 
 /// Takes an instant off the metadata table's timeline and deletes what it wrote. At no point does a
 /// part of it count.

@@ -2,18 +2,21 @@
 
 #include <arrow/api.h>
 
+#include <ranges>
+
 #include "locate/buckets.h"
 #include "metadata/keys.h"
 #include "metadata_write/index_builder.h"
-#include "metadata_write/indexing_stage.h"
+#include "metadata_write/index_undo.h"
 #include "metadata_write/metadata_services.h"
 
 namespace parka {
 namespace {
 
 // Null if the table has no metadata table to maintain. The caller holds the lock.
-Result<MetadataTablePtr> OpenForCommit(const TableState& target, const IndexLock& lock,
-                                       const Timeline& timeline, const std::string& instant) {
+Result<MetadataTablePtr> OpenForCommit(const IndexLock& lock, const std::string& instant) {
+  const TableState& target = lock.target;
+  const Timeline& timeline = lock.timeline;
   PARKA_ASSIGN(const IndexCatalog catalog, IndexCatalog::Load(target.storage()));
   if (catalog.All().empty()) return MetadataTablePtr();
   PARKA_TRY(CheckMaintainable(*target.meta, timeline, catalog));
@@ -26,29 +29,27 @@ Result<MetadataTablePtr> OpenForCommit(const TableState& target, const IndexLock
     PARKA_ASSIGN(table, MetadataTable::Open(target.meta, timeline, catalog));
   }
   PARKA_TRY(table->CheckWhole());
-  PARKA_ASSIGN(const bool changed, RunMetadataServices(*table, lock, target.settings));
+  PARKA_ASSIGN(const bool changed, RunMetadataServices(*table, lock));
   return changed ? MetadataTable::Open(target.meta, timeline, catalog) : table;
 }
 
 // Changes the metadata table for `instant`. If that meets damage, the data files tell what the
 // indexes should hold, and it is done again. `change` sets its flag when it fails on those files.
-Status ChangeIndexes(const TableState& target, const IndexLock& lock, const Timeline& timeline,
-                     const std::string& instant,
+Status ChangeIndexes(const IndexLock& lock, const std::string& instant,
                      const std::function<Status(const MetadataTablePtr&, bool& in_data)>& change) {
   bool in_data = false;
   const auto attempt = [&] {
-    PARKA_ASSIGN(const MetadataTablePtr table, OpenForCommit(target, lock, timeline, instant));
+    PARKA_ASSIGN(const MetadataTablePtr table, OpenForCommit(lock, instant));
     return table ? change(table, in_data) : Status::OK();
   };
   Status status = attempt();
   if (!IsDamage(status) || in_data) return status;
-  PARKA_ASSIGN(IndexCatalog catalog, IndexCatalog::Load(target.storage()));
-  PARKA_TRY(CheckMaintainable(*target.meta, timeline, catalog));
-  WarnOfRebuild(target, status);
-  catalog.ListAllAsUnbuilt();
+  PARKA_ASSIGN(const IndexCatalog catalog, IndexCatalog::Load(lock.target.storage()));
+  PARKA_TRY(CheckMaintainable(*lock.target.meta, lock.timeline, catalog));
+  WarnOfRebuild(lock.target, status);
   PARKA_TRY(lock.confirm());
-  PARKA_TRY(catalog.SaveLists(target.storage()));
-  PARKA_TRY(BuildIndexes(target, lock, timeline));
+  PARKA_TRY(IndexCatalog::Unbuild(lock.target.storage()));
+  PARKA_TRY(BuildIndexes(lock));
   return attempt();
 }
 
@@ -77,6 +78,7 @@ DataFile FileOf(const WriteStat& stat) {
 Result<std::vector<IndexingFiles::Task>> IndexingTasks(const TableState& target,
                                                        const Snapshot& snapshot,
                                                        const IndexingFiles& stage,
+                                                       const std::string& instant,
                                                        const CommitMetadata& commit) {
   std::map<FileGroupId, IndexingFiles::Task> tasks;
   // The groups whose rows must be compared, with the file that each has been given.
@@ -89,15 +91,13 @@ Result<std::vector<IndexingFiles::Task>> IndexingTasks(const TableState& target,
     if (!keeps_keys || stage.rows.has_secondary_indexes()) changed[stat.group] = &stat;
   }
   if (!stage.rows.empty()) {
-    std::set<std::string> partitions;
-    for (const auto& [group, written] : changed) partitions.insert(group.partition);
-    PARKA_ASSIGN(auto listing, snapshot.List({partitions.begin(), partitions.end()}));
+    PARKA_ASSIGN(auto listing, snapshot.List(PartitionsOf(std::views::keys(changed))));
     std::set<std::string_view> own_files;
     for (const WriteStat& stat : commit.stats) own_files.insert(BaseName(stat.path));
     for (auto& [partition, files] : listing) {
       std::erase_if(files, [&](const FileInfo& file) {
         return own_files.contains(file.name) ||
-               ParseDataFileName(file.name).value_or(DataFileName()).instant == stage.instant;
+               ParseDataFileName(file.name).value_or(DataFileName()).instant == instant;
       });
     }
     PARKA_ASSIGN(std::vector<FileSlice> slices, snapshot.LatestSlices(listing));
@@ -106,12 +106,12 @@ Result<std::vector<IndexingFiles::Task>> IndexingTasks(const TableState& target,
     }
     const auto is_later = [&](const DataFile& log) {
       return !target.config().version.names_logs_by_slice() &&
-             ParseDataFileName(log.name).value_or(DataFileName()).instant > stage.instant;
+             ParseDataFileName(log.name).value_or(DataFileName()).instant > instant;
     };
     for (const auto& [group, written] : changed) {
       if (written == nullptr) continue;
       IndexingFiles::Task& task = tasks[group];
-      task.after = FileSlice{group, stage.instant};
+      task.after = FileSlice{group, instant};
       if (written->is_log()) {
         if (task.before) task.after = task.before;
         task.after->logs.insert(std::ranges::find_if(task.after->logs, is_later), FileOf(*written));
@@ -120,9 +120,12 @@ Result<std::vector<IndexingFiles::Task>> IndexingTasks(const TableState& target,
       }
     }
   }
+  const int64_t instant_ms = ParseInstantTime(instant, target.config().zone).value_or(0);
   std::vector<IndexingFiles::Task> list;
   list.reserve(tasks.size());
-  while (!tasks.empty()) list.push_back(std::move(tasks.extract(tasks.begin()).mapped()));
+  for (auto& [group, task] : tasks) {
+    list.emplace_back(std::move(task)).instant_ms = instant_ms;
+  }
   return list;
 }
 
@@ -184,47 +187,45 @@ std::string FirstUncompacted(const MetadataTable& table) {
 }  // namespace
 
 Result<std::unique_ptr<IndexUpdate>> IndexUpdate::Gather(const TableState& target,
+                                                         const TableConfig& config,
                                                          const Timeline& timeline,
                                                          const std::string& instant,
                                                          const CommitMetadata& commit) {
-  if (!IndexCatalog::ListedIn(target.config()).Has(kFilesIndex)) return nullptr;
-  PARKA_ASSIGN(IndexCatalog catalog, IndexCatalog::Load(target.storage(), target.config()));
-  const auto gather = [&]() -> Result<std::unique_ptr<IndexUpdate>> {
-    PARKA_ASSIGN(const auto table, MetadataTable::Open(target.meta, timeline, std::move(catalog)));
-    return Gather(target, table, instant, commit);
-  };
-  auto update = gather();
+  if (!IndexCatalog::ListedIn(config).Has(kFilesIndex)) return nullptr;
+  PARKA_ASSIGN(IndexCatalog catalog, IndexCatalog::Load(target.storage(), config));
+  const auto table = MetadataTable::Open(target.meta, timeline, std::move(catalog));
+  auto update = table.ok() ? std::make_unique<IndexUpdate>(*table) : nullptr;
+  const Status status = update ? update->Index(target, **table, instant, commit) : table.status();
   // Without the lock, indexes may be rebuilt or dropped meanwhile. A real fault will recur.
-  if (IsDamage(update.status())) return nullptr;
+  if (IsDamage(status)) return nullptr;
+  PARKA_TRY(status);
   return update;
 }
 
-Result<std::unique_ptr<IndexUpdate>> IndexUpdate::Gather(const TableState& target,
-                                                         const MetadataTablePtr& table,
-                                                         const std::string& instant,
-                                                         const CommitMetadata& commit) {
-  auto update = std::make_unique<IndexUpdate>();
-  update->instant_ = instant;
-  update->target_ = target;
-  update->catalog_ = table->catalog();
-  update->changes_ = std::make_unique<IndexChanges>(table);
-  PARKA_TRY(update->changes_->Add(kFilesIndex, NewFileRecords(commit)));
-  if (update->catalog_.ready.size() == 1) return update;
-
+Status IndexUpdate::Index(const TableState& target, const MetadataTable& table,
+                          const std::string& instant, const CommitMetadata& commit) {
+  PARKA_TRY(changes_.Add(kFilesIndex, NewFileRecords(commit)));
+  if (catalog_.ready.size() == 1) return Status::OK();
   PARKA_ASSIGN(const SnapshotPtr snapshot,
-               Snapshot::Load(target.meta, table->data_timeline(), {.assumed = instant}));
-  TableSchemaPtr schema = commit.schema;
+               Snapshot::Load(target.meta, table.data_timeline(), {.assumed = instant}));
   // A table service may have written an older schema, but indexes go by today's names.
-  if (!schema || (schema->history && !commit.changes_rows())) {
-    PARKA_ASSIGN(schema, snapshot->Schema());
-  }
+  const bool is_current = commit.schema && (!commit.schema->history || commit.changes_rows());
+  PARKA_ASSIGN(const TableSchemaPtr schema, is_current ? commit.schema : snapshot->Schema());
   if (!schema) return Invalid("the table has no schema");
-  PARKA_TRY(update->FollowSchema(*snapshot, *schema));
-  update->snapshot_ = snapshot;
-  update->schema_ = schema;
-  PARKA_ASSIGN(update->expressions_, ExpressionUpdate::ForWrite(target, *snapshot, schema, *table));
-  PARKA_TRY(update->Index(commit));
-  return update;
+  PARKA_TRY(FollowSchema(*snapshot, *schema));
+
+  PARKA_ASSIGN(auto expressions, ExpressionsForWrite(target, *snapshot, schema, table));
+  stage_ = {catalog_, StatsToWrite(target, column_stats_, *schema), std::move(expressions),
+            &changes_};
+  // Clustering moves rows and changes no value. Compaction does neither.
+  std::erase_if(stage_.catalog.ready, [&](const std::string& index) {
+    return IsIndexOfRows(index) && !commit.changes_rows() &&
+           (index != kRecordIndex || commit.operation == "COMPACT");
+  });
+  const JobTable data{target, *snapshot, schema};
+  PARKA_TRY(stage_.Bind(data));
+  PARKA_ASSIGN(const auto tasks, IndexingTasks(target, *snapshot, stage_, instant, commit));
+  return stage_.RunAll(data, tasks).Value(&report_);
 }
 
 // Hudi indexes a new column from its next write on, and takes a file without statistics of it to
@@ -232,7 +233,7 @@ Result<std::unique_ptr<IndexUpdate>> IndexUpdate::Gather(const TableState& targe
 Status IndexUpdate::FollowSchema(const Snapshot& snapshot, const TableSchema& schema) {
   const TableConfig& config = snapshot.meta().config();
   PARKA_ASSIGN(const TableSchemaPtr before, snapshot.Schema());
-  for (const std::string& index : catalog_.SecondaryIndexes()) {
+  for (const std::string& index : IndexesStartingWith(kSecondaryIndexPrefix, catalog_.ready)) {
     if (!before) break;
     const auto was = SecondaryColumn(*before, index, catalog_.DefinitionOf(index));
     const auto is = SecondaryColumn(schema, index, catalog_.DefinitionOf(index));
@@ -246,76 +247,16 @@ Status IndexUpdate::FollowSchema(const Snapshot& snapshot, const TableSchema& sc
   column_stats_ = catalog_.DefinitionOf(kColumnStatsIndex);
   std::vector<std::string>& columns = column_stats_.columns;
   if (columns.empty() && !config.version.defines_indexes()) return Status::OK();
-  const auto is_indexed = [&](const std::string& name) {
-    return std::ranges::any_of(columns,
-                               [&](const auto& own) { return EqualsIgnoreCase(own, name); });
-  };
-  const bool has_rows = before && !snapshot.writes().empty() && !columns.empty();
-  const bool is_default =
-      !before || columns.empty() ||
-      std::ranges::all_of(DefaultStatsColumns(config, *before, column_stats_.version),
-                          [&](const std::string& name) {
-                            const FieldPtr field = before->arrow->GetFieldByName(name);
-                            // Releases differ on whether bytes are indexed.
-                            return is_indexed(name) || !field ||
-                                   JavaTextWriter(*field->type()) == nullptr;
-                          });
-  if (!is_default) return Status::OK();
+  const bool is_chosen = before && !columns.empty();
+  if (is_chosen && !HasDefaultStatsColumns(config, *before, column_stats_)) return Status::OK();
+  const bool has_rows = is_chosen && !snapshot.writes().empty();
   for (const std::string& name : DefaultStatsColumns(config, schema, column_stats_.version)) {
-    if (is_indexed(name) || (has_rows && FindColumn(*before->stored_arrow, name) >= 0)) continue;
+    const bool is_indexed = FindNamed(columns, name, std::identity()) != columns.end();
+    if (is_indexed || (has_rows && FindColumn(*before->stored_arrow, name) >= 0)) continue;
     columns.push_back(name);
     adds_columns_ = true;
   }
   column_stats_.type = column_stats_.function = kColumnStatsIndex;
-  return Status::OK();
-}
-
-Status IndexUpdate::Index(const CommitMetadata& commit) {
-  IndexingFiles stage{.instant = instant_,
-                      .instant_ms = ParseInstantTime(instant_, target_.config().zone).value_or(0),
-                      .catalog = catalog_,
-                      .column_stats = StatsToWrite(target_, column_stats_, *schema_),
-                      .records = changes_->records(),
-                      .expressions = expressions_,
-                      .changes = changes_.get()};
-  // Clustering moves rows and changes no value. Compaction does neither.
-  for (const std::string& index : catalog_.ready) {
-    if (commit.changes_rows() || (index == kRecordIndex && commit.operation != "COMPACT")) {
-      stage.row_indexes.insert(index);
-    }
-  }
-  const JobTable table{target_, *snapshot_, schema_};
-  PARKA_TRY(stage.Prepare(table));
-  files_ = stage.files;
-  indexes_rows_ = !stage.rows.empty();
-  PARKA_ASSIGN(const auto tasks, IndexingTasks(target_, *snapshot_, stage, commit));
-
-  job_ = std::make_shared<Job>(target_.runtime().cluster);
-  if (!job_->is_local()) {
-    for (const std::string& index : catalog_.ready) {
-      const bool is_scoped = index == kRecordIndex && catalog_.has_partitioned_record_index();
-      if (!is_scoped) PARKA_TRY(changes_->Touch(index));
-      for (size_t i = 0; is_scoped && i < tasks.size(); ++i) {
-        const auto& slice = tasks[i].after ? tasks[i].after : tasks[i].before;
-        if (slice) PARKA_TRY(changes_->Touch(index, &slice->group.partition));
-      }
-    }
-    stage.routes = changes_->routes();
-  }
-  PARKA_ASSIGN(auto reports, job_->Run(table, std::move(stage), tasks));
-  for (IndexingFiles::Report& report : reports) {
-    repeats_keys_ |= report.repeats_keys;
-    expressions_.Include(report.expressions);
-    // That leaves those of the partitions that an earlier share had too.
-    new_stats_.merge(report.stats);
-    for (const auto& [partition, stats] : report.stats) {
-      for (size_t i = 0; i < stats.size(); ++i) Widen(new_stats_[partition][i], stats[i]);
-    }
-  }
-  for (const FileGroupId& group : commit.replaced) {
-    if (!catalog_.Has(kPartitionStatsIndex) || new_stats_.contains(group.partition)) continue;
-    new_stats_[group.partition] = files_->BlankStats(group.partition);
-  }
   return Status::OK();
 }
 
@@ -349,7 +290,7 @@ Status IndexUpdate::Recount(const MetadataTable& table, const Snapshot& now,
       own.push_back(found->second);
     }
     if (own.size() < stats.size()) {
-      PARKA_ASSIGN(own, files_->StatsOf(file));
+      PARKA_ASSIGN(own, stage_.files.StatsOf(file));
     }
     for (size_t i = 0; i < stats.size(); ++i) Widen(stats[i], own[i]);
   }
@@ -357,9 +298,14 @@ Status IndexUpdate::Recount(const MetadataTable& table, const Snapshot& now,
 }
 
 // A write only widens a partition's bounds, so that its cost does not grow with the partition.
-Status IndexUpdate::AddPartitionStats(const MetadataTable& table, const CommitMetadata& commit) {
+Status IndexUpdate::AddPartitionStats(const MetadataTable& table, const IndexLock& lock,
+                                      const CommitMetadata& commit) {
+  StatsByPartition& bounds = report_.bounds[kPartitionStatsIndex];
+  const std::vector<std::string> narrowed = PartitionsOf(commit.replaced);
+  for (const std::string& partition : narrowed)
+    bounds.emplace(partition, stage_.files.BlankStats(partition));
   std::vector<std::string> keys;
-  for (const auto& [partition, stats] : new_stats_) {
+  for (const auto& [partition, stats] : bounds) {
     for (const ColumnStats& column : stats)
       keys.push_back(PartitionStatsKey(column.column, partition));
   }
@@ -368,10 +314,8 @@ Status IndexUpdate::AddPartitionStats(const MetadataTable& table, const CommitMe
                        [&](std::string_view key, std::string_view body) {
                          return DecodeColumnStats(body).Value(&stored[std::string(key)]);
                        }));
-  std::set<std::string> narrowed;
-  for (const FileGroupId& group : commit.replaced) narrowed.insert(group.partition);
   SnapshotPtr now;
-  for (auto& [partition, stats] : new_stats_) {
+  for (auto& [partition, stats] : bounds) {
     const auto stored_of = [&](const ColumnStats& column) {
       return stored.find(PartitionStatsKey(column.column, partition));
     };
@@ -379,96 +323,91 @@ Status IndexUpdate::AddPartitionStats(const MetadataTable& table, const CommitMe
       const auto found = stored_of(column);
       return found != stored.end() && HasBoundsOf(found->second, column.type);
     };
-    if (!narrowed.contains(partition) && std::ranges::all_of(stats, can_widen)) {
+    if (!std::ranges::binary_search(narrowed, partition) && std::ranges::all_of(stats, can_widen)) {
       for (ColumnStats& column : stats) Widen(column, stored_of(column)->second);
     } else {
-      if (!now) {
-        PARKA_ASSIGN(now, Snapshot::Load(target_.meta, table.data_timeline()));
-      }
+      if (!now) PARKA_TRY(Snapshot::Load(lock.target.meta, lock.timeline).Value(&now));
       PARKA_TRY(Recount(table, *now, partition, commit, stats));
     }
     RecordList records = PartitionStatsRecords(partition, stats);
     for (size_t i = 0; i < stats.size(); ++i) {
       if (stats[i].range.values == 0) records[i].second.clear();
     }
-    PARKA_TRY(changes_->Add(kPartitionStatsIndex, records));
+    PARKA_TRY(changes_.Add(kPartitionStatsIndex, records));
   }
   return Status::OK();
 }
 
 Status IndexUpdate::CommitTo(const MetadataTablePtr& table, const IndexLock& lock,
-                             const CommitMetadata& commit) {
-  changes_->Follow(table);
-  if (catalog_.Has(kPartitionStatsIndex)) PARKA_TRY(AddPartitionStats(*table, commit));
-  PARKA_TRY(expressions_.AddPartitions(*table, *changes_));
+                             const std::string& instant, const CommitMetadata& commit) {
+  changes_.Follow(table);
+  if (catalog_.Has(kPartitionStatsIndex)) PARKA_TRY(AddPartitionStats(*table, lock, commit));
+  for (const ExpressionIndex& index : stage_.expressions) {
+    PARKA_TRY(AddExpressionPartitions(index, table.get(), report_.bounds[index.name()], changes_));
+  }
   if (adds_columns_) {
     IndexCatalog catalog = catalog_;
     catalog.definitions[kColumnStatsIndex] = column_stats_;
-    PARKA_TRY(catalog.SaveDefinitions(target_.storage()));
+    PARKA_TRY(catalog.SaveDefinitions(lock.target.storage()));
   }
-  PARKA_ASSIGN(const bool unique_keys, table->HasUniqueKeys());
-  DeltaCommit delta{.instant = instant_, .unique_keys = unique_keys && !repeats_keys_};
-  if (!job_) return WriteDeltaCommit(*table, lock, *changes_, delta);
-  const JobTable data{target_, *snapshot_, schema_};
-  delta.job = job_.get();
-  delta.table = &data;
-  return WriteDeltaCommit(*table, lock, *changes_, delta);
+  const bool unique_keys = table->HasUniqueKeys() && !report_.repeats_keys;
+  return WriteDeltaCommit(*table, lock, changes_, {.instant = instant, .unique_keys = unique_keys});
 }
 
-Status IndexUpdate::Commit(std::unique_ptr<IndexUpdate> gathered, const TableState& target,
-                           const IndexLock& lock, const Timeline& timeline,
-                           const std::string& instant, const CommitMetadata& commit) {
-  return ChangeIndexes(target, lock, timeline, instant,
-                       [&](const MetadataTablePtr& table, bool& in_data) {
-                         std::unique_ptr<IndexUpdate> update = std::move(gathered);
-                         bool fits = update && update->catalog_ == table->catalog();
-                         if (fits) {
-                           PARKA_ASSIGN(fits, update->changes_->Fits(*table));
-                         }
-                         if (!fits) {
-                           PARKA_TRY(table->CheckWhole());
-                           in_data = true;
-                           PARKA_ASSIGN(update, Gather(target, table, instant, commit));
-                           in_data = false;
-                         }
-                         return update->CommitTo(table, lock, commit);
-                       });
+Result<bool> IndexUpdate::Commit(std::unique_ptr<IndexUpdate> gathered, const IndexLock& lock,
+                                 const std::string& instant, const CommitMetadata& commit,
+                                 bool may_gather) {
+  bool fits = true;
+  PARKA_TRY(ChangeIndexes(lock, instant, [&](const MetadataTablePtr& table, bool& in_data) {
+    std::unique_ptr<IndexUpdate> update = std::move(gathered);
+    const bool has_same_indexes = update && update->catalog_ == table->catalog();
+    PARKA_ASSIGN(fits, has_same_indexes ? update->changes_.Fits(*table) : false);
+    if (!fits && !may_gather) return Status::OK();
+    if (!fits) {
+      PARKA_TRY(table->CheckWhole());
+      update = std::make_unique<IndexUpdate>(table);
+      in_data = true;
+      PARKA_TRY(update->Index(lock.target, *table, instant, commit));
+      in_data = false;
+    }
+    return update->CommitTo(table, lock, instant, commit);
+  }));
+  return fits || may_gather;
 }
 
-Status CommitCleanToIndexes(const TableState& target, const IndexLock& lock,
-                            const Timeline& timeline, const std::string& instant,
+Status CommitCleanToIndexes(const IndexLock& lock, const std::string& instant,
                             const CleanPlan& plan) {
-  return ChangeIndexes(target, lock, timeline, instant,
-                       [&](const MetadataTablePtr& table, bool& in_data) {
-                         in_data = true;
-                         PARKA_ASSIGN(const auto columns, ColumnsWithStats(target, *table));
-                         in_data = false;
-                         IndexChanges changes(table);
-                         auto by_index = CleanRecords(plan, table->version(), columns);
-                         RemoveFromExpressionIndexes(table->catalog(), plan, by_index);
-                         for (const auto& [index, records] : by_index) {
-                           if (table->catalog().Has(index)) PARKA_TRY(changes.Add(index, records));
-                         }
-                         PARKA_ASSIGN(const bool unique_keys, table->HasUniqueKeys());
-                         return WriteDeltaCommit(*table, lock, changes,
-                                                 {.instant = instant, .unique_keys = unique_keys});
-                       });
+  return ChangeIndexes(lock, instant, [&](const MetadataTablePtr& table, bool& in_data) {
+    in_data = true;
+    PARKA_ASSIGN(const auto columns, ColumnsWithStats(lock.target, *table));
+    in_data = false;
+    IndexChanges changes(table);
+    auto by_index = CleanRecords(plan, table->version(), columns);
+    RemoveFromExpressionIndexes(table->catalog(), plan, by_index);
+    for (const auto& [index, records] : by_index) {
+      if (table->catalog().Has(index)) PARKA_TRY(changes.Add(index, records));
+    }
+    return WriteDeltaCommit(*table, lock, changes,
+                            {.instant = instant, .unique_keys = table->HasUniqueKeys()});
+  });
 }
 
-Result<std::string> PrepareIndexesForArchival(const TableState& target, const IndexLock* lock,
-                                              const Timeline& timeline, const std::string& wanted) {
+Result<std::string> FirstTimeIndexesNeed(const Snapshot& snapshot) {
+  if (!snapshot.meta().config().version.needs_active_data_instants()) return "~";
+  PARKA_ASSIGN(const IndexCatalog catalog, IndexCatalog::Load(snapshot.meta().storage()));
+  if (!catalog.Has(kFilesIndex)) return "~";
+  PARKA_ASSIGN(const auto table,
+               MetadataTable::Open(snapshot.shared_meta(), snapshot.timeline(), catalog));
+  return CanCompactMetadata(*table) ? "~" : FirstUncompacted(*table);
+}
+
+Result<std::string> PrepareIndexesForArchival(const IndexLock& lock, const std::string& wanted) {
   std::string limit = "~";
-  if (!target.config().version.needs_active_data_instants()) return limit;
-  if (lock == nullptr) {
-    PARKA_ASSIGN(const IndexCatalog catalog, IndexCatalog::Load(target.storage()));
-    if (!catalog.Has(kFilesIndex)) return limit;
-    PARKA_ASSIGN(const auto table, MetadataTable::Open(target.meta, timeline, catalog));
-    return CanCompactMetadata(*table) ? limit : FirstUncompacted(*table);
-  }
-  PARKA_TRY(ChangeIndexes(target, *lock, timeline, "", [&](MetadataTablePtr table, bool&) {
+  if (!lock.target.config().version.needs_active_data_instants()) return limit;
+  PARKA_TRY(ChangeIndexes(lock, "", [&](MetadataTablePtr table, bool&) {
     if (FirstUncompacted(*table) <= wanted) {
-      PARKA_TRY(CompactMetadata(*table, *lock, target.settings));
-      PARKA_ASSIGN(table, MetadataTable::Open(target.meta, timeline, table->catalog()));
+      PARKA_TRY(CompactMetadata(*table, lock));
+      PARKA_ASSIGN(table, MetadataTable::Open(lock.target.meta, lock.timeline, table->catalog()));
     }
     limit = FirstUncompacted(*table);
     return Status::OK();

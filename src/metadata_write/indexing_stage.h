@@ -1,4 +1,4 @@
-// The stage that reads a commit's files, and makes their records for every index.
+// The stage that reads the files of a commit or of the whole table, and makes their index records.
 
 #pragma once
 
@@ -8,61 +8,48 @@
 
 namespace parka {
 
-inline auto FieldsOf(IndexDefinition& v) {
-  return std::tie(v.type, v.function, v.columns, v.options, v.version);
-}
-inline auto FieldsOf(ColumnStats& v) {
-  return std::tie(v.file, v.column, v.type.wrapper, v.type.ordinal, v.type.info, v.range,
-                  v.stored_bytes, v.plain_bytes, v.of_partition, v.tight, v.deleted);
-}
-
 struct IndexingFiles {
   static constexpr std::string_view kName = "indexing files";
-  /// What the commit does to one file group. Those of a partition are adjacent.
+  /// What happens to one file group.
   struct Task {
     std::vector<IndexedFile> files;
     /// As in RowIndexer::Index. Neither is given if the indexes of rows stay as they are.
     std::optional<FileSlice> before;
     std::optional<FileSlice> after;
-
-    auto Fields() { return std::tie(files, before, after); }
+    /// A worker's time zone may not be the driver's.
+    int64_t instant_ms = 0;
   };
   struct Report {
-    /// Of the files together, by partition, if the table keeps those.
-    std::map<std::string, std::vector<ColumnStats>> stats;
-    ExpressionUpdate::Bounds expressions;
+    /// For partition statistics and for each expression index.
+    std::map<std::string, StatsByPartition> bounds;
     bool repeats_keys = false;
 
-    auto Fields() { return std::tie(stats, expressions, repeats_keys); }
+    void Widen(const std::string& index, const std::string& partition,
+               std::vector<ColumnStats> stats);
   };
 
-  std::string instant;
-  /// A worker's time zone may not be the driver's.
-  int64_t instant_ms = 0;
+  /// Its ready indexes are those to make records for.
   IndexCatalog catalog;
   IndexDefinition column_stats;
-  /// Those of the catalog's that the commit may change rows in.
-  std::set<std::string> row_indexes;
+  ExpressionIndexes expressions;
+  /// Null on a worker, which has the next three in place of this and of `expressions`.
+  IndexChanges* changes = nullptr;
   IndexChanges::Routes routes;
   ShufflePtr records;
+  std::map<std::string, std::vector<std::string>> zones;
 
   RuntimePtr runtime;
-  std::optional<FileIndexer> files;
+  FileIndexer files;
   RowIndexer rows;
-  ExpressionUpdate expressions;
-  /// On threads, in place of `routes` and `records`.
-  IndexChanges* changes = nullptr;
 
-  auto Fields() {
-    return std::tie(instant, instant_ms, catalog.ready, catalog.definitions, column_stats,
-                    row_indexes, routes);
-  }
+  auto Fields() { return std::tie(catalog, column_stats, routes, zones); }
   auto Shuffles() { return std::array{&records}; }
   static int64_t Weight(const Task& task);
-  /// The part of Bind that reads nothing: all but `expressions`.
-  Status Prepare(const JobTable& table);
   Status Bind(const JobTable& table);
   Result<Report> Run(std::span<const Task> tasks) const;
+
+  /// Runs the bound stage on the job of `changes`.
+  Result<Report> RunAll(const JobTable& table, std::span<const Task> tasks);
 };
 
 }  // namespace parka

@@ -50,25 +50,14 @@ bool IsMetadataCompactionDue(const MetadataTable& table, const Settings& setting
 }
 
 Status MergeLogs(const MetadataTable& table, const IndexLock& lock) {
-  std::vector<FileSlice> slices;
-  for (const std::string& index : table.catalog().ready) {
-    PARKA_ASSIGN(const auto* groups, table.GroupsOf(index));
-    for (const auto& [file_id, of_group] : *groups) {
-      if (!of_group.back().logs.empty()) slices.push_back(of_group.back());
-    }
-  }
+  PARKA_ASSIGN(std::vector<FileSlice> slices, table.LatestSlices(table.catalog().ready));
+  std::erase_if(slices, [](const FileSlice& slice) { return slice.logs.empty(); });
   if (slices.empty()) return Status::OK();
   const Instant instant{.requested = TimeForService(table, lock, Action::kCompaction),
                         .action = Action::kCompaction};
   PARKA_ASSIGN(const std::string plan, EncodeCompactionPlan(slices, {}));
   PARKA_TRY(BeginMetadataInstant(table.meta(), instant, plan));
-  CommitMetadata metadata{.operation = "COMPACT", .stats = std::vector<WriteStat>(slices.size())};
-  PARKA_TRY(table.meta().runtime().RunStage("", slices.size(), [&](size_t i) {
-    PARKA_ASSIGN(const RecordScanner records, table.OpenSlice(slices[i]));
-    return WriteMetadataBaseFile(table.meta(), slices[i], records, instant.requested)
-        .Value(&metadata.stats[i]);
-  }));
-  return CompleteMetadataWrite(table.meta(), lock, instant, std::move(metadata));
+  return WriteCompaction(table, lock, instant, slices);
 }
 
 // The latest compaction whose input neither a reader nor Hudi's restore can still need, or null.
@@ -115,8 +104,7 @@ Status CleanMetadata(const MetadataTable& table, const IndexLock& lock, const In
 }
 
 // Only instants whose logs are gone, and that the data table has archived too.
-Status ArchiveMetadata(const MetadataTable& table, const IndexLock& lock, const Instant& horizon,
-                       const Settings& settings) {
+Status ArchiveMetadata(const MetadataTable& table, const IndexLock& lock, const Instant& horizon) {
   std::string limit = std::min(horizon.requested, table.data_timeline().first_write());
   for (const Instant& pending : table.data_timeline().Pending()) {
     limit = std::min(limit, pending.requested);
@@ -128,20 +116,25 @@ Status ArchiveMetadata(const MetadataTable& table, const IndexLock& lock, const 
   }
   if (chosen.size() < 2) return Status::OK();
   const MetaClient& meta = table.meta();
-  PARKA_TRY(
-      AppendToHistory(meta, chosen, settings.Integer("hoodie.timeline.compaction.batch.size")));
+  PARKA_TRY(AppendToHistory(meta, chosen,
+                            lock.target.settings.Integer("hoodie.timeline.compaction.batch.size")));
   PARKA_TRY(lock.confirm());
+  return RemoveFromTimeline(meta, chosen);
+}
+
+}  // namespace
+
+// In this order, no instant ever looks pending and the timeline never has a hole.
+Status RemoveFromTimeline(const MetaClient& meta, const std::vector<Instant>& archived) {
   for (const State state : {State::kRequested, State::kInflight, State::kCompleted}) {
-    for (const Instant& instant : chosen) {
-      const bool syncs = state == State::kCompleted || &instant == &chosen.back();
+    for (const Instant& instant : archived) {
+      const bool syncs = state == State::kCompleted || &instant == &archived.back();
       PARKA_TRY(meta.storage().Delete(meta.PathOf(instant, state),
                                       syncs ? Durability::kSynced : Durability::kUnsynced));
     }
   }
   return Status::OK();
 }
-
-}  // namespace
 
 // A compacted deltacommit cannot be undone, so it waits until the data table has settled each.
 bool CanCompactMetadata(const MetadataTable& table) {
@@ -157,22 +150,20 @@ bool CanCompactMetadata(const MetadataTable& table) {
          });
 }
 
-Status CompactMetadata(const MetadataTable& table, const IndexLock& lock,
-                       const Settings& settings) {
+Status CompactMetadata(const MetadataTable& table, const IndexLock& lock) {
   if (!CanCompactMetadata(table)) return Status::OK();
   PARKA_TRY(MergeLogs(table, lock));
-  const Instant* horizon = RetentionHorizon(table, settings);
+  const Instant* horizon = RetentionHorizon(table, lock.target.settings);
   if (horizon == nullptr) return Status::OK();
   PARKA_TRY(CleanMetadata(table, lock, *horizon));
-  return ArchiveMetadata(table, lock, *horizon, settings);
+  return ArchiveMetadata(table, lock, *horizon);
 }
 
-Result<bool> RunMetadataServices(const MetadataTable& table, const IndexLock& lock,
-                                 const Settings& settings) {
+Result<bool> RunMetadataServices(const MetadataTable& table, const IndexLock& lock) {
   PARKA_ASSIGN(const bool undid, UndoAbandoned(table));
-  if (undid || !IsMetadataCompactionDue(table, settings) || !CanCompactMetadata(table))
+  if (undid || !IsMetadataCompactionDue(table, lock.target.settings) || !CanCompactMetadata(table))
     return undid;
-  PARKA_TRY(CompactMetadata(table, lock, settings));
+  PARKA_TRY(CompactMetadata(table, lock));
   return true;
 }
 

@@ -6,7 +6,6 @@
 #include "format/hudi/bloom_filter.h"
 #include "format/hudi/delete_block.h"
 #include "format/hudi/log_block.h"
-#include "job/job.h"
 
 namespace parka {
 namespace {
@@ -24,78 +23,87 @@ Status WriteRemovals(arrow::io::OutputStream& out, const std::string& instant,
                        std::array{std::string_view(content)});
 }
 
-WriteStat PlannedLog(const MetadataTable& table, const FileGroupId& group, const FileSlice* slice,
+WriteStat PlannedLog(const MetadataTable& table, const FileSlice& slice,
                      const std::string& instant) {
+  const FileGroupId& group = slice.group;
   DataFileName name{DataFileName::Kind::kLog, group.file_id, instant, "0-0-0", 1};
-  if (slice != nullptr && table.version().names_logs_by_slice()) {
-    name.instant = slice->base_instant;
-    // The number of an undone log is used again, and its writer may only have been stalled.
-    name.write_token = fmt::format("0-{}-0", table.meta().runtime().host->Random() % 1'000'000'000);
-    if (!slice->logs.empty()) {
-      name.log_version = ParseDataFileName(slice->logs.back().name)->log_version + 1;
+  if (!slice.base_instant.empty() && table.version().names_logs_by_slice()) {
+    name.instant = slice.base_instant;
+    // The number of an undone log is used again, and its writer may only have been stalled. One of
+    // another instant must get another name. An earlier attempt at a service must get the same, so
+    // that it cannot land beside this log, whose instant its blocks have too.
+    name.write_token = fmt::format("0-{}-0", ParseInt(instant).value_or(0) % 1'000'000'000);
+    if (!slice.logs.empty()) {
+      name.log_version = ParseDataFileName(slice.logs.back().name)->log_version + 1;
     }
   }
   return {.group = group,
           .path = JoinPath(group.partition, name.ToString()),
           .prev_commit = name.instant,
           .log_version = name.log_version,
-          .base_file = slice != nullptr && slice->base ? slice->base->name : "",
+          .base_file = slice.base ? slice.base->name : "",
           .log_files = {name.ToString()}};
 }
 
-// The stage that writes a deltacommit's logs, one for each file group.
+// The stage that writes one file for each file group: a deltacommit's log, or a base file.
 struct WritingIndexes {
   static constexpr std::string_view kName = "writing indexes";
   static constexpr bool kWritesFiles = true;
   struct Task {
-    size_t number = 0;
-    IndexChanges::Shard shard;
-    /// The group's latest. Empty for a new group.
+    /// The group's latest. It has no files if the group is new.
     FileSlice slice;
+    /// These are of a deltacommit. Without them, the slice is compacted.
+    std::optional<size_t> shard;
     WriteStat planned;
 
-    auto Fields() { return std::tie(number, shard, slice, planned); }
+    bool is_new() const { return !slice.base && slice.logs.empty(); }
   };
-  struct Report {
+  struct Written {
     /// Empty for a task that had nothing to write.
-    std::vector<std::optional<WriteStat>> stats;
+    std::optional<WriteStat> stat;
     bool repeats_keys = false;
-
-    auto Fields() { return std::tie(stats, repeats_keys); }
   };
+  using Report = std::vector<Written>;
 
   std::string instant;
   bool builds = false;
   bool unique_keys = false;
-  /// This and the last two are the metadata table's.
+  /// The metadata table's, as are the paths that `create` takes.
   Visibility visibility;
   ShufflePtr records;
+  MetaClientPtr data;
   MetaClientPtr meta;
   FileCreator create;
+  std::string scratch;
 
   auto Fields() { return std::tie(instant, builds, unique_keys, visibility); }
   auto Shuffles() { return std::array{&records}; }
+  std::string name() const {
+    return builds ? "building indexes" : std::string(records ? kName : "compacting indexes");
+  }
   std::vector<ShuffleRead> Reads(std::span<const Task> tasks) const {
-    return {{records, IndexChanges::RangeOf(tasks[0].number)}};
+    if (!records) return {};
+    return {{records, IndexChanges::RangeOf(*tasks[0].shard)}};
   }
   Status Bind(const JobTable& table) {
-    meta = MetadataClientOf(*table.state.meta);
+    data = table.state.meta;
+    meta = MetadataClientOf(*data);
+    scratch = table.scratch;
     create = [in_table = table.create](const std::string& path) {
       return in_table(JoinPath(kMetadataFolder, path));
     };
     return Status::OK();
   }
   Result<Report> Run(std::span<const Task> tasks) const;
+  Result<Report> RunAll(const IndexLock& lock, Job& job, std::vector<Task> tasks) const;
+  Result<WriteStat> WriteBaseFile(const FileSlice& slice, const RecordScanner& merged) const;
 };
 
 class ShardWriter {
  public:
-  ShardWriter(const WritingIndexes& commit, const WritingIndexes::Task& task,
-              std::atomic<bool>& repeats_keys)
+  ShardWriter(const WritingIndexes& commit, const WritingIndexes::Task& task)
       : commit_(commit),
-        shard_(task.shard),
-        slice_(task.slice),
-        repeats_keys_(repeats_keys),
+        task_(task),
         layout_(RecordLayoutOf(commit.meta->config().version)),
         stat_(task.planned) {}
 
@@ -120,9 +128,7 @@ class ShardWriter {
       }
     }
     if (records.entries() == 0 && removed.empty()) return Status::OK();
-    if (!out_) {
-      PARKA_ASSIGN(out_, commit_.create(stat_.path));
-    }
+    if (!out_) PARKA_TRY(Create().Value(&out_));
     stat_.writes += records.entries();
     stat_.updates += records.entries();
     stat_.deletes += std::ssize(removed);
@@ -136,10 +142,9 @@ class ShardWriter {
                          std::array{std::string_view(*content)});
   }
 
-  /// Empty if there was nothing to write.
-  Result<std::optional<WriteStat>> Finish() {
+  Result<WritingIndexes::Written> Finish() {
     if (!out_) {
-      if (!shard_.is_new) return std::nullopt;
+      if (!task_.is_new()) return WritingIndexes::Written{{}, repeats_keys_};
       // The number of file groups is stored nowhere else, so an empty one needs a file too.
       PARKA_ASSIGN(out_, commit_.create(stat_.path));
       PARKA_TRY(WriteRemovals(*out_, commit_.instant, index(), {}));
@@ -148,31 +153,38 @@ class ShardWriter {
     stat_.write_bytes = stat_.file_size;
     PARKA_TRY(std::exchange(out_, nullptr)->Close());
     locations_.clear();
-    if (!commit_.builds || stat_.writes == 0) return stat_;
-    // The log only held the sorted runs.
-    const FileSlice runs{shard_.group, "null", {}, {{stat_.log_files[0], stat_.file_size}}};
-    PARKA_ASSIGN(const auto records,
-                 RecordScanner::Open(storage(), runs, {.archived_before = "~"}));
-    PARKA_ASSIGN(WriteStat base,
-                 WriteMetadataBaseFile(*commit_.meta, runs, records, commit_.instant));
-    PARKA_TRY(storage().Delete(stat_.path, Durability::kSynced));
-    return base;
+    if (runs_.empty()) return WritingIndexes::Written{stat_, repeats_keys_};
+    Storage& storage = commit_.data->storage();
+    const FileSlice runs{
+        {runs_, task_.slice.group.file_id}, "null", {}, {{stat_.log_files[0], stat_.file_size}}};
+    PARKA_ASSIGN(const auto records, RecordScanner::Open(storage, runs, {.archived_before = "~"}));
+    PARKA_ASSIGN(WriteStat base, commit_.WriteBaseFile({task_.slice.group, "null"}, records));
+    PARKA_TRY(storage.Delete(runs.PathOf(runs.logs[0]), Durability::kSynced));
+    return WritingIndexes::Written{std::move(base), repeats_keys_};
   }
 
  private:
-  Storage& storage() const { return commit_.meta->storage(); }
-  const std::string& index() const { return shard_.group.partition; }
+  const std::string& index() const { return task_.slice.group.partition; }
+
+  // In a build, the log only holds the sorted runs. Each attempt of a worker needs its own.
+  Result<std::shared_ptr<arrow::io::OutputStream>> Create() {
+    if (!commit_.builds) return commit_.create(stat_.path);
+    runs_ = commit_.scratch.empty() ? JoinPath(kMetadataFolder, index())
+                                    : JoinPath(commit_.scratch, SystemHost()->NewUuid());
+    return commit_.data->storage().Create(JoinPath(runs_, stat_.log_files[0]));
+  }
 
   Status LookUpLocations(std::span<const Change> run) {
     locations_.clear();
-    if (index() != kRecordIndex || shard_.is_new) return Status::OK();
+    if (index() != kRecordIndex || task_.is_new()) return Status::OK();
     std::vector<std::string_view> keys;
     for (const Change& change : run) {
       const bool matters = change.removes || commit_.unique_keys;
       if (matters && (keys.empty() || keys.back() != change.key)) keys.push_back(change.key);
     }
     if (keys.empty()) return Status::OK();
-    PARKA_ASSIGN(const auto scanner, RecordScanner::Open(storage(), slice_, commit_.visibility));
+    PARKA_ASSIGN(const auto scanner,
+                 RecordScanner::Open(commit_.meta->storage(), task_.slice, commit_.visibility));
     return scanner.Find(keys, [&](std::string_view key, std::string_view body) {
       return DecodeRecordLocation(body).Value(&locations_[std::string(key)]);
     });
@@ -199,42 +211,99 @@ class ShardWriter {
   }
 
   const WritingIndexes& commit_;
-  const IndexChanges::Shard& shard_;
-  const FileSlice& slice_;
-  std::atomic<bool>& repeats_keys_;
+  const WritingIndexes::Task& task_;
   const RecordLayout layout_;
   WriteStat stat_;
+  bool repeats_keys_ = false;
+  /// The folder of a build's log, in the data table.
+  std::string runs_;
   std::shared_ptr<arrow::io::OutputStream> out_;
   std::map<std::string, FileGroupId, std::less<>> locations_;
 };
 
 Result<WritingIndexes::Report> WritingIndexes::Run(std::span<const Task> tasks) const {
-  std::vector<std::optional<WriteStat>> stats(tasks.size());
-  std::atomic<bool> repeats_keys = false;
-  PARKA_TRY(meta->runtime().RunStage("", tasks.size(), [&](size_t i) {
-    ShardWriter writer(*this, tasks[i], repeats_keys);
-    PARKA_TRY(IndexChanges::Read(*records, tasks[i].number, tasks[i].shard.group.partition,
-                                 meta->runtime(), [&](auto run) { return writer.Add(run); }));
-    return writer.Finish().Value(&stats[i]);
-  }));
-  return Report{std::move(stats), repeats_keys};
+  return RunEach<Written>(meta->runtime(), "", tasks, [&](const Task& task) -> Result<Written> {
+    if (!task.shard) {
+      PARKA_ASSIGN(const auto merged, RecordScanner::Open(meta->storage(), task.slice, visibility));
+      PARKA_ASSIGN(WriteStat stat, WriteBaseFile(task.slice, merged));
+      return Written{std::move(stat)};
+    }
+    ShardWriter writer(*this, task);
+    PARKA_TRY(IndexChanges::Read(*records, *task.shard, task.slice.group.partition, meta->runtime(),
+                                 [&](auto run) { return writer.Add(run); }));
+    return writer.Finish();
+  });
 }
 
-// The other indexes have a record for each file, too few to be worth a round trip under the lock.
-bool IsOnCluster(const Shuffle& records, const WritingIndexes::Task& task) {
-  const std::string& index = task.shard.group.partition;
-  if (index != kRecordIndex && !index.starts_with(kSecondaryIndexPrefix)) return false;
-  const auto parcels = records.ParcelsOf(IndexChanges::RangeOf(task.number));
-  return parcels && !parcels->empty();
+Result<WritingIndexes::Report> WritingIndexes::RunAll(const IndexLock& lock, Job& job,
+                                                      std::vector<Task> tasks) const {
+  const auto stays_here = [&](const Task& task) {
+    // The other indexes have a record for each file, too few to be worth a round trip in a commit.
+    if (job.is_local() || !(builds || IsIndexOfRows(task.slice.group.partition))) return true;
+    return task.shard && records->ParcelsOf(IndexChanges::RangeOf(*task.shard))
+                             .value_or(std::vector<Shuffle::Parcel>())
+                             .empty();
+  };
+  const std::span<Task> there = std::ranges::stable_partition(tasks, stays_here);
+  const SnapshotPtr no_rows = Snapshot::Seeing(lock.target.meta, {});
+  const JobTable table{lock.target, *no_rows};
+  PARKA_ASSIGN(Report all, Joined(job.Run(table, *this, there)));
+  PARKA_ASSIGN(Report own,
+               Joined(Job().Run(table, *this, {tasks.data(), tasks.size() - there.size()})));
+  std::ranges::move(own, std::back_inserter(all));
+  return all;
+}
+
+Result<WriteStat> WritingIndexes::WriteBaseFile(const FileSlice& slice,
+                                                const RecordScanner& merged) const {
+  constexpr int64_t kKeysAtOnce = 1 << 14;
+  const RecordLayout layout = RecordLayoutOf(meta->config().version);
+  WriteStat stat{.group = slice.group,
+                 .path = fmt::format("{}/{}_0-0-0_{}.hfile", slice.group.partition,
+                                     slice.group.file_id, instant),
+                 .prev_commit = slice.base_instant};
+  PARKA_ASSIGN(const auto out, create(stat.path));
+  HFileWriter writer(*out);
+  BloomFilter filter(static_cast<int32_t>(std::clamp<int64_t>(merged.entries(), 64, 10'000'000)),
+                     0.01);
+  arrow::StringBuilder keys;
+  const auto flush_keys = [&] {
+    PARKA_ASSIGN(const ArrayPtr array, keys.Finish());
+    filter.Add(static_cast<const arrow::StringArray&>(*array));
+    return meta->runtime().CheckStop();
+  };
+  StringMap info = {{"schema", layout.SchemaJson()},
+                    {"bloomFilterTypeCode", std::string(BloomFilter::kTypeCode)}};
+  std::string& min_key = info["minRecordKey"];
+  std::string& max_key = info["maxRecordKey"];
+  std::string stored;
+  PARKA_TRY(merged.ScanAll([&](std::string_view key, std::string_view body) {
+    if (writer.entries() == 0) min_key = key;
+    max_key = key;
+    PARKA_TRY(keys.Append(key));
+    if (keys.length() == kKeysAtOnce) PARKA_TRY(flush_keys());
+    PARKA_TRY(layout.Store(body, stored));
+    return writer.Add(key, stored);
+  }));
+  PARKA_TRY(flush_keys());
+  PARKA_TRY(writer.Finish(std::move(info), {{"bloomFilter", filter.Serialize()}}));
+  PARKA_TRY(out->Close());
+  stat.writes = writer.entries();
+  stat.write_bytes = stat.file_size = writer.size();
+  return stat;
+}
+
+Status CompleteMetadataWrite(const MetaClient& meta, const IndexLock& lock, const Instant& instant,
+                             CommitMetadata metadata) {
+  RecordLayout layout = RecordLayoutOf(meta.config().version);
+  layout.meta_fields = 0;
+  metadata.extra["schema"] = layout.SchemaJson();
+  PARKA_ASSIGN(const std::string content,
+               EncodeCommitMetadata(metadata, instant.action, meta.config().version));
+  return CompleteMetadataInstant(meta, lock, instant, content);
 }
 
 }  // namespace
-
-Status CreateMetadataTable(const MetaClient& data) {
-  const MetaClientPtr meta = MetadataClientOf(data);
-  PARKA_TRY(data.storage().DeleteFolder(kMetadataFolder));
-  return CreateTableConfig(meta->storage(), meta->config());
-}
 
 std::string TimeForBuild(const MetadataTable& table, const IndexLock& lock, bool is_first) {
   if (!table.version().derives_metadata_times()) {
@@ -274,16 +343,6 @@ Status CompleteMetadataInstant(const MetaClient& meta, const IndexLock& lock, In
   return meta.Publish(instant, content);
 }
 
-Status CompleteMetadataWrite(const MetaClient& meta, const IndexLock& lock, const Instant& instant,
-                             CommitMetadata metadata) {
-  RecordLayout layout = RecordLayoutOf(meta.config().version);
-  layout.meta_fields = 0;
-  metadata.extra["schema"] = layout.SchemaJson();
-  PARKA_ASSIGN(const std::string content,
-               EncodeCommitMetadata(metadata, instant.action, meta.config().version));
-  return CompleteMetadataInstant(meta, lock, instant, content);
-}
-
 Status WriteDeltaCommit(const MetadataTable& table, const IndexLock& lock, IndexChanges& changes,
                         const DeltaCommit& commit) {
   const Instant instant{.requested = commit.instant, .action = Action::kDeltaCommit};
@@ -291,13 +350,12 @@ Status WriteDeltaCommit(const MetadataTable& table, const IndexLock& lock, Index
   PARKA_ASSIGN(Inventory inventory, table.TakeInventory());
   std::vector<WritingIndexes::Task> tasks;
   for (const IndexChanges::Shard& shard : changes.shards()) {
-    const FileSlice* slice = nullptr;
+    FileSlice slice{shard.group};
     if (!shard.is_new) {
       PARKA_ASSIGN(const auto* groups, table.GroupsOf(shard.group.partition));
-      slice = &groups->at(shard.group.file_id).back();
+      slice = groups->at(shard.group.file_id).back();
     }
-    tasks.push_back({tasks.size(), shard, slice != nullptr ? *slice : FileSlice(),
-                     PlannedLog(table, shard.group, slice, commit.instant)});
+    tasks.push_back({slice, tasks.size(), PlannedLog(table, slice, commit.instant)});
   }
   CommitMetadata metadata{.operation = commit.builds ? "BULK_INSERT_PREPPED" : "UPSERT_PREPPED"};
   std::string planned;
@@ -311,73 +369,33 @@ Status WriteDeltaCommit(const MetadataTable& table, const IndexLock& lock, Index
   PARKA_TRY(lock.confirm());
   PARKA_TRY(BeginMetadataInstant(table.meta(), instant, "", planned));
 
-  const MetaClientPtr meta = MetadataClientOf(table.data());
-  const WritingIndexes stage{commit.instant,
-                             commit.builds,
-                             commit.unique_keys,
-                             table.visibility(),
-                             changes.records(),
-                             meta,
-                             PlainFiles(meta->shared_storage())};
-  const std::span<WritingIndexes::Task> there = std::ranges::stable_partition(
-      tasks, [&](const auto& task) { return !IsOnCluster(*stage.records, task); });
-  std::vector<WritingIndexes::Report> reports;
-  if (!there.empty()) PARKA_TRY(commit.job->Run(*commit.table, stage, there).Value(&reports));
-  PARKA_ASSIGN(reports.emplace_back(), stage.Run({tasks.data(), tasks.size() - there.size()}));
-  if (commit.unique_keys && std::ranges::none_of(reports, &WritingIndexes::Report::repeats_keys)) {
-    metadata.extra[kUniqueKeysMark] = "true";
-  }
-  for (WritingIndexes::Report& report : reports) {
-    for (std::optional<WriteStat>& stat : report.stats) {
-      if (stat && commit.builds && stat->is_log()) {
-        // Hudi's own commits do not name the log of an empty file group.
-        inventory.of_writer[Inventory::kFounder][stat->path] = {0, stat->file_size};
-      } else if (stat) {
-        metadata.stats.push_back(*std::move(stat));
-      }
+  const WritingIndexes stage{commit.instant, commit.builds, commit.unique_keys, table.visibility(),
+                             changes.records()};
+  PARKA_ASSIGN(WritingIndexes::Report written, stage.RunAll(lock, changes.job(), std::move(tasks)));
+  if (commit.unique_keys) metadata.extra[kUniqueKeysMark] = "true";
+  for (auto& [stat, repeats_keys] : written) {
+    if (repeats_keys) metadata.extra.erase(kUniqueKeysMark);
+    if (stat && commit.builds && stat->is_log()) {
+      // Hudi's own commits do not name the log of an empty file group.
+      inventory.of_writer[Inventory::kFounder][stat->path] = {0, stat->file_size};
+    } else if (stat) {
+      metadata.stats.push_back(*std::move(stat));
     }
   }
   inventory.StoreIn(metadata);
   return CompleteMetadataWrite(table.meta(), lock, instant, std::move(metadata));
 }
 
-Result<WriteStat> WriteMetadataBaseFile(const MetaClient& meta, const FileSlice& slice,
-                                        const RecordScanner& records, const std::string& instant) {
-  constexpr int64_t kKeysAtOnce = 1 << 14;
-  const RecordLayout layout = RecordLayoutOf(meta.config().version);
-  WriteStat stat{.group = slice.group,
-                 .path = fmt::format("{}/{}_0-0-0_{}.hfile", slice.group.partition,
-                                     slice.group.file_id, instant),
-                 .prev_commit = slice.base_instant};
-  PARKA_ASSIGN(const auto out, meta.storage().Create(stat.path));
-  HFileWriter writer(*out);
-  BloomFilter filter(static_cast<int32_t>(std::clamp<int64_t>(records.entries(), 64, 10'000'000)),
-                     0.01);
-  arrow::StringBuilder keys;
-  const auto flush_keys = [&] {
-    PARKA_ASSIGN(const ArrayPtr array, keys.Finish());
-    filter.Add(static_cast<const arrow::StringArray&>(*array));
-    return meta.runtime().CheckStop();
-  };
-  StringMap info = {{"schema", layout.SchemaJson()},
-                    {"bloomFilterTypeCode", std::string(BloomFilter::kTypeCode)}};
-  std::string& min_key = info["minRecordKey"];
-  std::string& max_key = info["maxRecordKey"];
-  std::string stored;
-  PARKA_TRY(records.ScanAll([&](std::string_view key, std::string_view body) {
-    if (writer.entries() == 0) min_key = key;
-    max_key = key;
-    PARKA_TRY(keys.Append(key));
-    if (keys.length() == kKeysAtOnce) PARKA_TRY(flush_keys());
-    PARKA_TRY(layout.Store(body, stored));
-    return writer.Add(key, stored);
-  }));
-  PARKA_TRY(flush_keys());
-  PARKA_TRY(writer.Finish(std::move(info), {{"bloomFilter", filter.Serialize()}}));
-  PARKA_TRY(out->Close());
-  stat.writes = writer.entries();
-  stat.write_bytes = stat.file_size = writer.size();
-  return stat;
+Status WriteCompaction(const MetadataTable& table, const IndexLock& lock, const Instant& instant,
+                       const std::vector<FileSlice>& slices) {
+  std::vector<WritingIndexes::Task> tasks(slices.size());
+  for (size_t i = 0; i < slices.size(); ++i) tasks[i].slice = slices[i];
+  Job job(lock.target.runtime().cluster);
+  const WritingIndexes stage{.instant = instant.requested, .visibility = table.visibility()};
+  PARKA_ASSIGN(WritingIndexes::Report written, stage.RunAll(lock, job, std::move(tasks)));
+  CommitMetadata metadata{.operation = "COMPACT"};
+  for (auto& base : written) metadata.stats.push_back(*std::move(base.stat));
+  return CompleteMetadataWrite(table.meta(), lock, instant, std::move(metadata));
 }
 
 }  // namespace parka

@@ -7,6 +7,7 @@
 #include "base/key_table.h"
 #include "merge/slice_reader.h"
 #include "metadata/keys.h"
+#include "types/value_text.h"
 
 namespace parka {
 namespace {
@@ -87,35 +88,26 @@ Result<FieldPath> SecondaryColumn(const TableSchema& schema, const std::string& 
 }
 
 Result<RowIndexer> RowIndexer::Make(const TableState& target, const Snapshot& snapshot,
-                                    const TableSchemaPtr& schema, const IndexCatalog& catalog,
-                                    const std::set<std::string>& indexes) {
+                                    const TableSchemaPtr& schema, const IndexCatalog& catalog) {
   RowIndexer indexer;
   indexer.partitioned_ = catalog.has_partitioned_record_index();
-  std::vector<std::string> columns = SliceContext::KeyColumns(target.config());
-  const auto top_of = [&](const FieldPath& field) {
-    return schema->stored_arrow->field(field.positions[0])->name();
-  };
-  for (const std::string& name : indexes) {
+  for (const std::string& name : catalog.ready) {
     if (name == kRecordIndex) indexer.indexes_.push_back({name});
     if (!name.starts_with(kSecondaryIndexPrefix)) continue;
     const IndexDefinition& definition = catalog.DefinitionOf(name);
     PARKA_ASSIGN(const FieldPath field, SecondaryColumn(*schema, name, definition));
-    indexer.indexes_.push_back({name, field, 0, definition.holds_nulls()});
-    columns.push_back(top_of(field));
+    indexer.indexes_.push_back({name, field, definition.holds_nulls()});
   }
   if (indexer.empty()) return indexer;
+  std::vector<FieldPath*> fields;
+  for (RowIndex& index : indexer.indexes_) {
+    if (index.field) fields.push_back(&*index.field);
+  }
   const bool merges = target.config().type == TableType::kMergeOnRead;
   PARKA_ASSIGN(indexer.context_,
-               SliceContext::Make(snapshot, schema, merges ? target.merge : MergeSpec(), columns));
-  for (RowIndex& index : indexer.indexes_) {
-    if (index.field) index.top = indexer.context_->payload()->GetFieldIndex(top_of(*index.field));
-  }
+               ContextReading(snapshot, schema, fields, merges ? target.merge : MergeSpec(),
+                              SliceContext::KeyColumns(target.config())));
   return indexer;
-}
-
-bool RowIndexer::has_secondary_indexes() const {
-  return std::ranges::any_of(indexes_,
-                             [](const RowIndex& index) { return index.field.has_value(); });
 }
 
 Status RowIndexer::VisitKeys(const FileSlice& slice, const KeyVisitor& visit) const {
@@ -126,7 +118,7 @@ Status RowIndexer::VisitKeys(const FileSlice& slice, const KeyVisitor& visit) co
     for (size_t i = 0; i < indexes_.size(); ++i) {
       const RowIndex& index = indexes_[i];
       if (!index.field) continue;
-      PARKA_ASSIGN(const ArrayPtr values, FieldValues(*index.field, rows->column(index.top)));
+      PARKA_ASSIGN(const ArrayPtr values, ValuesIn(rows, *index.field));
       PARKA_ASSIGN(keys[i], SecondaryKeys(*values, AsStrings(record_keys), index.holds_nulls));
     }
     return visit(keys);
@@ -204,10 +196,7 @@ Result<bool> RowIndexer::Index(const FileSlice* before, const FileSlice* after, 
     return add(i, difference.added, /*removes=*/false);
   };
   PARKA_ASSIGN(const arrow::ArrayVector old_keys, AllKeys(*before));
-  arrow::ArrayVector new_keys;
-  if (!old_keys.empty()) {
-    PARKA_ASSIGN(new_keys, AllKeys(*after));
-  }
+  PARKA_ASSIGN(const arrow::ArrayVector new_keys, old_keys.empty() ? old_keys : AllKeys(*after));
   if (new_keys.empty()) PARKA_TRY(CompareInShards(*before, *after, compare));
   for (size_t i = 0; i < new_keys.size(); ++i) PARKA_TRY(compare(i, old_keys[i], new_keys[i]));
   return is_unique;

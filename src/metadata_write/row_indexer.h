@@ -2,11 +2,7 @@
 
 #pragma once
 
-#include "merge/slice_context.h"
-#include "merge/table_state.h"
-#include "metadata_write/index_changes.h"
-#include "types/field_path.h"
-#include "types/value_text.h"
+#include "metadata_write/file_indexer.h"
 
 namespace parka {
 
@@ -17,12 +13,11 @@ Result<FieldPath> SecondaryColumn(const TableSchema& schema, const std::string& 
 /// Thread-safe.
 class RowIndexer {
  public:
-  /// `snapshot` must see the slices' writes. Of `indexes`, those of other kinds are ignored.
+  /// For the catalog's ready indexes. `snapshot` must see the slices' writes.
   static Result<RowIndexer> Make(const TableState& target, const Snapshot& snapshot,
-                                 const TableSchemaPtr& schema, const IndexCatalog& catalog,
-                                 const std::set<std::string>& indexes);
+                                 const TableSchemaPtr& schema, const IndexCatalog& catalog);
 
-  bool has_secondary_indexes() const;
+  bool has_secondary_indexes() const { return !empty() && indexes_.back().field; }
   bool empty() const { return indexes_.empty(); }
 
   /// Adds what turns the records of one state of a file group into those of the next. Null stands
@@ -33,9 +28,8 @@ class RowIndexer {
  private:
   struct RowIndex {
     std::string name;
-    /// The rest is for a secondary index.
+    /// The rest is for a secondary index. Those come last.
     std::optional<FieldPath> field;
-    int top = 0;
     bool holds_nulls = false;
   };
   /// Gets, for each index, the keys of some rows' records.

@@ -173,7 +173,7 @@ class IndexedSelection {
 
   Result<std::optional<std::vector<std::string>>> KeysOfSecondaryValues() const {
     constexpr size_t kMaxKeys = 100'000;
-    for (const std::string& index : catalog().SecondaryIndexes()) {
+    for (const std::string& index : IndexesStartingWith(kSecondaryIndexPrefix, catalog().ready)) {
       if (!IsMaintainable(catalog(), index)) continue;
       const std::string& column = catalog().DefinitionOf(index).columns[0];
       auto prefixes = ValuesOf(column);
@@ -196,7 +196,7 @@ class IndexedSelection {
   }
 
   Status FindGroups(const std::vector<std::string>& partitions) {
-    PARKA_ASSIGN(const bool unique_keys, table_->HasUniqueKeys());
+    const bool unique_keys = table_->HasUniqueKeys();
     if (!unique_keys) return Status::OK();
     auto keys = NamedKeys();
     if (!keys) {

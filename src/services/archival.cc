@@ -4,6 +4,7 @@
 
 #include "conventions/retention.h"
 #include "metadata_write/index_update.h"
+#include "metadata_write/metadata_services.h"
 #include "services/cleaning.h"
 #include "timeline/history_writer.h"
 #include "txn/rollback.h"
@@ -70,9 +71,7 @@ Result<bool> HasReplacedFiles(const Snapshot& snapshot, const CommitMetadata& co
   const std::vector<Instant> cleans = snapshot.timeline().Of(Action::kClean);
   if (!commit.replaced.empty() && !std::ranges::all_of(cleans, &Instant::is_completed)) return true;
   const std::set<FileGroupId> replaced(commit.replaced.begin(), commit.replaced.end());
-  std::set<std::string> partitions;
-  for (const FileGroupId& group : replaced) partitions.insert(group.partition);
-  for (const std::string& partition : partitions) {
+  for (const std::string& partition : PartitionsOf(replaced)) {
     PARKA_ASSIGN(const std::vector<FileInfo> files, snapshot.meta().storage().List(partition));
     for (const FileInfo& file : files) {
       const auto name = ParseDataFileName(file.name);
@@ -153,22 +152,6 @@ Status DeleteLateFiles(const TableState& target, const Timeline& timeline,
   return Status::OK();
 }
 
-// In this order, no instant ever looks pending and the timeline never has a hole.
-Status RemoveFromTimeline(LockedTimeline& locked, const std::vector<Instant>& chosen) {
-  const MetaClient& meta = *locked.target().meta;
-  PARKA_TRY(locked.Confirm());
-  for (const Instant& instant : chosen) {
-    PARKA_TRY(
-        meta.storage().Delete(meta.PathOf(instant, State::kRequested), Durability::kUnsynced));
-    PARKA_TRY(meta.storage().Delete(
-        meta.PathOf(instant, State::kInflight),
-        &instant == &chosen.back() ? Durability::kSynced : Durability::kUnsynced));
-  }
-  for (const Instant& instant : chosen)
-    PARKA_TRY(DeleteInstantFile(meta, instant, State::kCompleted));
-  return Status::OK();
-}
-
 }  // namespace
 
 Status CheckArchivalLimits(const Settings& settings) {
@@ -190,19 +173,14 @@ Result<ServiceResult> RunArchival(const TableState& table, bool dry_run) {
   if (surplus > 0 && !knows_limits) WarnOfUnknownRetention(target.runtime());
   const bool takes_writes = surplus > 0 && knows_limits;
   if (!takes_writes && !HasInstantLeftBehind(*snapshot)) return result;
-  std::unique_ptr<LockedTimeline> locked;
-  if (!dry_run) {
-    PARKA_ASSIGN(locked, LockedTimeline::Acquire(target));
-    PARKA_TRY(RollBackFailedWrites(*locked));
-    PARKA_ASSIGN(snapshot, locked->TakeSnapshot());
-  }
+  PARKA_ASSIGN(const LockPtr locked, dry_run ? LockPtr() : LockAndRollBack(target));
+  if (locked) PARKA_TRY(locked->TakeSnapshot().Value(&snapshot));
   const std::string kept_from = takes_writes ? "~" : snapshot->timeline().first_write();
   PARKA_ASSIGN(std::vector<Instant> chosen, ChooseInstants(target.settings, *snapshot, kept_from));
   if (chosen.empty()) return result;
-  const IndexLock index_lock = locked ? locked->ForIndexes() : IndexLock();
   PARKA_ASSIGN(const std::string needed,
-               PrepareIndexesForArchival(target, locked ? &index_lock : nullptr,
-                                         snapshot->timeline(), chosen.back().requested));
+               locked ? PrepareIndexesForArchival(locked->ForIndexes(), chosen.back().requested)
+                      : FirstTimeIndexesNeed(*snapshot));
   if (needed <= chosen.back().requested) {
     PARKA_ASSIGN(chosen, ChooseInstants(target.settings, *snapshot, needed));
   }
@@ -219,7 +197,8 @@ Result<ServiceResult> RunArchival(const TableState& table, bool dry_run) {
   const auto first_kept =
       std::ranges::upper_bound(writes, chosen.back().requested, {}, &Instant::requested);
   PARKA_TRY(snapshot->NoteArchival(first_kept->requested));
-  PARKA_TRY(RemoveFromTimeline(*locked, chosen));
+  PARKA_TRY(locked->Confirm());
+  PARKA_TRY(RemoveFromTimeline(*target.meta, chosen));
   return result;
 }
 

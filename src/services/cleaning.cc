@@ -21,19 +21,27 @@ Status DeleteEmptyPartitions(const LockedTimeline& locked, CleanPlan& plan) {
   return Status::OK();
 }
 
+Result<std::string> RequestOf(const LockedTimeline& locked, const CleanPlan& plan) {
+  PARKA_ASSIGN(const PlanUris uris, PlanUris::Of(*locked.target().meta, locked.timeline()));
+  return EncodeCleanPlan(plan, uris);
+}
+
 // Deleting twice does no harm, so a clean needs no heartbeat.
-Status ExecuteClean(const TableState& target, const Instant& clean, CleanPlan plan,
+Status ExecuteClean(LockPtr locked, Instant clean, CleanPlan plan, std::string_view request,
                     ServiceResult& result) {
+  const TableState target = locked->target();
+  PARKA_TRY(MarkInflight(*target.meta, clean, request));
+  locked.reset();
   const std::vector<std::string> paths = PathsOf(plan.files);
   PARKA_TRY(DeleteFiles(target, paths, "cleaning"));
-  PARKA_ASSIGN(const auto locked, LockedTimeline::Acquire(target));
+
+  PARKA_ASSIGN(locked, LockedTimeline::Acquire(target));
   const Instant* current = locked->timeline().Find(clean.requested);
   if (current == nullptr || current->is_completed()) return Status::OK();
   PARKA_TRY(DeleteEmptyPartitions(*locked, plan));
   PARKA_ASSIGN(const std::string content, EncodeCleanMetadata(clean.requested, plan));
   // The metadata table comes first, or a crash would leave the deleted files listed for good.
-  PARKA_TRY(CommitCleanToIndexes(target, locked->ForIndexes(), locked->timeline(), clean.requested,
-                                 plan));
+  PARKA_TRY(CommitCleanToIndexes(locked->ForIndexes(), clean.requested, plan));
   PARKA_TRY(locked->Complete(clean, content));
   result.completed.push_back(clean.requested);
   result.items.insert(result.items.end(), paths.begin(), paths.end());
@@ -45,13 +53,9 @@ Status ResumeClean(const TableState& target, const std::string& time, ServiceRes
   PARKA_ASSIGN(auto locked, LockedTimeline::Acquire(target));
   const Instant* current = locked->timeline().Find(time);
   if (current == nullptr || current->is_completed()) return Status::OK();
-  Instant clean = *current;
-  PARKA_ASSIGN(CleanPlan plan, target.meta->ReadClean(clean));
-  PARKA_ASSIGN(const PlanUris uris, PlanUris::Of(*target.meta, locked->timeline()));
-  PARKA_ASSIGN(const std::string content, EncodeCleanPlan(plan, uris));
-  PARKA_TRY(MarkInflight(*target.meta, clean, content));
-  locked.reset();
-  return ExecuteClean(target, clean, std::move(plan), result);
+  PARKA_ASSIGN(CleanPlan plan, target.meta->ReadClean(*current));
+  PARKA_ASSIGN(const std::string request, RequestOf(*locked, plan));
+  return ExecuteClean(std::move(locked), *current, std::move(plan), request, result);
 }
 
 Status ScheduleClean(const TableState& target, const Snapshot& seen, CleanPlan plan, bool executes,
@@ -67,17 +71,12 @@ Status ScheduleClean(const TableState& target, const Snapshot& seen, CleanPlan p
   if (plan.files.empty() || std::ranges::count(pending, Action::kClean, &Instant::action) > 0) {
     return Status::OK();
   }
-  PARKA_ASSIGN(const PlanUris uris, PlanUris::Of(*target.meta, locked->timeline()));
-  PARKA_ASSIGN(const std::string content, EncodeCleanPlan(plan, uris));
-  PARKA_ASSIGN(Instant clean, locked->Request(Action::kClean, content));
+  PARKA_ASSIGN(const std::string request, RequestOf(*locked, plan));
+  PARKA_ASSIGN(const Instant clean, locked->Request(Action::kClean, request));
   result.scheduled.push_back(clean.requested);
-  if (!executes) {
-    result.items = PathsOf(plan.files);
-    return Status::OK();
-  }
-  PARKA_TRY(MarkInflight(*target.meta, clean, content));
-  locked.reset();
-  return ExecuteClean(target, clean, std::move(plan), result);
+  if (executes) return ExecuteClean(std::move(locked), clean, std::move(plan), request, result);
+  result.items = PathsOf(plan.files);
+  return Status::OK();
 }
 
 }  // namespace

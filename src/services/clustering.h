@@ -15,10 +15,9 @@ Result<bool> IsClusteringDue(const TableState& target, const Snapshot& snapshot)
 Status CheckCanCluster(const TableState& target, const Snapshot& snapshot);
 Result<std::optional<RewritePlan>> PlanClustering(const TableState& target,
                                                   const Snapshot& snapshot);
-Result<CommitMetadata> ExecuteClustering(const TableState& target, const Snapshot& snapshot,
-                                         const Instant& instant, MarkerWriter& markers);
+Result<RewriteWork> ClusteringTasks(const JobTable& table, const Instant& instant);
 
-inline constexpr RewriteService kClustering{Action::kClustering, PlanClustering, ExecuteClustering};
+inline constexpr RewriteService kClustering{Action::kClustering, PlanClustering, ClusteringTasks};
 
 /// Whether parka can run a plan that names this execution class.
 Status CheckExecutionStrategy(const std::string& class_name);

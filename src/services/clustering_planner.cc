@@ -23,22 +23,19 @@ class ClusteringPlanner {
     PARKA_TRY(ChooseStrategy());
     PARKA_ASSIGN(const PartitionListing listing, snapshot_.ListAll());
     PARKA_ASSIGN(std::vector<FileSlice> slices, snapshot_.LatestSlices(listing));
-    std::set<FileGroupId> busy;
-    for (const PendingService& service : snapshot_.pending_services()) {
-      for (const PlannedSlice& slice : service.slices) busy.insert(slice.group);
-    }
+    const std::set<FileGroupId> busy = BusyGroups(snapshot_);
     std::map<std::string, std::vector<FileSlice>> candidates;
-    std::set<std::string> partitions;
+    std::vector<std::string> partitions = PartitionsOf(slices);
     const int64_t small = settings_.Integer(StrategyKey("small.file.limit"));
     for (FileSlice& slice : slices) {
-      partitions.insert(slice.group.partition);
       if (busy.contains(slice.group)) {
         plan_.postponed.insert(slice.group.partition);
       } else if (slice.base_size() < small) {
         candidates[slice.group.partition].push_back(std::move(slice));
       }
     }
-    PARKA_ASSIGN(const std::set<std::string> chosen, FilterPartitions(std::move(partitions)));
+    PARKA_ASSIGN(const std::set<std::string> chosen,
+                 FilterPartitions({partitions.begin(), partitions.end()}));
     for (auto& [partition, small_slices] : candidates) {
       if (chosen.contains(partition)) {
         Pack(std::move(small_slices));
@@ -86,7 +83,8 @@ class ClusteringPlanner {
       }
       partitions = {selected.begin(), selected.end()};
     } else if (const auto key = StrategyKey("partition.regex.pattern"); settings_.Has(key)) {
-      PARKA_ASSIGN(partitions, PartitionsMatching(partitions, settings_, key));
+      PARKA_ASSIGN(partitions,
+                   PartitionsMatching({partitions.begin(), partitions.end()}, settings_, key));
     }
 
     const std::string mode = settings_.Text("hoodie.clustering.plan.partition.filter.mode");

@@ -1,8 +1,5 @@
 #include "services/compaction.h"
 
-#include "services/rewrite_task.h"
-#include "timeline/committed_schema.h"
-
 namespace parka {
 namespace {
 
@@ -41,9 +38,7 @@ Result<FileSlice> ResolvePlannedSlice(const Snapshot& snapshot, const PlannedSli
 
 Result<std::vector<FileSlice>> ResolvePlannedSlices(const Snapshot& snapshot,
                                                     const std::vector<PlannedSlice>& plan) {
-  std::set<std::string> partitions;
-  for (const PlannedSlice& planned : plan) partitions.insert(planned.group.partition);
-  PARKA_ASSIGN(const auto listing, snapshot.List({partitions.begin(), partitions.end()}));
+  PARKA_ASSIGN(const auto listing, snapshot.List(PartitionsOf(plan)));
   StoredFiles stored;
   for (const auto& [partition, files] : listing) {
     PARKA_ASSIGN(const auto groups, snapshot.FileGroups(partition, files));
@@ -63,36 +58,22 @@ Result<std::vector<FileSlice>> ResolvePlannedSlices(const Snapshot& snapshot,
 
 }  // namespace
 
-Result<CommitMetadata> ExecuteCompaction(const TableState& target, const Snapshot& snapshot,
-                                         const Instant& instant, MarkerWriter& markers) {
+Result<RewriteWork> CompactionTasks(const JobTable& table, const Instant& instant) {
   PARKA_ASSIGN(const auto plan,
-               target.meta->Read(instant, State::kRequested, DecodeCompactionSlices));
-  PARKA_ASSIGN(std::vector<FileSlice> slices, ResolvePlannedSlices(snapshot, plan));
+               table.state.meta->Read(instant, State::kRequested, DecodeCompactionSlices));
+  PARKA_ASSIGN(std::vector<FileSlice> slices, ResolvePlannedSlices(table.snapshot, plan));
   // The largest first, so that the cores finish together.
   std::ranges::stable_sort(slices, std::greater(), &FileSlice::base_size);
-  PARKA_ASSIGN(const TableSchemaPtr schema, snapshot.SchemaOfService(instant.requested));
-  if (!schema) return Invalid("the table has no schema");
-  PARKA_ASSIGN(const auto context, WriteContext::Make(target, snapshot, schema, instant.requested));
-
-  std::vector<RewriteTask> tasks;
-  std::vector<Marker> announced;
-  const uint64_t attempt = target.runtime().host->Random() % 1'000'000'000;
+  RewriteWork work{.compacts = true};
+  const uint64_t attempt = table.state.runtime().host->Random() % 1'000'000'000;
   for (FileSlice& slice : slices) {
     // Each attempt has names of its own, so that a stalled one cannot delete its successor's files.
     const DataFileName name{.file_id = slice.group.file_id,
                             .instant = instant.requested,
-                            .write_token = fmt::format("{}-{}-0", tasks.size(), attempt)};
-    announced.push_back({JoinPath(slice.group.partition, name.ToString()),
-                         slice.base ? MarkerType::kMerge : MarkerType::kCreate});
-    tasks.push_back({.outputs = {name}});
-    tasks.back().slices.push_back(std::move(slice));
+                            .write_token = fmt::format("{}-{}-0", work.tasks.size(), attempt)};
+    work.tasks.push_back({{std::move(slice)}, {name}});
   }
-  PARKA_TRY(markers.Announce(announced));
-  CommitMetadata metadata{.operation = "COMPACT"};
-  RecordSchema(schema, instant.requested, metadata);
-  PARKA_ASSIGN(metadata.stats,
-               RunRewriteTasks(target, snapshot, context, {.compacts = true}, tasks));
-  return metadata;
+  return work;
 }
 
 }  // namespace parka

@@ -11,9 +11,8 @@ Result<bool> IsCompactionDue(const TableState& target, const Snapshot& snapshot)
 
 Result<std::optional<RewritePlan>> PlanCompaction(const TableState& target,
                                                   const Snapshot& snapshot);
-Result<CommitMetadata> ExecuteCompaction(const TableState& target, const Snapshot& snapshot,
-                                         const Instant& instant, MarkerWriter& markers);
+Result<RewriteWork> CompactionTasks(const JobTable& table, const Instant& instant);
 
-inline constexpr RewriteService kCompaction{Action::kCompaction, PlanCompaction, ExecuteCompaction};
+inline constexpr RewriteService kCompaction{Action::kCompaction, PlanCompaction, CompactionTasks};
 
 }  // namespace parka

@@ -7,12 +7,6 @@ namespace {
 
 using Slices = std::vector<FileSlice>;
 
-std::set<std::string> PartitionsOfSlices(const Slices& slices) {
-  std::set<std::string> partitions;
-  for (const FileSlice& slice : slices) partitions.insert(slice.group.partition);
-  return partitions;
-}
-
 void KeepPartitions(Slices& slices, const std::set<std::string>& kept) {
   std::erase_if(slices, [&](const auto& slice) { return !kept.contains(slice.group.partition); });
 }
@@ -33,7 +27,7 @@ void OrderByBacklog(Slices& slices, int64_t least, int64_t (*backlog)(const File
 }
 
 Status ApplyStrategy(const std::string& name, const Settings& settings,
-                     const std::set<std::string>& partitions, Slices& slices) {
+                     const std::vector<std::string>& partitions, Slices& slices) {
   const std::string strategy = SimpleClassName(name);
   if (strategy == "UnBoundedCompactionStrategy") return Status::OK();
   if (strategy == "LogFileSizeBasedCompactionStrategy") {
@@ -44,7 +38,7 @@ Status ApplyStrategy(const std::string& name, const Settings& settings,
                    [](const FileSlice& slice) -> int64_t { return std::ssize(slice.logs); });
   } else if (strategy == "DayBasedCompactionStrategy") {
     const auto days = settings.Integer("hoodie.compaction.daybased.target.partitions");
-    std::set<std::string> latest = partitions;
+    std::set<std::string> latest(partitions.begin(), partitions.end());
     while (std::ssize(latest) > days) latest.erase(latest.begin());
     KeepPartitions(slices, latest);
     std::ranges::reverse(slices);
@@ -92,10 +86,7 @@ Result<bool> IsCompactionDue(const TableState& target, const Snapshot& snapshot)
 Result<std::optional<RewritePlan>> PlanCompaction(const TableState& target,
                                                   const Snapshot& snapshot) {
   if (target.config().type != TableType::kMergeOnRead) return std::nullopt;
-  std::set<FileGroupId> busy;
-  for (const PendingService& service : snapshot.pending_services()) {
-    for (const PlannedSlice& slice : service.slices) busy.insert(slice.group);
-  }
+  const std::set<FileGroupId> busy = BusyGroups(snapshot);
   for (const Instant& pending : snapshot.timeline().Pending()) {
     // A version 6 log is named after its slice, so a running write's would miss the new one.
     if (target.config().version.names_logs_by_slice() && pending.action == Action::kDeltaCommit) {
@@ -106,7 +97,7 @@ Result<std::optional<RewritePlan>> PlanCompaction(const TableState& target,
 
   PARKA_ASSIGN(const PartitionListing listing, snapshot.ListAll());
   PARKA_ASSIGN(Slices slices, snapshot.LatestSlices(listing));
-  const std::set<std::string> partitions = PartitionsOfSlices(slices);
+  const std::vector<std::string> partitions = PartitionsOf(slices);
   std::erase_if(slices, [](const FileSlice& slice) { return slice.logs.empty(); });
   std::map<std::string, int64_t> backlog;
   for (const FileSlice& slice : slices) ++backlog[slice.group.partition];

@@ -174,18 +174,17 @@ Status ExternalSort::Drain(const BatchVisitor& visit) {
     // The sample counts rows, and wide ones may lie together.
     const Shuffle::Size size = ranges.SizeOf(range);
     const bool fits = size.bytes <= task_bytes * 2 || size.rows == 1 || size.rows == rows_;
-    PARKA_TRY(fits ? sort(ranges, {range}) : SortAgain(ranges, range, visit));
+    if (fits) {
+      PARKA_TRY(sort(ranges, {range}));
+      continue;
+    }
+    ExternalSort inner(runtime_, schema_, keys_, layout_);
+    inner.quantiles_ = quantiles_;
+    PARKA_TRY(ranges.Read(range, [&](const BatchPtr& rows) { return inner.Add(rows); }));
+    ranges.Drop(range);
+    PARKA_TRY(inner.Drain(visit));
   }
   return Status::OK();
-}
-
-Status ExternalSort::SortAgain(Shuffle& ranges, Shuffle::Bucket range,
-                               const BatchVisitor& visit) const {
-  ExternalSort inner(runtime_, schema_, keys_, layout_);
-  inner.quantiles_ = quantiles_;
-  PARKA_TRY(ranges.Read(range, [&](const BatchPtr& rows) { return inner.Add(rows); }));
-  ranges.Drop(range);
-  return inner.Drain(visit);
 }
 
 }  // namespace parka

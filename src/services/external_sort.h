@@ -23,7 +23,6 @@ class ExternalSort {
   Status RankColumns(const arrow::RecordBatch& sample);
   Status AppendKeys(const arrow::RecordBatch& rows, KeyList& keys) const;
   Status Distribute(const arrow::RecordBatch& sample, int64_t count, Shuffle& ranges);
-  Status SortAgain(Shuffle& ranges, Shuffle::Bucket range, const BatchVisitor& visit) const;
   Status SortInMemory(const std::vector<BatchPtr>& batches, const BatchVisitor& visit) const;
 
   const RuntimePtr runtime_;

@@ -14,14 +14,11 @@ namespace {
 
 // parka's writers take up a change of indexes when they commit. One of Hudi's that is under way
 // would go on with those that it started with.
-Status CheckNoHudiWriterRunning(const LockedTimeline& locked) {
-  const TableState& target = locked.target();
-  for (const Instant& pending : locked.timeline().Pending()) {
-    if (!pending.is_write()) continue;
-    PARKA_ASSIGN(const bool alive,
-                 IsWriterAlive(target.storage(), *target.runtime().host, pending.requested,
-                               HeartbeatPolicyOf(target.settings)));
-    if (!alive) continue;
+Status CheckNoHudiWriterRunning(const TableState& target, const Timeline& timeline) {
+  for (const Instant& pending : timeline.Pending()) {
+    PARKA_ASSIGN(const bool runs,
+                 pending.is_write() ? IsRunning(target, pending.requested) : false);
+    if (!runs) continue;
     PARKA_ASSIGN(const auto heartbeat,
                  target.storage().ReadIfPresent(".hoodie/.heartbeat/" + pending.requested));
     if (!heartbeat || LeaseRecord::Parse(heartbeat->content)) continue;
@@ -31,22 +28,10 @@ Status CheckNoHudiWriterRunning(const LockedTimeline& locked) {
 }
 
 // Takes the lock in a gap between Hudi's writes.
-Result<std::unique_ptr<LockedTimeline>> LockForIndexes(const TableState& target) {
-  constexpr int64_t kLongestWaitMs = 600'000;
-  constexpr int64_t kPollMs = 200;
-  constexpr std::string_view kWait = "hoodie.write.lock.wait_time_ms";
-  Host& host = *target.runtime().host;
-  const int64_t deadline =
-      host.NowMs() + ParseInt(Lookup(target.settings.given(), kWait)).value_or(kLongestWaitMs);
-  while (true) {
-    PARKA_ASSIGN(auto locked, LockedTimeline::Acquire(target));
-    const Status quiet = CheckNoHudiWriterRunning(*locked);
-    if (quiet.ok()) return locked;
-    if (!Is(quiet, ErrorKind::kConflict) || host.NowMs() >= deadline) return quiet;
-    locked.reset();
-    PARKA_TRY(target.runtime().CheckStop());
-    host.SleepMs(kPollMs);
-  }
+Result<LockPtr> LockForIndexes(const TableState& target) {
+  return LockedTimeline::AcquireWhen(target, [&](const Timeline& timeline) {
+    return CheckNoPrecedence(target, timeline) & CheckNoHudiWriterRunning(target, timeline);
+  });
 }
 
 // Any other name is that of a secondary index.
@@ -95,7 +80,6 @@ Result<ServiceResult> AddIndex(
 
 Result<std::vector<IndexInfo>> ListIndexes(const TableState& target) {
   PARKA_ASSIGN(const IndexCatalog catalog, IndexCatalog::Load(target.storage(), target.config()));
-  bool unique_keys = false;
   MetadataTablePtr table;
   if (catalog.Has(kFilesIndex)) {
     PARKA_ASSIGN(Timeline timeline, target.meta->LoadTimeline());
@@ -103,14 +87,11 @@ Result<std::vector<IndexInfo>> ListIndexes(const TableState& target) {
         MetadataTable::Open(target.meta, std::move(timeline), catalog).Value(&table);
     if (!IsDamage(opened)) PARKA_TRY(opened);
   }
-  if (table) {
-    PARKA_ASSIGN(unique_keys, table->HasUniqueKeys());
-  }
   std::vector<IndexInfo> indexes;
   for (const std::string& name : catalog.All()) {
     std::string state = catalog.Has(name) ? "ready" : "unbuilt";
-    const bool of_rows = name == kRecordIndex || name.starts_with(kSecondaryIndexPrefix);
-    if (catalog.Has(name) && of_rows && !unique_keys) state = "unverified";
+    if (catalog.Has(name) && IsIndexOfRows(name) && table && !table->HasUniqueKeys())
+      state = "unverified";
     if (catalog.Has(name) && (!table || IsDamage(table->GroupsOf(name).status())))
       state = "damaged";
     if (!IsMaintainable(catalog, name)) state = "unsupported";

@@ -82,14 +82,7 @@ std::string NameCell(std::string_view name) {
 }
 
 std::string SummarySection(const TableInfo& info, const TableHealth& health) {
-  PartitionHealth total;
-  size_t groups = 0;
-  for (const PartitionHealth& partition : health.partitions) {
-    groups += partition.base_sizes.size();
-    total.base_bytes += partition.base_bytes;
-    total.log_bytes += partition.log_bytes;
-    total.log_files += partition.log_files;
-  }
+  const PartitionHealth& total = health.total;
   const auto names = [](const std::vector<std::string>& columns) {
     return columns.empty() ? "none" : Escaped(fmt::format("{}", fmt::join(columns, ", ")));
   };
@@ -102,7 +95,8 @@ std::string SummarySection(const TableInfo& info, const TableHealth& health) {
       Escaped(info.name), Escaped(info.uri),
       info.type == TableType::kCopyOnWrite ? "Copy-on-write" : "Merge-on-read", info.table_version,
       names(info.key), names(info.order_by), names(info.partition_by), health.partitions.size(),
-      groups, FormatBytes(total.base_bytes), FormatBytes(total.log_bytes), total.log_files);
+      total.base_sizes.size(), FormatBytes(total.base_bytes), FormatBytes(total.log_bytes),
+      total.log_files);
 }
 
 std::string AdviceSection(const TableInfo& info, const TableHealth& health) {

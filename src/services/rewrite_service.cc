@@ -3,6 +3,7 @@
 #include "base/java_regex.h"
 
 #include "timeline/committed_schema.h"
+#include "txn/conflicts.h"
 #include "txn/rollback.h"
 #include "txn/transaction.h"
 
@@ -16,30 +17,18 @@ void AddGroup(const FileGroupId& group, ServiceResult& result) {
 // A process that took the plan for abandoned may have deleted or doubled the files.
 Status CheckOutputIsOwn(const Snapshot& now, const std::string& instant,
                         const CommitMetadata& metadata) {
-  FilesByPartition written;
-  for (const WriteStat& stat : metadata.stats) {
-    written[stat.group.partition].emplace(BaseName(stat.path));
-  }
-  for (auto& [partition, names] : written) {
-    PARKA_ASSIGN(const std::vector<FileInfo> files, now.meta().storage().List(partition));
-    std::set<std::string> found;
-    for (const FileInfo& file : files) {
-      const auto name = ParseDataFileName(file.name);
-      if (name && name->kind == DataFileName::Kind::kBase && name->instant == instant) {
-        found.insert(file.name);
-      }
-    }
-    if (found != names) return Conflict("another process is also running {}", instant);
-  }
-  return Status::OK();
+  PARKA_ASSIGN(const auto found,
+               BaseFilesOf(now.meta().storage(), instant, PartitionsOf(metadata.stats)));
+  std::set<std::string> written;
+  for (const WriteStat& stat : metadata.stats) written.insert(stat.path);
+  if (written == std::set(found.begin(), found.end())) return Status::OK();
+  return Conflict("another process is also running {}", instant);
 }
 
 // Writers should keep away from a pending clustering. One that did not would lose its rows.
 Status CheckInputUnchanged(const Snapshot& before, const Snapshot& now, const std::string& instant,
                            const CommitMetadata& metadata) {
-  for (const Instant& write : before.writes()) {
-    if (!now.visibility().Sees(write.requested)) return Conflict("{} was undone", write.requested);
-  }
+  PARKA_TRY(CheckNoneUndone(before, now));
   const std::set<FileGroupId> replaced(metadata.replaced.begin(), metadata.replaced.end());
   for (size_t i = 0; i < now.writes().size(); ++i) {
     const std::string& other = now.writes()[i].requested;
@@ -59,22 +48,38 @@ Status CheckInputUnchanged(const Snapshot& before, const Snapshot& now, const st
   return Status::OK();
 }
 
-Status RunTransaction(const TableState& target, const RewriteService& service,
+Result<CommitMetadata> WriteOutput(const TableState& target, const RewriteService& service,
+                                   Transaction& transaction, const Snapshot& snapshot) {
+  const Instant& instant = transaction.instant();
+  PARKA_ASSIGN(const TableSchemaPtr schema, snapshot.SchemaOfService(instant.requested));
+  if (!schema) return Invalid("the table has no schema");
+  const JobTable table{target, snapshot, schema};
+  PARKA_ASSIGN(const RewriteWork work, service.tasks(table, instant));
+  return Rewrite(table, instant.requested, work, transaction.markers());
+}
+
+Status RunTransaction(const TableState& target, LockPtr& locked, const RewriteService& service,
                       Transaction& transaction, const Snapshot& snapshot, ServiceResult& result) {
   const Instant& instant = transaction.instant();
-  const auto executed = service.execute(target, snapshot, instant, transaction.markers());
+  PARKA_TRY(transaction.Start());
+  locked.reset();
+  const auto executed = WriteOutput(target, service, transaction, snapshot);
   // Whoever took over from a stalled attempt may have had its input cleaned away by now.
   if (!executed.ok() && Is(transaction.ConfirmAlive(), ErrorKind::kConflict)) {
     return Conflict("{} {} stalled, and lost its heartbeat", result.service, instant.requested);
   }
   PARKA_TRY(executed.status());
   const CommitMetadata& metadata = *executed;
-  PARKA_TRY(transaction.GatherIndexUpdate(snapshot, metadata));
-  PARKA_ASSIGN(const auto locked, LockedTimeline::Acquire(target));
-  PARKA_ASSIGN(const SnapshotPtr now, locked->TakeSnapshot());
-  PARKA_TRY(CheckInputUnchanged(snapshot, *now, instant.requested, metadata));
-  PARKA_TRY(CheckOutputIsOwn(*now, instant.requested, metadata));
-  PARKA_TRY(transaction.Commit(*locked, metadata));
+  PARKA_TRY(transaction.GatherIndexUpdate(snapshot.timeline(), metadata));
+  // It goes before the transaction, which then clears up.
+  LockPtr again;
+  for (std::optional<Instant> completed; !completed;) {
+    PARKA_TRY(transaction.Lock(again));
+    PARKA_ASSIGN(const SnapshotPtr now, again->TakeSnapshot());
+    PARKA_TRY(CheckInputUnchanged(snapshot, *now, instant.requested, metadata));
+    PARKA_TRY(CheckOutputIsOwn(*now, instant.requested, metadata));
+    PARKA_ASSIGN(completed, transaction.Commit(again, metadata));
+  }
 
   result.completed.push_back(instant.requested);
   for (const FileGroupId& group : metadata.replaced) AddGroup(group, result);
@@ -86,15 +91,9 @@ Status RunTransaction(const TableState& target, const RewriteService& service,
   return Status::OK();
 }
 
-Result<std::unique_ptr<LockedTimeline>> LockForRewrite(const TableState& target) {
-  PARKA_ASSIGN(auto locked, LockedTimeline::Acquire(target));
-  PARKA_TRY(RollBackFailedWrites(*locked));
-  return locked;
-}
-
 Status ScheduleAndRun(const TableState& target, const RewriteService& service, bool executes,
                       ServiceResult& result) {
-  PARKA_ASSIGN(auto locked, LockForRewrite(target));
+  PARKA_ASSIGN(auto locked, LockAndRollBack(target));
   PARKA_ASSIGN(const SnapshotPtr snapshot, locked->TakeSnapshot());
   PARKA_ASSIGN(std::optional<RewritePlan> plan, service.plan(target, *snapshot));
   if (!plan) return Status::OK();
@@ -120,16 +119,14 @@ Status ScheduleAndRun(const TableState& target, const RewriteService& service, b
     return Status::OK();
   }
   plan.reset();
-  PARKA_TRY(transaction->Start());
-  locked.reset();
-  return RunTransaction(target, service, *transaction, *snapshot, result);
+  return RunTransaction(target, locked, service, *transaction, *snapshot, result);
 }
 
 }  // namespace
 
 Result<bool> ExecutePlan(const TableState& target, const RewriteService& service,
                          const std::string& instant, bool spares_unseen, ServiceResult& result) {
-  PARKA_ASSIGN(auto locked, LockForRewrite(target));
+  PARKA_ASSIGN(auto locked, LockAndRollBack(target));
   const Instant* plan = locked->timeline().Find(instant);
   if (plan == nullptr || plan->is_completed()) return true;
   if (spares_unseen && plan->state == State::kInflight) {
@@ -139,9 +136,7 @@ Result<bool> ExecutePlan(const TableState& target, const RewriteService& service
   PARKA_ASSIGN(const SnapshotPtr snapshot, locked->TakeSnapshot());
   PARKA_ASSIGN(const auto transaction, Transaction::Resume(*locked, *plan));
   if (!transaction) return false;
-  PARKA_TRY(transaction->Start());
-  locked.reset();
-  PARKA_TRY(RunTransaction(target, service, *transaction, *snapshot, result));
+  PARKA_TRY(RunTransaction(target, locked, service, *transaction, *snapshot, result));
   return true;
 }
 
@@ -179,11 +174,19 @@ Result<ServiceResult> RunRewriteService(const TableState& target, const RewriteS
   return result;
 }
 
+std::set<FileGroupId> BusyGroups(const Snapshot& snapshot) {
+  std::set<FileGroupId> busy;
+  for (const PendingService& service : snapshot.pending_services()) {
+    for (const PlannedSlice& slice : service.slices) busy.insert(slice.group);
+  }
+  return busy;
+}
+
 std::string SimpleClassName(std::string_view name) {
   return std::string(name.substr(name.rfind('.') + 1));
 }
 
-Result<std::set<std::string>> PartitionsMatching(const std::set<std::string>& partitions,
+Result<std::set<std::string>> PartitionsMatching(const std::vector<std::string>& partitions,
                                                  const Settings& settings, std::string_view key) {
   Result<JavaRegex> pattern = JavaRegex::Compile(settings.Text(key));
   if (!pattern.ok())

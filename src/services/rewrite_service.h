@@ -8,7 +8,7 @@
 
 #include "merge/table_state.h"
 #include "parka/results.h"
-#include "timeline/markers.h"
+#include "services/rewrite_task.h"
 
 namespace parka {
 
@@ -23,9 +23,8 @@ struct RewriteService {
   Action kind;
   /// Empty if there is nothing to do.
   Result<std::optional<RewritePlan>> (*plan)(const TableState& target, const Snapshot& snapshot);
-  /// Writes the files of a pending plan.
-  Result<CommitMetadata> (*execute)(const TableState& target, const Snapshot& snapshot,
-                                    const Instant& instant, MarkerWriter& markers);
+  /// The tasks of a pending plan, which will write in the table's `schema`.
+  Result<RewriteWork> (*tasks)(const JobTable& table, const Instant& instant);
 };
 
 /// A plan that another process is running is left to it. Except under kExecuteOnly, so is one that
@@ -37,11 +36,13 @@ Result<ServiceResult> RunRewriteService(const TableState& target, const RewriteS
 Result<bool> ExecutePlan(const TableState& target, const RewriteService& service,
                          const std::string& instant, bool spares_unseen, ServiceResult& result);
 
+/// Those that a pending plan will rewrite.
+std::set<FileGroupId> BusyGroups(const Snapshot& snapshot);
 /// The last part of a Java class name.
 std::string SimpleClassName(std::string_view name);
 
 /// The partitions whose whole path matches the regular expression in setting `key`.
-Result<std::set<std::string>> PartitionsMatching(const std::set<std::string>& partitions,
+Result<std::set<std::string>> PartitionsMatching(const std::vector<std::string>& partitions,
                                                  const Settings& settings, std::string_view key);
 
 }  // namespace parka

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "job/job.h"
+#include "timeline/committed_schema.h"
 #include "write/slice_copier.h"
 
 namespace parka {
@@ -138,40 +138,51 @@ struct Rewriting {
   using Report = std::vector<WriteStat>;
 
   std::string instant;
-  RewriteMethod method;
+  bool compacts = false;
+  std::vector<std::string> sort_columns;
+  Layout layout = Layout::kLinear;
   WriteContextPtr context;
   /// Bound to the carried columns.
   std::optional<SortKeys> keys;
 
-  std::string name() const { return method.compacts ? "compacting" : "clustering"; }
-  auto Fields() { return std::tie(instant, method); }
+  std::string name() const { return compacts ? "compacting" : "clustering"; }
+  auto Fields() { return std::tie(instant, compacts, sort_columns, layout); }
   Status Bind(const JobTable& table) {
-    PARKA_TRY(BindWriteContext(table, instant, context));
-    if (keys || method.sort_columns.empty()) return Status::OK();
-    return SortKeys::Bind(*context->carried(), method.sort_columns).Value(&keys);
+    if (context) return Status::OK();
+    PARKA_ASSIGN(context, WriteContext::Make(table, instant));
+    if (sort_columns.empty()) return Status::OK();
+    return SortKeys::Bind(*context->carried(), sort_columns).Value(&keys);
   }
 
   Result<Report> Run(std::span<const Task> tasks) const {
-    std::vector<Report> stats(tasks.size());
-    PARKA_TRY(context->runtime().RunStage(name(), tasks.size(), [&](size_t i) {
-      if (method.compacts) return CompactSlice(*context, tasks[i]).Value(&stats[i]);
-      if (keys) return SortSlices(*context, tasks[i], *keys, method.layout).Value(&stats[i]);
-      return JoinSlices(*context, tasks[i]).Value(&stats[i]);
+    return Joined(RunEach<Report>(context->runtime(), name(), tasks, [&](const Task& task) {
+      if (compacts) return CompactSlice(*context, task);
+      return keys ? SortSlices(*context, task, *keys, layout) : JoinSlices(*context, task);
     }));
-    return Joined<WriteStat>(std::move(stats));
   }
 };
 
 }  // namespace
 
-Result<std::vector<WriteStat>> RunRewriteTasks(const TableState& target, const Snapshot& snapshot,
-                                               const WriteContextPtr& context, RewriteMethod method,
-                                               std::span<const RewriteTask> tasks) {
-  const JobTable table{target, snapshot, context->schema};
-  Rewriting stage{context->instant, std::move(method), context};
+Result<CommitMetadata> Rewrite(const JobTable& table, const std::string& instant,
+                               const RewriteWork& work, MarkerWriter& markers) {
+  Rewriting stage{instant, work.compacts, work.sort_columns, work.layout};
   // A sort column that the table lacks is refused before any task starts.
   PARKA_TRY(stage.Bind(table));
-  return Joined(Job(target.runtime().cluster).Run(table, std::move(stage), tasks));
+  CommitMetadata metadata{.operation = work.compacts ? "COMPACT" : "CLUSTER"};
+  RecordSchema(table.schema, instant, metadata);
+  std::vector<Marker> announced;
+  for (const auto& [slices, outputs] : work.tasks) {
+    const auto type = work.compacts && slices[0].base ? MarkerType::kMerge : MarkerType::kCreate;
+    for (const DataFileName& name : outputs)
+      announced.push_back({JoinPath(slices[0].group.partition, name.ToString()), type});
+    if (!work.compacts)
+      std::ranges::transform(slices, std::back_inserter(metadata.replaced), &FileSlice::group);
+  }
+  PARKA_TRY(markers.Announce(announced));
+  PARKA_ASSIGN(metadata.stats,
+               Joined(Job(table.state.runtime().cluster).Run(table, std::move(stage), work.tasks)));
+  return metadata;
 }
 
 }  // namespace parka

@@ -4,19 +4,10 @@
 
 #include "services/external_sort.h"
 #include "timeline/commit_metadata.h"
+#include "timeline/markers.h"
 #include "write/write_context.h"
 
 namespace parka {
-
-/// What the tasks of a compaction or clustering do to their slices.
-struct RewriteMethod {
-  bool compacts = false;
-  /// Empty to join files as they are.
-  std::vector<std::string> sort_columns;
-  Layout layout = Layout::kLinear;
-
-  auto Fields() { return std::tie(compacts, sort_columns, layout); }
-};
 
 /// One slice to compact, or one clustering group, and the names of the files that it becomes. It
 /// spreads the rows evenly over those, writing fewer only if rows are too few.
@@ -24,13 +15,19 @@ struct RewriteTask {
   /// Of one partition.
   std::vector<FileSlice> slices;
   std::vector<DataFileName> outputs;
-
-  auto Fields() { return std::tie(slices, outputs); }
 };
 
-/// Runs them on the runtime's cluster, or else its threads. The outputs must have been announced.
-Result<std::vector<WriteStat>> RunRewriteTasks(const TableState& target, const Snapshot& snapshot,
-                                               const WriteContextPtr& context, RewriteMethod method,
-                                               std::span<const RewriteTask> tasks);
+/// What a compaction or clustering does.
+struct RewriteWork {
+  std::vector<RewriteTask> tasks;
+  bool compacts = false;
+  /// Empty to join files as they are.
+  std::vector<std::string> sort_columns;
+  Layout layout = Layout::kLinear;
+};
+
+/// Announces the outputs, and writes them on the runtime's cluster or else its threads.
+Result<CommitMetadata> Rewrite(const JobTable& table, const std::string& instant,
+                               const RewriteWork& work, MarkerWriter& markers);
 
 }  // namespace parka

@@ -85,7 +85,7 @@ Result<std::vector<RollbackPlan>> PlanUndoing(const TableState& target, const Ti
           "{0} has a savepoint; release it first with `parka savepoint TABLE {0} --release`",
           write.requested);
     }
-    PARKA_TRY(CheckNotRunning(*target.meta, target.settings, write));
+    PARKA_TRY(CheckNotRunning(target, write));
   }
   PARKA_ASSIGN(const PartitionListing listing, ListPartitions(target.storage(), target.runtime()));
   PARKA_ASSIGN(auto plans, PlanRollbacks(target, timeline, writes, listing));
@@ -144,11 +144,7 @@ Result<bool> GiveUpLostCommit(const TableState& target, const std::string& insta
   PARKA_ASSIGN(const auto plans, PlanUndoing(target, timeline, {*timeline.Find(instant)}, result));
   if (dry_run) return true;
   // The indexes have long taken it in.
-  PARKA_ASSIGN(IndexCatalog catalog, IndexCatalog::Load(target.storage()));
-  if (!catalog.ready.empty()) {
-    catalog.ListAllAsUnbuilt();
-    PARKA_TRY(catalog.SaveLists(target.storage()));
-  }
+  PARKA_TRY(IndexCatalog::Unbuild(target.storage()));
   PARKA_TRY(RollBack(*locked, plans[0]));
   result.completed = {locked->timeline().Of(Action::kRollback).back().requested};
   if (CheckNoCommitIsLost(*target.meta, locked->timeline()).ok()) PARKA_TRY(locked->BuildIndexes());
@@ -157,11 +153,10 @@ Result<bool> GiveUpLostCommit(const TableState& target, const std::string& insta
 
 }  // namespace
 
-Status CheckNotRunning(const MetaClient& meta, const Settings& settings, const Instant& instant) {
-  if (instant.is_completed()) return Status::OK();
-  PARKA_ASSIGN(const bool alive, IsWriterAlive(meta.storage(), *meta.runtime().host,
-                                               instant.requested, HeartbeatPolicyOf(settings)));
-  if (!alive) return Status::OK();
+Status CheckNotRunning(const TableState& target, const Instant& instant) {
+  PARKA_ASSIGN(const bool runs,
+               instant.is_completed() ? false : IsRunning(target, instant.requested));
+  if (!runs) return Status::OK();
   return Conflict("{} {} is still running", ActionName(instant.action), instant.requested);
 }
 

@@ -8,7 +8,7 @@
 namespace parka {
 
 /// kConflict for a pending instant whose writer may be alive.
-Status CheckNotRunning(const MetaClient& meta, const Settings& settings, const Instant& instant);
+Status CheckNotRunning(const TableState& target, const Instant& instant);
 
 // Each of the rest takes an instant as the user typed it.
 

@@ -187,17 +187,12 @@ class SchemaChange {
   bool frees_names_ = false;
 };
 
-Status CommitSchema(LockedTimeline& locked, const TableSchemaPtr& schema) {
-  const TableConfig& config = locked.target().config();
-  const bool copies = config.type == TableType::kCopyOnWrite;
-  PARKA_ASSIGN(const auto transaction,
-               Transaction::Begin(locked, copies ? Action::kCommit : Action::kDeltaCommit, ""));
+Status CommitSchema(LockPtr& locked, const TableSchemaPtr& schema) {
+  PARKA_ASSIGN(const auto transaction, Transaction::BeginPlainWrite(*locked));
   CommitMetadata metadata{.operation = std::string(kAlterSchemaOperation)};
-  PARKA_ASSIGN(const std::string profile,
-               EncodeCommitMetadata(metadata, Action::kCommit, config.version));
-  PARKA_TRY(transaction->Start(profile));
+  PARKA_TRY(transaction->Start(metadata));
   RecordSchema(schema, transaction->instant().requested, metadata);
-  PARKA_TRY(locked.Reload());
+  PARKA_TRY(locked->Reload());
   return transaction->Commit(locked, metadata).status();
 }
 
@@ -222,8 +217,7 @@ Status FinishPlan(const TableState& target, const PendingService& service) {
 Status ChangeColumns(const TableState& target, const std::vector<ColumnChange>& changes) {
   constexpr int kMaxCompactions = 3;
   for (int compactions = 0;;) {
-    PARKA_ASSIGN(auto locked, LockedTimeline::Acquire(target));
-    PARKA_TRY(RollBackFailedWrites(*locked));
+    PARKA_ASSIGN(LockPtr locked, LockAndRollBack(target));
     PARKA_ASSIGN(const SnapshotPtr snapshot, locked->TakeSnapshot());
     PARKA_TRY(CheckWritable(*snapshot));
     SchemaChange change(target, *snapshot);
@@ -246,7 +240,7 @@ Status ChangeColumns(const TableState& target, const std::vector<ColumnChange>& 
       continue;
     }
     PARKA_TRY(change.CheckValuesConvert());
-    PARKA_TRY(CommitSchema(*locked, change.schema()));
+    PARKA_TRY(CommitSchema(locked, change.schema()));
     if (change.starts_history()) {
       target.runtime().Warn(fmt::format(
           "the table now uses schema-on-read: every Spark job that reads or writes it must set "

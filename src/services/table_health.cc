@@ -14,12 +14,6 @@ namespace {
 constexpr size_t kMaxSampledFiles = 500;
 constexpr size_t kMaxAssessedColumns = 32;
 
-// The sort keys of the least and the greatest value of each row group of one partition.
-struct ValueRanges {
-  std::vector<std::string> lows;
-  std::vector<std::string> highs;
-};
-
 class OverlapMeter {
  public:
   explicit OverlapMeter(const arrow::Schema& schema) {
@@ -34,14 +28,14 @@ class OverlapMeter {
       for (int group = 0; group < file.row_groups(); ++group) {
         const ColumnBounds bounds = file.Bounds(group, column.field->name(), column.field->type());
         if (!bounds.min || !bounds.max) continue;
-        KeyList keys;
-        for (const auto& bound : {bounds.min, bounds.max}) {
-          PARKA_ASSIGN(const ArrayPtr value, arrow::MakeArrayFromScalar(*bound, 1));
+        for (const size_t end : {0, 1}) {
+          PARKA_ASSIGN(const ArrayPtr value,
+                       arrow::MakeArrayFromScalar(end == 0 ? *bounds.min : *bounds.max, 1));
+          KeyList keys;
           PARKA_TRY(column.keys.Append(
               *arrow::RecordBatch::Make(arrow::schema({column.field}), 1, {value}), keys));
+          column.ends[end].emplace_back(keys[0]);
         }
-        column.ranges.lows.emplace_back(keys[0]);
-        column.ranges.highs.emplace_back(keys[1]);
       }
     }
     return Status::OK();
@@ -49,7 +43,7 @@ class OverlapMeter {
 
   void EndPartition() {
     for (Column& column : columns_) {
-      auto [lows, highs] = std::exchange(column.ranges, {});
+      auto [lows, highs] = std::exchange(column.ends, {});
       std::ranges::sort(lows);
       // A column with one value throughout, such as the partition's own, tells nothing.
       if (lows.size() < 2 || lows[0] == std::ranges::max(highs)) continue;
@@ -77,7 +71,8 @@ class OverlapMeter {
   struct Column {
     FieldPtr field;
     SortKeys keys;
-    ValueRanges ranges;
+    /// The sort keys of the least and the greatest value of each row group of one partition.
+    std::array<std::vector<std::string>, 2> ends;
     double overlaps = 0;
     double row_groups = 0;
   };
@@ -110,19 +105,16 @@ Status MeasureClustering(const Snapshot& snapshot, const std::vector<FileSlice>&
 
 Status Advise(const TableState& target, const Snapshot& snapshot, TableHealth& health) {
   std::vector<Advice>& advice = health.advice;
-  PARKA_ASSIGN(const std::vector<Fault> stuck, FindStuckInstants(target.settings, snapshot));
+  PARKA_ASSIGN(const std::vector<Fault> stuck, FindStuckInstants(target, snapshot));
   for (const Fault& fault : stuck) advice.push_back({"verify TABLE", fault.message});
-  int64_t log_files = 0;
-  int64_t log_bytes = 0;
   int64_t joinable = 0;
   for (const PartitionHealth& partition : health.partitions) {
-    log_files += partition.log_files;
-    log_bytes += partition.log_bytes;
     if (partition.small_files > 1) joinable += partition.small_files;
   }
-  if (log_files > 0) {
-    advice.push_back({"compact TABLE", fmt::format("Every read merges {} of logs (files: {}).",
-                                                   FormatBytes(log_bytes), log_files)});
+  if (health.total.log_files > 0) {
+    advice.push_back({"compact TABLE",
+                      fmt::format("Every read merges {} of logs (files: {}).",
+                                  FormatBytes(health.total.log_bytes), health.total.log_files)});
   }
   if (joinable > 0) {
     advice.push_back(
@@ -158,12 +150,13 @@ Result<TableHealth> AssessHealth(const TableState& target) {
     if (health.partitions.empty() || health.partitions.back().path != slice.group.partition) {
       health.partitions.push_back({slice.group.partition});
     }
-    PartitionHealth& partition = health.partitions.back();
-    partition.base_sizes.push_back(slice.base_size());
-    partition.base_bytes += slice.base_size();
-    partition.small_files += slice.base_size() < health.small_file_bytes ? 1 : 0;
-    partition.log_files += std::ssize(slice.logs);
-    partition.log_bytes += slice.log_size();
+    for (PartitionHealth* own : {&health.partitions.back(), &health.total}) {
+      own->base_sizes.push_back(slice.base_size());
+      own->base_bytes += slice.base_size();
+      own->small_files += slice.base_size() < health.small_file_bytes ? 1 : 0;
+      own->log_files += std::ssize(slice.logs);
+      own->log_bytes += slice.log_size();
+    }
   }
   for (PartitionHealth& partition : health.partitions) {
     std::ranges::sort(partition.base_sizes, std::greater());

@@ -33,6 +33,8 @@ struct Advice {
 
 struct TableHealth {
   std::vector<PartitionHealth> partitions;
+  /// Of all partitions together.
+  PartitionHealth total;
   int64_t small_file_bytes = 0;
   /// Empty if no partition has two row groups.
   std::vector<ColumnClustering> clustering;

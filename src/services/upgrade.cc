@@ -108,7 +108,7 @@ class Upgrade {
         return Invalid("{} {} is unfinished; let whatever began it finish it before the upgrade",
                        ActionName(action), pending.requested);
       }
-      PARKA_TRY(CheckNotRunning(*old_.meta, old_.settings, pending));
+      PARKA_TRY(CheckNotRunning(old_, pending));
     }
     return Status::OK();
   }
@@ -143,9 +143,7 @@ class Upgrade {
 
   // Logs are named, and their deletes weighed, differently in each version, so none may stay.
   Status Settle() {
-    PARKA_ASSIGN(auto locked, LockedTimeline::Acquire(old_));
-    PARKA_TRY(RollBackFailedWrites(*locked));
-    locked.reset();
+    PARKA_TRY(LockAndRollBack(old_));
     PARKA_TRY(Note(RunClean(old_, ServiceStep::kExecuteOnly, /*automatic=*/false)));
     PARKA_TRY(Note(RunRewriteService(old_, kClustering, ServiceStep::kExecuteOnly)));
     if (old_.config().type == TableType::kCopyOnWrite) return Status::OK();
@@ -212,15 +210,12 @@ class Upgrade {
 
 // Its files and timeline are the same on versions 8 and 9.
 Status RaiseMetadataTableVersion(const TableDraft& target) {
-  const std::string path = JoinPath(kMetadataFolder, kPropertiesPath);
-  PARKA_ASSIGN(const auto file, target.storage().ReadIfPresent(path));
-  if (!file) return Status::OK();
-  PARKA_ASSIGN(StringMap properties,
-               InFile(ParseProperties(file->content), target.storage().PathOf(path)));
-  if (Lookup(properties, "hoodie.table.version") != "8") return Status::OK();
-  properties["hoodie.table.version"] = "9";
-  return target.storage().Put(path, FormatProperties(properties, "Updated by parka"),
-                              Durability::kSynced);
+  const MetaClientPtr meta = MetadataClientOf(*target.meta);
+  Result<StringMap> properties = LoadProperties(meta->storage());
+  // If there should be one, the next write builds it anew.
+  if (!properties.ok()) return IsDamage(properties.status()) ? Status::OK() : properties.status();
+  if (std::exchange((*properties)["hoodie.table.version"], "9") != "8") return Status::OK();
+  return SaveProperties(meta->storage(), *properties);
 }
 
 Status TidyUpAfterUpgrade(const TableDraft& target) {

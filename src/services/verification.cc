@@ -8,6 +8,7 @@
 #include "locate/partition_ids.h"
 #include "locate/sharded_rows.h"
 #include "merge/slice_reader.h"
+#include "metadata/metadata_table.h"
 #include "metadata_write/index_check.h"
 #include "scan/read_range.h"
 #include "txn/transaction.h"
@@ -23,7 +24,7 @@ class Verifier {
       : target_(target), snapshot_(std::move(snapshot)) {}
 
   Result<Verification> Run() {
-    PARKA_ASSIGN(result_.faults, FindStuckInstants(target_.settings, *snapshot_));
+    PARKA_ASSIGN(result_.faults, FindStuckInstants(target_, *snapshot_));
     PARKA_ASSIGN(const PartitionListing listing, snapshot_->ListIntact());
     PARKA_TRY(FindOrphans(listing));
     for (const auto& [partition, files] : listing) PARKA_TRY(CollectSlices(partition, files));
@@ -172,7 +173,7 @@ class Verifier {
     PARKA_TRY(runtime->RunStage("reading files", slices_.size(), [&](size_t i) {
       Status status = ReadSlice(context, static_cast<int32_t>(i),
                                 partitions.IdOf(slices_[i].group.partition), keys);
-      if (!Is(status, ErrorKind::kCorrupt) && !Is(status, ErrorKind::kNotFound)) return status;
+      if (!IsDamage(status)) return status;
       Add(Is(status, ErrorKind::kCorrupt) ? "damaged file" : "missing file", status.message());
       return Status::OK();
     }));
@@ -243,10 +244,10 @@ std::string_view RemedyFor(Action action, bool has_heartbeat) {
 
 }  // namespace
 
-Result<std::vector<Fault>> FindStuckInstants(const Settings& settings, const Snapshot& snapshot) {
+Result<std::vector<Fault>> FindStuckInstants(const TableState& target, const Snapshot& snapshot) {
   constexpr int64_t kPlanPatienceMs = 24 * 3'600'000;
   const MetaClient& meta = snapshot.meta();
-  const HeartbeatPolicy policy = HeartbeatPolicyOf(settings);
+  const HeartbeatPolicy policy = HeartbeatPolicyOf(target.settings);
   Host& host = *meta.runtime().host;
   std::vector<std::pair<Instant, Action>> unattended;
   for (const Instant& pending : snapshot.timeline().Pending()) {

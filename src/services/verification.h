@@ -11,6 +11,6 @@ namespace parka {
 Result<Verification> VerifyTable(const TableDraft& target);
 
 /// The pending instants that no process is working on, with what to do about each.
-Result<std::vector<Fault>> FindStuckInstants(const Settings& settings, const Snapshot& snapshot);
+Result<std::vector<Fault>> FindStuckInstants(const TableState& target, const Snapshot& snapshot);
 
 }  // namespace parka

@@ -42,6 +42,19 @@ struct FileSlice {
   }
 };
 
+/// The partitions, each once and in order, of file groups or of things that have one.
+std::vector<std::string> PartitionsOf(const auto& items) {
+  std::set<std::string> paths;
+  for (const auto& item : items) {
+    if constexpr (requires { item.group; }) {
+      paths.insert(item.group.partition);
+    } else {
+      paths.insert(item.partition);
+    }
+  }
+  return {paths.begin(), paths.end()};
+}
+
 /// Which writes a snapshot sees, by requested time.
 struct Visibility {
   std::set<std::string, std::less<>> visible;

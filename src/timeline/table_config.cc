@@ -145,13 +145,18 @@ Result<TableConfig> ParseTableConfig(StringMap properties) {
   return config;
 }
 
-Result<std::optional<TableConfig>> LoadTableConfig(Storage& storage) {
+Result<StringMap> LoadProperties(Storage& storage) {
   Result<StringMap> properties = ReadWhole(storage, kPropertiesPath);
   if (!properties.ok() && !Is(properties.status(), ErrorKind::kIo)) {
     // The backup lasts only as long as an update, so the main file may be back by now.
     properties = ReadWhole(storage, kBackupPath);
     if (!properties.ok()) properties = ReadWhole(storage, kPropertiesPath);
   }
+  return properties;
+}
+
+Result<std::optional<TableConfig>> LoadTableConfig(Storage& storage) {
+  Result<StringMap> properties = LoadProperties(storage);
   if (Is(properties.status(), ErrorKind::kNotFound)) return std::nullopt;
   PARKA_TRY(properties.status());
   auto config = ParseTableConfig(*std::move(properties));

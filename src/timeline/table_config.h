@@ -54,6 +54,8 @@ TableVersion VersionIn(const StringMap& properties);
 /// Refuses versions, formats and features that parka cannot read.
 Result<TableConfig> ParseTableConfig(StringMap properties);
 
+/// hoodie.properties or its backup, checked for damage alone.
+Result<StringMap> LoadProperties(Storage& storage);
 /// Empty if there is no table.
 Result<std::optional<TableConfig>> LoadTableConfig(Storage& storage);
 /// kNotFound if there is none.

@@ -93,7 +93,7 @@ class ConflictCheck {
     const Groups& at_risk = compacts ? GroupsAtRisk(kind, other) : own_.changed;
     const auto check = [&](const FileGroupId& group) {
       const bool is_replaced =
-          request_.operation == Operation::kOverwriteTable || input_.rewrites_all() ||
+          request_.operation == Operation::kOverwriteTable || input_.rewrites_all ||
           std::ranges::binary_search(plan_.replaced_partitions, group.partition);
       const bool overlaps = at_risk.contains(group) || (is_replaced && !compacts) ||
                             (commit.changes_rows() && own_.consulted.contains(group));
@@ -109,7 +109,7 @@ class ConflictCheck {
       }
       // Readers merge the logs of non-blocking writers, in any order of completion.
       if (plan_.buckets && plan_.buckets->non_blocking && stat.is_log() && !compacts &&
-          !input_.rewrites_all()) {
+          !input_.rewrites_all) {
         continue;
       }
       PARKA_TRY(check(stat.group));
@@ -140,9 +140,9 @@ class ConflictCheck {
   }
 
   void NoteInserts(const Instant& other, const WriteStat& stat) {
-    if (!input_.looks_keys_up() || input_.sharded() == nullptr ||
-        (input_.sharded()->scoped &&
-         !std::ranges::binary_search(input_.paths(), stat.group.partition))) {
+    if (!input_.looks_keys_up || !input_.sharded ||
+        (input_.sharded->scoped &&
+         !std::ranges::binary_search(input_.paths, stat.group.partition))) {
       return;
     }
     FileSlice& slice = overlaps_.with_inserts.emplace_back(stat.group, other.requested);
@@ -164,6 +164,14 @@ class ConflictCheck {
 
 }  // namespace
 
+Status CheckNoneUndone(const Snapshot& before, const Snapshot& now) {
+  for (const Instant& write : before.writes()) {
+    if (now.visibility().Sees(write.requested)) continue;
+    return Conflict("{} {} was undone", ActionName(write.action), write.requested);
+  }
+  return Status::OK();
+}
+
 const PendingService* ClusteringInTheWay(const Snapshot& snapshot, const WritePlan& plan) {
   if (snapshot.pending_services().empty()) return nullptr;
   const Groups changed = FootprintOf(plan, snapshot.meta().config()).changed;
@@ -178,7 +186,7 @@ const PendingService* ClusteringInTheWay(const Snapshot& snapshot, const WritePl
   return nullptr;
 }
 
-Result<Overlaps> CheckConflicts(const TableState& target, const SnapshotPtr& before,
+Result<Overlaps> CheckConflicts(const TableState& target, const Snapshot& before,
                                 const SnapshotPtr& now, const WriteRequest& request,
                                 const InputBuffer& input, const WritePlan& plan) {
   PARKA_ASSIGN(const auto config, LoadTableConfig(target.storage()));
@@ -186,15 +194,11 @@ Result<Overlaps> CheckConflicts(const TableState& target, const SnapshotPtr& bef
   if (!fits || !config || !SameButForIndexes(config->properties, target.config().properties)) {
     return Conflict("another writer changed the table's schema or properties");
   }
-  for (const Instant& write : before->writes()) {
-    if (!now->visibility().Sees(write.requested)) {
-      return Conflict("{} {} was undone", ActionName(write.action), write.requested);
-    }
-  }
-  ConflictCheck check(target, *before, request, input, plan);
+  PARKA_TRY(CheckNoneUndone(before, *now));
+  ConflictCheck check(target, before, request, input, plan);
   for (const PendingService& service : now->pending_services())
     PARKA_TRY(check.AgainstPlan(service));
-  PARKA_ASSIGN(const std::vector<Instant> others, CompletedSince(*before, *now));
+  PARKA_ASSIGN(const std::vector<Instant> others, CompletedSince(before, *now));
   for (const Instant& other : others) {
     PARKA_ASSIGN(const CommitMetadataPtr commit, target.meta->Commit(other));
     PARKA_TRY(check.AgainstCommit(other, *commit));
@@ -206,14 +210,13 @@ Result<Overlaps> CheckConflicts(const TableState& target, const SnapshotPtr& bef
 Status CheckNewKeys(const TableState& target, const Snapshot& now, const InputBuffer& input,
                     const std::vector<FileSlice>& with_inserts) {
   if (with_inserts.empty()) return Status::OK();
-  const JobTable table{target, now, input.schema()};
-  const auto stored =
-      StoredRows::Find(input.job(), table, {}, with_inserts, *input.sharded(), input.partitions());
+  const JobTable table{target, now, input.schema};
+  const auto shared =
+      StoredRows::Compare(input.job, table, with_inserts, *input.sharded, input.partitions);
   // Later commits have had the file cleaned away.
-  if (Is(stored.status(), ErrorKind::kNotFound)) return Conflict("{}", stored.status().message());
-  PARKA_TRY(stored.status());
-  PARKA_ASSIGN(const auto key, stored->AnyKeyOf(input.job(), table, *input.sharded()));
-  return key ? Conflict("another writer inserted key {}", *key) : Status::OK();
+  if (Is(shared.status(), ErrorKind::kNotFound)) return Conflict("{}", shared.status().message());
+  PARKA_TRY(shared.status());
+  return shared->key ? Conflict("another writer inserted key {}", *shared->key) : Status::OK();
 }
 
 }  // namespace parka

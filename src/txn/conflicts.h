@@ -6,6 +6,8 @@
 
 namespace parka {
 
+Status CheckNoneUndone(const Snapshot& before, const Snapshot& now);
+
 /// The pending clustering that would lose some of the plan's changes, or null.
 const PendingService* ClusteringInTheWay(const Snapshot& snapshot, const WritePlan& plan);
 
@@ -19,7 +21,7 @@ struct Overlaps {
 
 /// kConflict unless committing a write that was planned on `before` gives the table that running it
 /// on `now` would, provided that CheckNewKeys passes too.
-Result<Overlaps> CheckConflicts(const TableState& target, const SnapshotPtr& before,
+Result<Overlaps> CheckConflicts(const TableState& target, const Snapshot& before,
                                 const SnapshotPtr& now, const WriteRequest& request,
                                 const InputBuffer& input, const WritePlan& plan);
 

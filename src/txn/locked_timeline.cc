@@ -2,9 +2,17 @@
 
 #include "metadata/index_catalog.h"
 #include "metadata_write/index_builder.h"
+#include "storage/heartbeat.h"
 
 namespace parka {
 namespace {
+
+// It names the last write that took precedence, and means nothing once that has ended.
+constexpr const char* kPrecedencePath = ".hoodie/.aux/.precedence";
+
+bool GoesByOneClock(const TableState& target) {
+  return target.storage().traits().has_one_clock && !target.settings.Has(kClockSkewSetting);
+}
 
 // Times made within one millisecond run ahead of the clock. A long lead comes from another
 // machine's wrong clock, and is not waited for.
@@ -41,22 +49,68 @@ Status CheckClock(const TableState& target, const std::string& latest_time) {
 
 }  // namespace
 
-Result<std::unique_ptr<LockedTimeline>> LockedTimeline::Acquire(const TableState& target) {
+Result<bool> IsRunning(const TableState& target, const std::string& instant) {
+  return IsWriterAlive(target.storage(), *target.runtime().host, instant,
+                       HeartbeatPolicyOf(target.settings));
+}
+
+Status CheckNoPrecedence(const TableState& target, const Timeline& timeline, std::string_view own) {
+  std::vector<Instant> others = timeline.Pending();
+  std::erase_if(others,
+                [&](const Instant& one) { return !one.is_write() || one.requested == own; });
+  if (others.empty()) return Status::OK();
+  PARKA_ASSIGN(const auto file, target.storage().ReadIfPresent(kPrecedencePath));
+  if (!file || std::ranges::count(others, file->content, &Instant::requested) == 0)
+    return Status::OK();
+  PARKA_ASSIGN(const bool runs, IsRunning(target, file->content));
+  return runs ? Conflict("waited for the lock, at which write {} has precedence", file->content)
+              : Status::OK();
+}
+
+Status LockedTimeline::GivePrecedence(const std::string& instant) {
+  return target_.storage().Put(kPrecedencePath, instant, Durability::kUnsynced);
+}
+
+Result<LockPtr> LockedTimeline::Acquire(const TableState& target, std::string_view own) {
+  return AcquireWhen(target,
+                     [&](const Timeline& now) { return CheckNoPrecedence(target, now, own); });
+}
+
+Result<LockPtr> LockedTimeline::AcquireWhen(
+    const TableState& target, const std::function<Status(const Timeline&)>& obstacle) {
+  constexpr int64_t kLongestWaitMs = 600'000;
   PARKA_TRY(CheckVersionIsWritable(target.config(), target.storage()));
+  Host& host = *target.runtime().host;
+  const auto given = ParseInt(Lookup(target.settings.given(), "hoodie.write.lock.wait_time_ms"));
+  const int64_t start = host.NowMs();
   auto locked = std::make_unique<LockedTimeline>();
   locked->target_ = target;
-  PARKA_ASSIGN(locked->lock_,
-               AcquireTableLock(target.meta->shared_storage(), target.settings.given(),
-                                target.runtime().host, target.runtime().stop));
-  PARKA_TRY(locked->Reload());
-  PARKA_TRY(CheckClock(target, locked->latest_time_));
-  // The metadata table's times come from the same series, even if this machine's clock is behind.
-  if (!target.config().version.derives_metadata_times()) {
-    const MetaClientPtr indexes = MetadataClientOf(*target.meta);
-    PARKA_ASSIGN(const Timeline own, Timeline::List(indexes->storage(), indexes->config()));
-    locked->latest_time_ = std::max(locked->latest_time_, own.latest_time());
+  while (true) {
+    PARKA_TRY(locked->Lock());
+    Status way = obstacle ? obstacle(locked->timeline_) : Status::OK();
+    if (way.ok()) return locked;
+    // Whoever is in the way needs the lock to finish.
+    locked->lock_.reset();
+    for (; !way.ok(); way = obstacle(locked->timeline_)) {
+      const int64_t waited = host.NowMs() - start;
+      if (!Is(way, ErrorKind::kConflict) || waited >= given.value_or(kLongestWaitMs)) return way;
+      PARKA_TRY(target.runtime().CheckStop());
+      host.SleepMs(std::clamp<int64_t>(waited / 8, 2, 250));
+    }
   }
-  return locked;
+}
+
+Status LockedTimeline::Lock() {
+  PARKA_ASSIGN(lock_, AcquireTableLock(target_.meta->shared_storage(), target_.settings.given(),
+                                       target_.runtime().host, target_.runtime().stop));
+  PARKA_TRY(Reload());
+  PARKA_TRY(CheckClock(target_, latest_time_));
+  if (target_.config().version.derives_metadata_times()) return Status::OK();
+  // The metadata table's times come from the same series, even if this machine's clock is behind.
+  const MetaClientPtr indexes = MetadataClientOf(*target_.meta);
+  PARKA_ASSIGN(const Timeline own, Timeline::List(indexes->storage(), indexes->config()));
+  latest_time_ = std::max(latest_time_, own.latest_time());
+  return Status::OK();
 }
 
 Status LockedTimeline::Reload() {
@@ -77,22 +131,24 @@ std::string LockedTimeline::NextTime() {
 }
 
 IndexLock LockedTimeline::ForIndexes() {
-  return {[this] { return NextTime(); }, [this] { return Confirm(); }};
+  return {target_, timeline_, [this] { return NextTime(); }, [this] { return Confirm(); }};
 }
 
 Status LockedTimeline::BuildIndexes() {
-  PARKA_ASSIGN(const bool built, parka::BuildIndexes(target_, ForIndexes(), timeline_));
+  PARKA_ASSIGN(const bool built, parka::BuildIndexes(ForIndexes()));
   if (built) NewTime();
   return Status::OK();
 }
 
+int64_t ClockSkewMs(const TableState& target) {
+  return GoesByOneClock(target) ? 1 : target.settings.Integer(kClockSkewSetting);
+}
+
 std::string LockedTimeline::NewTime() {
-  constexpr std::string_view kSkew = "hoodie.time.generator.max_expected_clock_skew_ms";
-  Host& host = *target_.runtime().host;
   NextTime();
   // Hudi trusts its clock alone, so this time must be in its past before the lock is released.
-  const bool one_clock = target_.storage().traits().has_one_clock && !target_.settings.Has(kSkew);
-  host.SleepMs(one_clock ? 1 + LeadMs(latest_time_, target_) : target_.settings.Integer(kSkew));
+  const int64_t lead = GoesByOneClock(target_) ? LeadMs(latest_time_, target_) : 0;
+  target_.runtime().host->SleepMs(ClockSkewMs(target_) + lead);
   return latest_time_;
 }
 

@@ -11,11 +11,26 @@ namespace parka {
 /// Refuses, by name, a table that a write or a service would harm.
 Status CheckWritable(const Snapshot& snapshot);
 
+/// Whether a pending instant's writer may be alive.
+Result<bool> IsRunning(const TableState& target, const std::string& instant);
+
+/// kConflict while a running write other than `own` has precedence. One that keeps losing takes
+/// that, so that parka's other writers change nothing until it has ended.
+Status CheckNoPrecedence(const TableState& target, const Timeline& timeline,
+                         std::string_view own = "");
+
+class LockedTimeline;
+using LockPtr = std::unique_ptr<LockedTimeline>;
+
 /// The table's lock, and the timeline as it stands under it. Every instant is requested and
 /// completed through this. Dropping it unlocks.
 class LockedTimeline {
  public:
-  static Result<std::unique_ptr<LockedTimeline>> Acquire(const TableState& target);
+  /// Waits for the lock, and for any write but `own` that has precedence.
+  static Result<LockPtr> Acquire(const TableState& target, std::string_view own = "");
+  /// Takes the lock at a moment when `obstacle`, which may be null, gives no kConflict.
+  static Result<LockPtr> AcquireWhen(const TableState& target,
+                                     const std::function<Status(const Timeline&)>& obstacle);
 
   const TableState& target() const { return target_; }
   const Timeline& timeline() const { return timeline_; }
@@ -29,6 +44,9 @@ class LockedTimeline {
   /// The table's settings now. kConflict if they are no longer those that the target has.
   Result<TableSettings> ConfirmSettings() const;
 
+  /// It lasts as long as the heartbeat of the pending `instant`.
+  Status GivePrecedence(const std::string& instant);
+
   /// Publishes a new instant with its plan.
   Result<Instant> Request(Action action, std::string_view plan);
   /// Publishes the completed file. Any error but kOutcomeUnknown means that it did not land.
@@ -41,6 +59,7 @@ class LockedTimeline {
   Status BuildIndexes();
 
  private:
+  Status Lock();
   std::string NextTime();
 
   TableState target_;
@@ -48,6 +67,11 @@ class LockedTimeline {
   Timeline timeline_;
   std::string latest_time_;
 };
+
+/// The wait after taking a time.
+int64_t ClockSkewMs(const TableState& target);
+inline constexpr std::string_view kClockSkewSetting =
+    "hoodie.time.generator.max_expected_clock_skew_ms";
 
 /// Moves a requested instant to inflight, unless it is there already.
 Status MarkInflight(const MetaClient& meta, Instant& instant, std::string_view content = "");

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "format/hudi/log_block.h"
+#include "metadata_write/index_builder.h"
 #include "metadata_write/index_undo.h"
 #include "timeline/lost_commits.h"
 #include "txn/rollback_planner.h"
@@ -63,12 +64,6 @@ Result<bool> IsPendingService(const LockedTimeline& locked, const std::string& t
       services, [&](const PendingService& service) { return service.instant.requested == time; });
 }
 
-Result<bool> IsDead(const TableState& target, const std::string& instant) {
-  PARKA_ASSIGN(const bool alive, IsWriterAlive(target.storage(), *target.runtime().host, instant,
-                                               HeartbeatPolicyOf(target.settings)));
-  return !alive;
-}
-
 // Every writer in such a mode keeps a heartbeat, and Spark deletes it when its write fails. The
 // mode must be stated: parka's default says nothing of a Spark job.
 bool AllWritersKeepHeartbeats(const Settings& settings) {
@@ -97,8 +92,14 @@ Status ClearLeftovers(const LockedTimeline& locked) {
   for (const std::string& time : marked) {
     const Instant* instant = timeline.Find(time);
     if (instant != nullptr && !instant->is_completed()) continue;
-    PARKA_ASSIGN(const bool dead, IsDead(target, time));
-    if (!dead) continue;
+    PARKA_ASSIGN(const bool runs, IsRunning(target, time));
+    if (runs) continue;
+    // A cluster's task was still uploading an index's file when its job ended: see AttemptFiles.
+    PARKA_ASSIGN(const std::vector<Marker> markers, ReadMarkers(target.storage(), time));
+    if (!markers.empty() && markers[0].path.starts_with(kMetadataFolder + '/')) {
+      WarnOfRebuild(target, Corrupt("{} landed after its job had ended", markers[0].path));
+      PARKA_TRY(IndexCatalog::Unbuild(target.storage()));
+    }
     if (instant == nullptr && time > timeline.first_write()) {
       PARKA_ASSIGN(const RollbackPlan plan, PlanRollbackOfPending(target, timeline, {time}));
       PARKA_TRY(DeleteFiles(target, plan.files));
@@ -109,8 +110,8 @@ Status ClearLeftovers(const LockedTimeline& locked) {
   for (const FileInfo& heartbeat : heartbeats) {
     const Instant* instant = timeline.Find(heartbeat.name);
     if (!ParseInt(heartbeat.name) || (instant != nullptr && !instant->is_completed())) continue;
-    PARKA_ASSIGN(const bool dead, IsDead(target, heartbeat.name));
-    if (dead) PARKA_TRY(DeleteHeartbeat(target.storage(), heartbeat.name));
+    PARKA_ASSIGN(const bool runs, IsRunning(target, heartbeat.name));
+    if (!runs) PARKA_TRY(DeleteHeartbeat(target.storage(), heartbeat.name));
   }
   return Status::OK();
 }
@@ -205,8 +206,8 @@ Status RollBackFailedWrites(LockedTimeline& locked, bool user_undoes) {
     if (!write.is_write()) continue;
     PARKA_ASSIGN(const bool is_service, IsPendingService(locked, write.requested));
     if (is_service) continue;
-    PARKA_ASSIGN(const bool dead, IsDead(target, write.requested));
-    if (!dead) continue;
+    PARKA_ASSIGN(const bool runs, IsRunning(target, write.requested));
+    if (runs) continue;
     PARKA_ASSIGN(const bool is_unseen, IsUnseenWrite(locked, write));
     if (is_unseen) continue;
     // It may have just committed, or removed itself.
@@ -220,22 +221,31 @@ Status RollBackFailedWrites(LockedTimeline& locked, bool user_undoes) {
   return locked.BuildIndexes();
 }
 
-Status DeleteServiceOutput(const TableState& target, const Instant& plan) {
-  PARKA_ASSIGN(const auto services, target.meta->ReadService(plan));
-  std::set<std::string> partitions;
-  for (const PlannedSlice& slice : services ? services->slices : std::vector<PlannedSlice>()) {
-    partitions.insert(slice.group.partition);
-  }
+Result<LockPtr> LockAndRollBack(const TableState& target) {
+  PARKA_ASSIGN(LockPtr locked, LockedTimeline::Acquire(target));
+  PARKA_TRY(RollBackFailedWrites(*locked));
+  return locked;
+}
+
+Result<std::vector<std::string>> BaseFilesOf(Storage& storage, const std::string& instant,
+                                             const std::vector<std::string>& partitions) {
   std::vector<std::string> paths;
   for (const std::string& partition : partitions) {
-    PARKA_ASSIGN(const std::vector<FileInfo> files, target.storage().List(partition));
+    PARKA_ASSIGN(const std::vector<FileInfo> files, storage.List(partition));
     for (const FileInfo& file : files) {
       const auto name = ParseDataFileName(file.name);
-      if (name && name->kind == DataFileName::Kind::kBase && name->instant == plan.requested) {
+      if (name && name->kind == DataFileName::Kind::kBase && name->instant == instant) {
         paths.push_back(JoinPath(partition, file.name));
       }
     }
   }
+  return paths;
+}
+
+Status DeleteServiceOutput(const TableState& target, const Instant& plan) {
+  PARKA_ASSIGN(const auto service, target.meta->ReadService(plan));
+  const auto partitions = PartitionsOf(service.value_or(PendingService()).slices);
+  PARKA_ASSIGN(const auto paths, BaseFilesOf(target.storage(), plan.requested, partitions));
   PARKA_TRY(DeleteFiles(target, paths));
   return DeleteMarkers(target.storage(), plan.requested);
 }

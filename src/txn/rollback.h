@@ -11,6 +11,9 @@ namespace parka {
 /// is pending, and unless the user is about to undo writes, as CheckNoUnseenWriter does.
 Status RollBackFailedWrites(LockedTimeline& locked, bool user_undoes = false);
 
+/// Takes the lock, and does that.
+Result<LockPtr> LockAndRollBack(const TableState& target);
+
 /// Refuses while a write is pending with no heartbeat. By default a Hudi job keeps none and takes
 /// no lock, so nothing tells whether it has died or is about to commit.
 Status CheckNoUnseenWriter(LockedTimeline& locked, const std::string& own = "");
@@ -23,6 +26,9 @@ Status RollBack(LockedTimeline& locked, const RollbackPlan& plan);
 Result<std::map<std::string, int64_t>> UndoWrite(LockedTimeline& locked, const RollbackPlan& plan,
                                                  const std::string& undoing, bool keep_plan);
 
+/// The paths of an instant's base files in these partitions.
+Result<std::vector<std::string>> BaseFilesOf(Storage& storage, const std::string& instant,
+                                             const std::vector<std::string>& partitions);
 /// Deletes the base files that an attempt at a compaction or clustering left.
 Status DeleteServiceOutput(const TableState& target, const Instant& plan);
 

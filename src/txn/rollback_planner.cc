@@ -1,30 +1,12 @@
 #include "txn/rollback_planner.h"
 
-#include <arrow/io/interfaces.h>
-
 #include <set>
 
-#include "format/hudi/log_block.h"
+#include "metadata_write/index_undo.h"
 #include "timeline/markers.h"
 
 namespace parka {
 namespace {
-
-Result<std::set<std::string>> WritersOfLog(Storage& storage, const std::string& path,
-                                           int64_t size) {
-  std::set<std::string> writers;
-  const auto scan = [&] {
-    PARKA_ASSIGN(const auto file, storage.Open(path, size));
-    PARKA_ASSIGN(const std::vector<LogBlock> blocks, ScanLogFile(*file));
-    for (const LogBlock& block : blocks) writers.emplace(block.header(LogHeader::kInstantTime));
-    return Status::OK();
-  };
-  const Status status = scan();
-  // A crash can leave any start of a log.
-  if (Is(status, ErrorKind::kIo)) return status;
-  writers.erase("");
-  return writers;
-}
 
 Result<std::set<std::string>> LogsOfOtherPlans(const TableState& target, const Timeline& timeline,
                                                const std::map<std::string, RollbackPlan*>& undone) {
@@ -34,9 +16,8 @@ Result<std::set<std::string>> LogsOfOtherPlans(const TableState& target, const T
   for (const PendingService& service : services) {
     if (undone.contains(service.instant.requested)) continue;
     for (const PlannedSlice& slice : service.slices) {
-      for (const std::string& log : slice.log_files) {
+      for (const std::string& log : slice.log_files)
         paths.insert(JoinPath(slice.group.partition, log));
-      }
     }
   }
   return paths;
@@ -51,12 +32,12 @@ void RequestRollbackBlock(RollbackPlan& plan, const FileGroupId& group, const Da
   request->log_sizes[file.name] = file.size;
 }
 
-// `announced` are files that the one write being undone is known to have made.
-Result<std::vector<RollbackPlan>> PlanFromListing(const TableState& target,
-                                                  const Timeline& timeline,
-                                                  const std::vector<Instant>& writes,
-                                                  const PartitionListing& listing,
-                                                  const std::set<std::string>& announced) {
+}  // namespace
+
+Result<std::vector<RollbackPlan>> PlanRollbacks(const TableState& target, const Timeline& timeline,
+                                                const std::vector<Instant>& writes,
+                                                const PartitionListing& listing,
+                                                const std::set<std::string>& announced) {
   std::vector<RollbackPlan> plans(writes.size());
   std::map<std::string, RollbackPlan*> undone;
   for (size_t i = 0; i < writes.size(); ++i) {
@@ -80,7 +61,10 @@ Result<std::vector<RollbackPlan>> PlanFromListing(const TableState& target,
         continue;
       }
       if (!looks_into_logs || name->kind != DataFileName::Kind::kLog) continue;
-      PARKA_ASSIGN(auto writers, WritersOfLog(target.storage(), path, file.size));
+      PARKA_ASSIGN(const auto blocks, BlocksOfLog(target.storage(), path, file.size));
+      std::set<std::string> writers;
+      for (const LogBlock& block : blocks) writers.emplace(block.header(LogHeader::kInstantTime));
+      writers.erase("");
       if (writers.empty() && announced.contains(path)) writers.insert(writes[0].requested);
       const bool is_shared = std::erase_if(writers, [&](const std::string& time) {
                                return !undone.contains(time);
@@ -96,14 +80,6 @@ Result<std::vector<RollbackPlan>> PlanFromListing(const TableState& target,
     }
   }
   return plans;
-}
-
-}  // namespace
-
-Result<std::vector<RollbackPlan>> PlanRollbacks(const TableState& target, const Timeline& timeline,
-                                                const std::vector<Instant>& writes,
-                                                const PartitionListing& listing) {
-  return PlanFromListing(target, timeline, writes, listing, {});
 }
 
 Result<RollbackPlan> PlanRollbackOfPending(const TableState& target, const Timeline& timeline,
@@ -131,7 +107,7 @@ Result<RollbackPlan> PlanRollbackOfPending(const TableState& target, const Timel
   if (markers.empty() && write.state == State::kInflight) {
     PARKA_ASSIGN(listing, ListPartitions(storage, target.runtime()));
   }
-  PARKA_ASSIGN(auto plans, PlanFromListing(target, timeline, {write}, listing, announced));
+  PARKA_ASSIGN(auto plans, PlanRollbacks(target, timeline, {write}, listing, announced));
   RollbackPlan& plan = plans[0];
   // A writer that was only stalled may still create these. Archival deletes the plan's files again.
   const std::set<std::string> found(plan.files.begin(), plan.files.end());

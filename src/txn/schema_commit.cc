@@ -8,7 +8,6 @@
 #include "metadata_write/file_indexer.h"
 #include "timeline/committed_schema.h"
 #include "types/field_path.h"
-#include "types/value_text.h"
 
 namespace parka {
 namespace {
@@ -38,35 +37,17 @@ bool DisturbsStatistics(const SchemaHistory& history, const SchemaVersion& befor
 void FollowColumns(const TableConfig& config, const TableSchema& before, const TableSchema& after,
                    const SchemaVersion& version_before, IndexDefinition& definition) {
   std::vector<std::string>& columns = definition.columns;
-  const auto is_listed = [&](const std::string& name) {
-    return std::ranges::count(columns, name) > 0;
-  };
   std::vector<std::string> wanted;
   for (const std::string& name : columns) {
     if (auto path = after.history->current.PathOf(version_before, name)) wanted.push_back(*path);
   }
-  const bool is_default = std::ranges::all_of(
-      DefaultStatsColumns(config, before, definition.version), [&](const std::string& name) {
-        // Releases differ on whether bytes are indexed.
-        return is_listed(name) || version_before.record.Child(name) == nullptr ||
-               JavaTextWriter(*before.stored_arrow->GetFieldByName(name)->type()) == nullptr ||
-               (before.history && !before.history->IsSteady(name));
-      });
-  if (is_default) {
+  if (HasDefaultStatsColumns(config, before, definition)) {
     std::ranges::copy(DefaultStatsColumns(config, after, definition.version),
                       std::back_inserter(wanted));
   }
   for (std::string& name : wanted) {
-    if (!is_listed(name)) columns.push_back(std::move(name));
+    if (std::ranges::count(columns, name) == 0) columns.push_back(std::move(name));
   }
-}
-
-bool ListStatisticsAsUnbuilt(IndexCatalog& catalog) {
-  const std::set<std::string> listed = catalog.All();
-  for (const std::string& index : {kColumnStatsIndex, kPartitionStatsIndex}) {
-    if (catalog.ready.erase(index) > 0) catalog.unbuilt.insert(index);
-  }
-  return listed.contains(kColumnStatsIndex);
 }
 
 Status BuildStatisticsOf(LockedTimeline& locked, const TableSchema& schema) {
@@ -100,7 +81,10 @@ Result<bool> PrepareSchemaCommit(LockedTimeline& locked, const std::string& inst
 
   Storage& storage = locked.target().storage();
   PARKA_ASSIGN(IndexCatalog catalog, IndexCatalog::Load(storage));
-  if (!ListStatisticsAsUnbuilt(catalog)) return false;
+  if (!catalog.All().contains(kColumnStatsIndex)) return false;
+  for (const std::string& index : {kColumnStatsIndex, kPartitionStatsIndex}) {
+    if (catalog.ready.erase(index) > 0) catalog.unbuilt.insert(index);
+  }
   PARKA_TRY(catalog.SaveLists(storage));
   PARKA_ASSIGN(const TableSchemaPtr before, now->Schema());
   if (const auto stats = catalog.definitions.find(kColumnStatsIndex);

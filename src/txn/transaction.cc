@@ -1,10 +1,12 @@
 #include "txn/transaction.h"
 
-#include "metadata_write/index_update.h"
+#include "metadata_write/index_undo.h"
 #include "txn/rollback.h"
 #include "txn/schema_commit.h"
 
 namespace parka {
+
+constexpr int kSetbacksForKeepingLock = 5;
 
 Transaction::Transaction(const TableState& target, Instant instant, bool owns_plan)
     : target_(target),
@@ -28,6 +30,11 @@ Result<std::unique_ptr<Transaction>> Transaction::Begin(LockedTimeline& locked, 
   return transaction;
 }
 
+Result<std::unique_ptr<Transaction>> Transaction::BeginPlainWrite(LockedTimeline& locked) {
+  const bool copies = locked.target().config().type == TableType::kCopyOnWrite;
+  return Begin(locked, copies ? Action::kCommit : Action::kDeltaCommit, "");
+}
+
 Result<std::unique_ptr<Transaction>> Transaction::Resume(LockedTimeline& locked,
                                                          const Instant& plan) {
   auto transaction = std::make_unique<Transaction>(locked.target(), plan, false);
@@ -42,19 +49,35 @@ Result<std::unique_ptr<Transaction>> Transaction::Resume(LockedTimeline& locked,
   return transaction;
 }
 
-Status Transaction::Start(std::string_view inflight_content) {
-  return MarkInflight(*target_.meta, instant_, inflight_content);
+Status Transaction::Start(const CommitMetadata& profile) {
+  PARKA_ASSIGN(const std::string content,
+               EncodeCommitMetadata(profile, Action::kCommit, target_.config().version));
+  return MarkInflight(*target_.meta, instant_, content);
 }
 
-Status Transaction::GatherIndexUpdate(const Snapshot& snapshot, const CommitMetadata& metadata) {
-  return IndexUpdate::Gather(target_, snapshot.timeline(), instant_.requested, metadata)
+Status Transaction::Unlock(LockPtr& locked, int setbacks) {
+  const int before = std::exchange(setbacks_, setbacks_ + setbacks);
+  if (before < kSetbacksForPrecedence && setbacks_ >= kSetbacksForPrecedence) {
+    PARKA_TRY(locked->GivePrecedence(instant_.requested));
+  }
+  if (setbacks_ < kSetbacksForKeepingLock) locked.reset();
+  return Status::OK();
+}
+
+Status Transaction::Lock(LockPtr& locked) const {
+  if (locked) return locked->Reload();
+  return LockedTimeline::Acquire(target_, instant_.requested).Value(&locked);
+}
+
+Status Transaction::GatherIndexUpdate(const Timeline& timeline, const CommitMetadata& metadata) {
+  index_update_.reset();
+  Result<TableConfig> config = setbacks_ > 0 ? CurrentConfig(target_.storage()) : target_.config();
+  PARKA_TRY(config.status());
+  return IndexUpdate::Gather(target_, *config, timeline, instant_.requested, metadata)
       .Value(&index_update_);
 }
 
-bool Transaction::indexes_rows() const { return index_update_ && index_update_->indexes_rows(); }
-
-Result<Instant> Transaction::Commit(LockedTimeline& locked, const CommitMetadata& metadata,
-                                    const TableSettings* settings) {
+Status Transaction::CheckCanCommit(LockedTimeline& locked) {
   PARKA_TRY(target_.runtime().CheckStop());
   PARKA_TRY(CheckNoUnseenWriter(locked, instant_.requested));
   const Instant* own = locked.timeline().Find(instant_.requested);
@@ -72,28 +95,45 @@ Result<Instant> Transaction::Commit(LockedTimeline& locked, const CommitMetadata
       return Conflict("another process is rolling {} back", instant_.requested);
     }
   }
-  PARKA_TRY(heartbeat_->Confirm());
+  return heartbeat_->Confirm();
+}
+
+Result<std::optional<Instant>> Transaction::Commit(LockPtr& locked, const CommitMetadata& metadata,
+                                                   const TableSettings* settings) {
+  PARKA_TRY(CheckCanCommit(*locked));
   PARKA_ASSIGN(const std::string content,
                EncodeCommitMetadata(metadata, instant_.action, target_.config().version));
   bool rebuilds_statistics = false;
   if (metadata.schema && metadata.schema->history) {
     PARKA_ASSIGN(rebuilds_statistics,
-                 PrepareSchemaCommit(locked, instant_.requested, *metadata.schema));
+                 PrepareSchemaCommit(*locked, instant_.requested, *metadata.schema));
   }
   touched_indexes_ = true;
-  PARKA_TRY(IndexUpdate::Commit(std::move(index_update_), target_, locked.ForIndexes(),
-                                locked.timeline(), instant_.requested, metadata));
+  // Statistics that were just unlisted must stay so until the commit.
+  const bool may_gather = setbacks_ >= kSetbacksForKeepingLock || rebuilds_statistics ||
+                          (metadata.stats.empty() && metadata.replaced.empty());
+  PARKA_ASSIGN(const bool indexed,
+               IndexUpdate::Commit(std::move(index_update_), locked->ForIndexes(),
+                                   instant_.requested, metadata, may_gather));
+  if (!indexed) {
+    // Any times that the metadata table's services took must have passed.
+    locked->NewTime();
+    const Timeline timeline = locked->timeline();
+    PARKA_TRY(Unlock(locked, 1));
+    PARKA_TRY(GatherIndexUpdate(timeline, metadata));
+    return std::nullopt;
+  }
   if (settings != nullptr) {
     PARKA_TRY(StageTableSettings(target_.storage(), target_.stored, *settings, instant_.requested));
   }
-  Result<Instant> completed = locked.Complete(instant_, content);
+  Result<Instant> completed = locked->Complete(instant_, content);
   // They count as staged, too, and the next write saves them.
-  if (settings != nullptr && completed.ok() && locked.Confirm().ok()) {
+  if (settings != nullptr && completed.ok() && locked->Confirm().ok()) {
     std::ignore = SaveTableSettings(target_.storage(), *settings);
   }
   committed_ = completed.ok();
   may_have_committed_ = committed_ || Is(completed.status(), ErrorKind::kOutcomeUnknown);
-  if (committed_ && rebuilds_statistics) RebuildStatistics(locked, *metadata.schema);
+  if (committed_ && rebuilds_statistics) RebuildStatistics(*locked, *metadata.schema);
   return completed;
 }
 

@@ -2,13 +2,12 @@
 
 #pragma once
 
+#include "metadata_write/index_update.h"
 #include "storage/heartbeat.h"
 #include "timeline/markers.h"
 #include "txn/locked_timeline.h"
 
 namespace parka {
-
-class IndexUpdate;
 
 /// Dropping it before it has committed removes what it wrote.
 class Transaction {
@@ -16,6 +15,8 @@ class Transaction {
   /// Requests a new instant. It disappears again if the transaction fails.
   static Result<std::unique_ptr<Transaction>> Begin(LockedTimeline& locked, Action action,
                                                     std::string_view plan);
+  /// The same for the table's kind of commit that replaces no file group.
+  static Result<std::unique_ptr<Transaction>> BeginPlainWrite(LockedTimeline& locked);
   /// Takes up a pending plan and clears away any earlier attempt at it. The plan stays if the
   /// transaction fails. Null if another process is running it.
   static Result<std::unique_ptr<Transaction>> Resume(LockedTimeline& locked, const Instant& plan);
@@ -30,20 +31,30 @@ class Transaction {
 
   /// kConflict once others may have taken this process for dead.
   Status ConfirmAlive() { return heartbeat_->Confirm(); }
-  /// Must precede the first marker.
-  Status Start(std::string_view inflight_content = "");
-  /// Reads what the indexes need of the written files, so that Commit need not under the lock.
-  /// `snapshot` is the state that they build on.
-  Status GatherIndexUpdate(const Snapshot& snapshot, const CommitMetadata& metadata);
+  /// One of these must precede the first marker. A write tells what it will change.
+  Status Start() { return MarkInflight(*target_.meta, instant_); }
+  Status Start(const CommitMetadata& profile);
+  /// Lets go of the lock, in order to read rows. `setbacks` counts how often other writers have
+  /// just made the caller do that again. After some, the transaction takes precedence, which the
+  /// caller must have waited for. Only after more, from writers that ignore it, is the lock kept.
+  Status Unlock(LockPtr& locked, int setbacks);
+  static constexpr int kSetbacksForPrecedence = 2;
+  /// Takes the lock again, or if it was kept, brings its timeline up to date.
+  Status Lock(LockPtr& locked) const;
+
+  /// Reads what the indexes need of the written files. They build on `timeline`.
+  Status GatherIndexUpdate(const Timeline& timeline, const CommitMetadata& metadata);
   /// Whether that must be done again once another writer has changed one of the same file groups.
-  bool indexes_rows() const;
+  bool indexes_rows() const { return index_update_ && index_update_->indexes_rows(); }
   /// The caller has checked for conflicts under the same lock. With `settings`, the commit also
-  /// changes the table's.
-  Result<Instant> Commit(LockedTimeline& locked, const CommitMetadata& metadata,
-                         const TableSettings* settings = nullptr);
+  /// changes the table's. Empty if the indexes have changed: it has then unlocked and gathered
+  /// again, and the caller must lock and check once more.
+  Result<std::optional<Instant>> Commit(LockPtr& locked, const CommitMetadata& metadata,
+                                        const TableSettings* settings = nullptr);
 
  private:
   Status StartHeartbeat();
+  Status CheckCanCommit(LockedTimeline& locked);
   Status Abort();
 
   const TableState target_;
@@ -52,6 +63,7 @@ class Transaction {
   MarkerWriter markers_;
   std::unique_ptr<Heartbeat> heartbeat_;
   std::unique_ptr<IndexUpdate> index_update_;
+  int setbacks_ = 0;
   bool touched_indexes_ = false;
   bool may_have_committed_ = false;
   bool committed_ = false;

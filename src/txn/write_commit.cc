@@ -1,7 +1,5 @@
 #include "txn/write_commit.h"
 
-#include <array>
-
 #include "timeline/committed_schema.h"
 #include "timeline/lost_commits.h"
 #include "txn/conflicts.h"
@@ -11,18 +9,6 @@
 
 namespace parka {
 namespace {
-
-// Among many racing writers, one that only retried could lose every time.
-constexpr int kFirstLockedAttempt = 3;
-// Likewise one that always let go of the lock to read what others had just written.
-constexpr int kUnlockedCatchUps = 3;
-
-std::string OperationName(Operation operation) {
-  constexpr auto kNames = std::to_array<const char*>({"UPSERT", "INSERT", "BULK_INSERT", "DELETE",
-                                                      "INSERT_OVERWRITE_TABLE", "INSERT_OVERWRITE",
-                                                      "DELETE_PARTITION"});
-  return kNames[static_cast<size_t>(operation)];
-}
 
 // Hudi's services read it to see which file groups an inflight write will change.
 CommitMetadata WorkloadProfile(const WritePlan& plan, Operation operation) {
@@ -46,7 +32,7 @@ WriteResult Summarize(const InputBuffer& input, const WritePlan& plan,
   for (const SliceTally& tally : plan.routes.slices) {
     result.duplicates += tally.updates + tally.deletes;
   }
-  result.ignored = input.rows() - result.inserted - result.updated - result.deleted;
+  result.ignored = input.rows - result.inserted - result.updated - result.deleted;
   result.files_written = std::ssize(stats);
   for (const WriteStat& stat : stats) result.bytes_written += stat.write_bytes;
   result.file_groups_replaced = std::ssize(plan.replaced);
@@ -63,12 +49,12 @@ class WriteAttempt {
   /// False if the lock itself could not be had, which has already been waited for.
   bool worth_retrying() const { return worth_retrying_; }
 
-  Result<WriteResult> Run(bool keeps_lock) {
-    PARKA_TRY(Begin());
-    if (!keeps_lock) locked_.reset();
+  Result<WriteResult> Run(int lost_attempts) {
+    PARKA_TRY(Begin(lost_attempts));
+    PARKA_TRY(transaction_->Unlock(locked_, lost_attempts));
     Result<WriteResult> result = Write();
     // A file of the snapshot can vanish when other writers commit and clean meanwhile.
-    if (Is(result.status(), ErrorKind::kNotFound) || Is(result.status(), ErrorKind::kCorrupt)) {
+    if (IsDamage(result.status())) {
       PARKA_ASSIGN(const Timeline now, target_.meta->LoadTimeline());
       if (now.latest_time() > transaction_->instant().requested) {
         return Conflict("{}", result.status().message());
@@ -77,20 +63,18 @@ class WriteAttempt {
     return result;
   }
 
-  ~WriteAttempt() { locked_.reset(); }
-  WriteAttempt(const WriteAttempt&) = delete;
-  WriteAttempt& operator=(const WriteAttempt&) = delete;
-
  private:
-  Status Lock() {
-    if (locked_) return locked_->Reload();
-    const Status status = LockedTimeline::Acquire(target_).Value(&locked_);
-    worth_retrying_ = status.ok();
-    return status;
+  Status Waited(Status for_lock) {
+    worth_retrying_ = for_lock.ok();
+    return for_lock;
   }
 
-  Status Begin() {
-    PARKA_TRY(Lock());
+  Status Begin(int lost_attempts) {
+    // A write may start beside one that has precedence, unless it is about to take that itself.
+    auto lock = lost_attempts < Transaction::kSetbacksForPrecedence
+                    ? LockedTimeline::AcquireWhen(target_, nullptr)
+                    : LockedTimeline::Acquire(target_);
+    PARKA_TRY(Waited(std::move(lock).Value(&locked_)));
     PARKA_TRY(RollBackFailedWrites(*locked_));
     PARKA_ASSIGN(snapshot_, locked_->TakeSnapshot());
     PARKA_TRY(CheckWritable(*snapshot_));
@@ -98,9 +82,7 @@ class WriteAttempt {
       PARKA_ASSIGN(const std::string plan, EncodeReplaceRequest());
       return Transaction::Begin(*locked_, Action::kReplaceCommit, plan).Value(&transaction_);
     }
-    const bool copies = target_.config().type == TableType::kCopyOnWrite;
-    return Transaction::Begin(*locked_, copies ? Action::kCommit : Action::kDeltaCommit, "")
-        .Value(&transaction_);
+    return Transaction::BeginPlainWrite(*locked_).Value(&transaction_);
   }
 
   Result<WriteResult> Write() {
@@ -115,68 +97,65 @@ class WriteAttempt {
       PARKA_ASSIGN(input_, input_->Reread(target_, *snapshot_, request_));
     }
     const Instant& instant = transaction_->instant();
-    PARKA_ASSIGN(const WriteContextPtr context,
-                 WriteContext::Make(target_, *snapshot_, input_->schema(), instant.requested));
-    PARKA_ASSIGN(const WritePlan plan, PlanWrite(target_, context, snapshot_, request_, *input_));
+    const JobTable table{target_, *snapshot_, input_->schema};
+    PARKA_ASSIGN(const WriteContextPtr context, WriteContext::Make(table, instant.requested));
+    PARKA_ASSIGN(const WritePlan plan, PlanWrite(table, context, request_, *input_));
     if (plan.tasks.empty() && plan.replaced.empty() && !input_->changes_schema() &&
         !request_.extra_metadata) {
       return Summarize(*input_, plan, {});
     }
     PARKA_TRY(CheckClustering(*snapshot_, plan));
-    PARKA_ASSIGN(const std::string profile,
-                 EncodeCommitMetadata(WorkloadProfile(plan, request_.operation), Action::kCommit,
-                                      target_.config().version));
-    PARKA_TRY(transaction_->Start(profile));
+    PARKA_TRY(transaction_->Start(WorkloadProfile(plan, request_.operation)));
     CommitMetadata metadata{.operation = OperationName(request_.operation),
                             .replaced = plan.replaced};
-    RecordSchema(input_->schema(), instant.requested, metadata);
+    RecordSchema(input_->schema, instant.requested, metadata);
     PARKA_ASSIGN(metadata.stats,
-                 WriteFiles(target_, *snapshot_, context, *input_, plan, transaction_->markers()));
-    PARKA_TRY(transaction_->GatherIndexUpdate(*snapshot_, metadata));
-
-    TableSettings current;
-    PARKA_ASSIGN(const SnapshotPtr now, LockWithoutConflict(plan, metadata, current));
-    if (request_.extra_metadata) {
-      PARKA_ASSIGN(StringMap extra, request_.extra_metadata(*now));
-      metadata.extra.merge(extra);
-    }
-    TableSettings next = target_.next.Following(current, instant.requested);
-    PARKA_ASSIGN(const Instant completed,
-                 transaction_->Commit(*locked_, metadata, next == current ? nullptr : &next));
-    target_.stored = std::move(next);
+                 WriteFiles(table, context, *input_, plan, transaction_->markers()));
+    PARKA_TRY(transaction_->GatherIndexUpdate(snapshot_->timeline(), metadata));
     WriteResult result = Summarize(*input_, plan, metadata.stats);
+    PARKA_ASSIGN(const Instant completed, Commit(plan, metadata));
     result.instant = completed.requested;
     result.completed = completed.completed;
     result.schema_changes = input_->schema_changes();
     return result;
   }
 
-  // Returns the table as it is under the lock. Whatever takes reading other writers' rows is done
-  // without it, and then the write looks again for what has come since.
-  Result<SnapshotPtr> LockWithoutConflict(const WritePlan& plan, const CommitMetadata& metadata,
-                                          TableSettings& settings) {
-    const int unlocked = locked_ ? 0 : kUnlockedCatchUps;
+  // Whatever takes reading rows is done without the lock, and then the write looks again for what
+  // has come since.
+  Result<Instant> Commit(const WritePlan& plan, CommitMetadata& metadata) {
+    const StringMap own_extra = metadata.extra;
     std::set<std::string> compared;
     std::vector<std::string> indexed_beside;
-    for (int round = 0;; ++round) {
-      PARKA_TRY(Lock());
-      PARKA_ASSIGN(settings, locked_->ConfirmSettings());
+    while (true) {
+      PARKA_TRY(Waited(transaction_->Lock(locked_)));
+      PARKA_ASSIGN(const TableSettings current, locked_->ConfirmSettings());
       PARKA_ASSIGN(const SnapshotPtr now, locked_->TakeSnapshot());
       PARKA_TRY(CheckClustering(*now, plan));
       PARKA_ASSIGN(Overlaps others,
-                   CheckConflicts(target_, snapshot_, now, request_, *input_, plan));
+                   CheckConflicts(target_, *snapshot_, now, request_, *input_, plan));
       std::erase_if(others.with_inserts, [&](const FileSlice& slice) {
         const DataFile& file = slice.base ? *slice.base : slice.logs[0];
         return !compared.insert(slice.base_instant + slice.PathOf(file)).second;
       });
       // What the indexes lose depends on the rows that the file groups hold now.
       const bool gathers = transaction_->indexes_rows() && others.in_own_groups != indexed_beside;
-      if (others.with_inserts.empty() && !gathers) return now;
-      if (round < unlocked) locked_.reset();
-      PARKA_TRY(CheckNewKeys(target_, *now, *input_, others.with_inserts));
-      if (gathers) PARKA_TRY(transaction_->GatherIndexUpdate(*now, metadata));
-      if (locked_) return now;
-      indexed_beside = std::move(others.in_own_groups);
+      if (gathers || !others.with_inserts.empty()) {
+        PARKA_TRY(transaction_->Unlock(locked_, 1));
+        PARKA_TRY(CheckNewKeys(target_, *now, *input_, others.with_inserts));
+        if (gathers) PARKA_TRY(transaction_->GatherIndexUpdate(now->timeline(), metadata));
+        if (gathers) indexed_beside = std::move(others.in_own_groups);
+        continue;
+      }
+      if (request_.extra_metadata) {
+        PARKA_ASSIGN(StringMap extra, request_.extra_metadata(*now));
+        (metadata.extra = own_extra).merge(extra);
+      }
+      TableSettings next = target_.next.Following(current, transaction_->instant().requested);
+      PARKA_ASSIGN(const auto completed,
+                   transaction_->Commit(locked_, metadata, next == current ? nullptr : &next));
+      if (!completed) continue;
+      target_.stored = std::move(next);
+      return *completed;
     }
   }
 
@@ -193,8 +172,9 @@ class WriteAttempt {
   TableDraft& target_;
   const WriteRequest& request_;
   std::unique_ptr<InputBuffer>& input_;
-  std::unique_ptr<LockedTimeline> locked_;
   std::unique_ptr<Transaction> transaction_;
+  /// It goes first, so that no one waits while the transaction clears up.
+  LockPtr locked_;
   SnapshotPtr snapshot_;
   std::optional<Instant> clustering_;
   bool worth_retrying_ = true;
@@ -206,11 +186,11 @@ Result<WriteResult> CommitWrite(TableDraft& target, const WriteRequest& request,
                                 std::unique_ptr<InputBuffer> input, const WriteHooks& hooks) {
   const bool replaces =
       request.operation == Operation::kOverwriteTable || !request.partitions.empty();
-  if (input && input->rows() == 0 && !replaces && !request.extra_metadata) return WriteResult();
+  if (input && input->rows == 0 && !replaces && !request.extra_metadata) return WriteResult();
   const int64_t retries = target.settings.Integer("hoodie.write.num.retries.on.conflict.failures");
   for (int number = 1;; ++number) {
     std::optional<WriteAttempt> attempt(std::in_place, target, request, input);
-    Result<WriteResult> result = attempt->Run(number >= kFirstLockedAttempt);
+    Result<WriteResult> result = attempt->Run(number - 1);
     if (result.ok()) result->attempts = number;
     if (Is(result.status(), ErrorKind::kInvalid)) {
       attempt.reset();

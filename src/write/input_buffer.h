@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include "job/job.h"
+
 #include "locate/partition_ids.h"
 #include "locate/sharded_rows.h"
 #include "locate/tagger.h"
@@ -23,6 +25,7 @@ struct RowSource {
   std::shared_ptr<const StoredInput> stored;
 };
 
+/// Nothing changes it once it has been read.
 class InputBuffer {
  public:
   /// Fails, naming the row, on the first one that the table cannot take.
@@ -37,38 +40,35 @@ class InputBuffer {
   Result<std::unique_ptr<InputBuffer>> Reread(const TableState& target, const Snapshot& snapshot,
                                               const WriteRequest& request) const;
 
-  /// The table's schema after the write.
-  const TableSchemaPtr& schema() const { return schema_; }
-  bool changes_schema() const { return schema_ != table_schema_; }
+  bool changes_schema() const { return schema != table_schema_; }
   std::vector<std::string> schema_changes() const {
     return choice_ ? choice_->evolution().changes : std::vector<std::string>();
   }
-  bool rewrites_all() const { return rewrites_all_; }
-  /// Bound to the table's columns.
-  const MergeRulePtr& rule() const { return rule_; }
-  int64_t rows() const { return rows_; }
-  PartitionIds& partitions() const { return partitions_; }
-  /// The paths that the rows fall in.
-  const std::vector<std::string>& paths() const { return paths_; }
 
+  /// The table's after the write.
+  TableSchemaPtr schema;
+  bool rewrites_all = false;
+  /// Bound to the table's columns.
+  MergeRulePtr rule;
+  int64_t rows = 0;
+  mutable PartitionIds partitions;
+  /// The paths that the rows fall in.
+  std::vector<std::string> paths;
   /// It holds the rows, so every stage that reads them is one of its own.
-  Job& job() const { return *job_; }
-  const std::optional<BucketSpec>& buckets() const { return buckets_; }
-  /// Null unless keys must be merged or looked up.
-  const ShardedRows* sharded() const { return sharded_ ? &*sharded_ : nullptr; }
-  bool looks_keys_up() const { return looks_keys_up_; }
-  const TagPolicy& tag_policy() const { return tag_policy_; }
+  mutable Job job;
+  std::optional<BucketSpec> buckets;
+  bool looks_keys_up = false;
+  TagPolicy tag_policy;
+  /// Empty unless keys must be merged or looked up.
+  std::optional<ShardedRows> sharded;
   /// Otherwise, the keyed rows by their place.
-  const ShufflePtr& appended() const { return buffered_; }
+  ShufflePtr appended;
 
  private:
   using Feed = std::function<Status(const BatchVisitor&)>;
 
-  static Result<std::unique_ptr<InputBuffer>> Fill(const TableState& target,
-                                                   const Snapshot& snapshot,
-                                                   const WriteRequest& request, SchemaPtr declared,
-                                                   const SchemaPtr& fed, const Feed& feed,
-                                                   std::shared_ptr<const StoredInput> stored);
+  Status Fill(const TableState& target, const Snapshot& snapshot, const WriteRequest& request,
+              const SchemaPtr& fed, const Feed& feed);
   Status ChooseSchema(const TableState& target, const Snapshot& snapshot,
                       const WriteRequest& request);
   Status TakeChosenSchema(const TableConfig& config);
@@ -78,22 +78,10 @@ class InputBuffer {
   StringMap settings_;
   SchemaPtr input_schema_;
   TableSchemaPtr table_schema_;
-  TableSchemaPtr schema_;
   /// Null for a delete, and for input without columns.
   std::unique_ptr<SchemaChoice> choice_;
-  bool rewrites_all_ = false;
-  MergeRulePtr rule_;
   bool merges_keys_ = false;
-  bool looks_keys_up_ = false;
-  TagPolicy tag_policy_;
-  int64_t rows_ = 0;
-  mutable PartitionIds partitions_;
-  std::vector<std::string> paths_;
-  std::optional<BucketSpec> buckets_;
   std::shared_ptr<const StoredInput> stored_;
-  std::shared_ptr<Job> job_;
-  ShufflePtr buffered_;
-  std::optional<ShardedRows> sharded_;
 };
 
 }  // namespace parka

@@ -9,6 +9,7 @@
 #include "format/parquet/parquet_writer.h"
 #include "metadata/column_ranges.h"
 #include "metadata/index_catalog.h"
+#include "write/stamper.h"
 
 namespace parka {
 namespace {
@@ -129,23 +130,39 @@ class LogFileWriter {
 
 }  // namespace
 
-Result<WriteStat> WriteLogFile(const WriteContext& context, const FileSlice& slice,
-                               const DataFileName& name, const LogContent& content,
-                               Stamper& stamper) {
-  WriteStat stat{.group = slice.group, .path = JoinPath(slice.group.partition, name.ToString())};
+Result<WriteStat> WriteLogFile(const WriteContext& context, const WriteTask& task,
+                               const PositionedChanges* changes, const Shuffle& inserts) {
+  const FileSlice& slice = task.slice;
+  const int64_t appended = task.insert_end;
+  WriteStat stat{.group = slice.group,
+                 .path = JoinPath(slice.group.partition, task.name.ToString()),
+                 .prev_commit = task.name.instant,
+                 .writes = task.tally.updates + task.tally.revivals + appended,
+                 .log_version = task.name.log_version};
+  (task.appends_unread ? stat.updates : stat.inserts) = appended;
+  // Hudi's change reader rebuilds the slice before this write from these two.
+  if (context.config().version.names_logs_by_slice() || !context.config().cdc_mode.empty()) {
+    if (slice.base) stat.base_file = slice.base->name;
+    for (const DataFile& log : slice.logs) stat.log_files.push_back(log.name);
+  }
+  stat.log_files.push_back(task.name.ToString());
+
   PARKA_ASSIGN(const auto out, context.create(stat.path));
-  LogFileWriter writer(context, slice, content.with_positions, *out);
-  if (const PositionedChanges* changes = content.changes) {
-    for (const int64_t first : changes->Ranges(content.slice_index)) {
+  const bool with_positions =
+      context.record_positions && !task.tally.has_log_only_keys && appended == 0;
+  LogFileWriter writer(context, slice, with_positions, *out);
+  Stamper stamper(context, task.number);
+  if (changes != nullptr) {
+    for (const int64_t first : changes->Ranges(task.slice_index)) {
       PARKA_ASSIGN(const BatchPtr range,
-                   changes->Folded(content.slice_index, first, changes->range_rows()));
+                   changes->Folded(task.slice_index, first, changes->range_rows()));
       PARKA_ASSIGN(const BatchPtr stamped, stamper.StampChanges(*range));
       PARKA_TRY(writer.AddRange(*stamped));
     }
   }
-  if (content.appended != nullptr) {
+  if (appended > 0) {
     PARKA_TRY(writer.Finish());
-    PARKA_TRY(content.appended->Read(content.bucket, [&](const BatchPtr& rows) {
+    PARKA_TRY(inserts.Read(task.place, [&](const BatchPtr& rows) {
       PARKA_ASSIGN(const BatchPtr stamped, stamper.StampRows(*rows));
       return writer.AddCarriedRows(stamped);
     }));

@@ -35,14 +35,6 @@ Status PrepareRows(const RowPreparer& preparer, const RowChecks& checks, const B
 
 }  // namespace
 
-void LoadingRows::Report::Add(Report other) {
-  size.rows += other.size.rows;
-  size.bytes += other.size.bytes;
-  marked_deleted += other.marked_deleted;
-  filled.merge(other.filled);
-  paths.merge(other.paths);
-}
-
 Status LoadingRows::Bind(const JobTable& table) {
   meta = table.state.meta;
   return MergeRule::Bind(table.state.merge, table.schema->arrow).Value(&rule);
@@ -66,7 +58,7 @@ Result<LoadingRows::Report> LoadingRows::Run(std::span<const Task> files) const 
       return Status::OK();
     };
     PARKA_ASSIGN(Report loaded, Load(preparer, feed, file.first_row, {}, ids));
-    report.Add(std::move(loaded));
+    AddTo(report, loaded);
   }
   for (const auto& [path, id] : ids.All()) {
     if (!known_paths.contains(path)) report.paths.insert(path);
@@ -107,7 +99,7 @@ Result<LoadingRows::Report> LoadingRows::Load(
     PARKA_TRY(runtime.RunStage("", groups.size(), [&](size_t i) {
       return store(groups[i].first, groups[i].second, reports[i]);
     }));
-    for (Report& report : reports) total.Add(std::move(report));
+    for (const Report& report : reports) AddTo(total, report);
     if (runtime.on_progress) runtime.on_progress(std::string(kName), total.size.rows, 0);
     return Status::OK();
   };

@@ -22,9 +22,6 @@ struct LoadingRows {
     /// As RowChecks::FilledIn gives them.
     std::set<std::string> filled;
     std::set<std::string> paths;
-
-    auto Fields() { return std::tie(size.rows, size.bytes, marked_deleted, filled, paths); }
-    void Add(Report other);
   };
 
   bool deletes = false;

@@ -34,7 +34,6 @@ class SliceCopier {
       : context_(context),
         reader_(reader),
         options_(options),
-        incoming_(options.incoming),
         writer_(writer),
         width_(context.carried()->num_fields()) {}
 
@@ -52,8 +51,8 @@ class SliceCopier {
 
  private:
   bool IsUpdated(const Split& split) const {
-    return incoming_.changes != nullptr &&
-           incoming_.changes->Touches(incoming_.slice, split.first_position, split.rows);
+    return options_.changes != nullptr &&
+           options_.changes->Touches(options_.slice, split.first_position, split.rows);
   }
 
   bool MayDelete(const Split& split) const {
@@ -62,7 +61,7 @@ class SliceCopier {
     };
     const bool by_merger =
         context_.slices->rule()->spec().custom && (IsUpdated(split) || reader_.HasLogs(split));
-    return by_merger || deletes(reader_.logged(), 0) || deletes(incoming_.changes, incoming_.slice);
+    return by_merger || deletes(reader_.logged(), 0) || deletes(options_.changes, options_.slice);
   }
 
   // Empty if the row group must be decoded and written anew.
@@ -88,9 +87,9 @@ class SliceCopier {
       return Status::OK();
     }
     PARKA_ASSIGN(BatchPtr changes,
-                 incoming_.changes->Folded(incoming_.slice, rows.first_position(), rows.size()));
-    PARKA_ASSIGN(changes, incoming_.stamper->StampChanges(*changes));
-    return incoming_.cdc != nullptr ? incoming_.cdc->Apply(rows, changes) : rows.Apply(changes);
+                 options_.changes->Folded(options_.slice, rows.first_position(), rows.size()));
+    PARKA_ASSIGN(changes, options_.stamper->StampChanges(*changes));
+    return options_.cdc != nullptr ? options_.cdc->Apply(rows, changes) : rows.Apply(changes);
   }
 
   Status Stream(const Split& split) const {
@@ -109,7 +108,7 @@ class SliceCopier {
         const bool is_key = column == kRecordKey || column == context_.key_field_column;
         const bool orders = std::ranges::any_of(
             ordering, [&](const FieldPath& field) { return field.positions[0] == column; });
-        if (!is_key || orders || incoming_.cdc != nullptr) copyable[column] = false;
+        if (!is_key || orders || options_.cdc != nullptr) copyable[column] = false;
       }
     }
     if (!keys_known_) copyable[kRecordKey] = false;
@@ -164,7 +163,6 @@ class SliceCopier {
   const WriteContext& context_;
   const SliceReader& reader_;
   const CopyOptions& options_;
-  const IncomingChanges& incoming_;
   BaseFileWriter& writer_;
   const int width_;
   bool keys_known_ = false;

@@ -9,17 +9,13 @@
 
 namespace parka {
 
-/// A write's own changes to the slice being copied.
-struct IncomingChanges {
+struct CopyOptions {
+  /// A write's own changes to the slice being copied.
   const PositionedChanges* changes = nullptr;
   int32_t slice = 0;
   Stamper* stamper = nullptr;
   /// Null unless the table captures changes.
   CdcWriter* cdc = nullptr;
-};
-
-struct CopyOptions {
-  IncomingChanges incoming;
   /// The new file takes this slice alone, so it can take over its bloom filter.
   bool is_only_slice = true;
   /// Rows follow, so a short last row group should take them in.

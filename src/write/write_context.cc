@@ -2,23 +2,22 @@
 
 #include <arrow/api.h>
 
-#include "job/job.h"
-
 namespace parka {
 
-Result<WriteContextPtr> WriteContext::Make(const TableState& target, const Snapshot& snapshot,
-                                           TableSchemaPtr schema, std::string instant) {
+Result<WriteContextPtr> WriteContext::Make(const JobTable& table, std::string instant) {
+  const TableState& target = table.state;
+  const TableSchemaPtr& schema = table.schema;
   const Settings& settings = target.settings;
   const TableConfig& config = target.config();
   auto context = std::make_shared<WriteContext>();
   context->instant = std::move(instant);
-  context->create = PlainFiles(target.meta->shared_storage());
+  context->create = table.create;
 
   std::vector<std::string> carried = schema->arrow->field_names();
   carried.insert(carried.end(), kMetaColumnNames.begin(),
                  kMetaColumnNames.begin() + kCarriedMetaColumns);
   PARKA_ASSIGN(context->slices,
-               SliceContext::Make(snapshot, schema, target.merge, std::move(carried)));
+               SliceContext::Make(table.snapshot, schema, target.merge, std::move(carried)));
   ParquetOptions parquet{
       .page_bytes = std::max<int64_t>(1, settings.Integer("hoodie.parquet.page.size")),
       .dictionary = settings.Bool("hoodie.parquet.dictionary.enabled")};
@@ -47,19 +46,9 @@ Result<WriteContextPtr> WriteContext::Make(const TableState& target, const Snaps
   context->parquet_logs = settings.Text("hoodie.logfile.data.block.format") == "PARQUET";
   context->record_positions =
       settings.Bool("hoodie.write.record.positions") && config.version.has_record_positions();
-  context->schema = std::move(schema);
+  context->schema = schema;
   if (context->key_field_column >= context->written_width()) context->key_field_column = -1;
   return context;
-}
-
-Status BindWriteContext(const JobTable& table, const std::string& instant,
-                        WriteContextPtr& context) {
-  if (context) return Status::OK();
-  PARKA_ASSIGN(context, WriteContext::Make(table.state, table.snapshot, table.schema, instant));
-  const auto on_worker = std::make_shared<WriteContext>(*context);
-  on_worker->create = table.create;
-  context = on_worker;
-  return Status::OK();
 }
 
 int WriteContext::written_width() const {

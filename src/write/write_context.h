@@ -4,14 +4,12 @@
 
 #include "format/avro/avro_encoder.h"
 #include "format/parquet/column_encoder.h"
-#include "job/job_folder.h"
+#include "job/job.h"
 #include "merge/slice_context.h"
 #include "merge/table_state.h"
 #include "timeline/markers.h"
 
 namespace parka {
-
-struct JobTable;
 
 /// Rows on their way into a file are carried without the two meta columns that are the same
 /// throughout it: they are the commit time, the sequence number, the key and the table's columns.
@@ -22,9 +20,7 @@ inline int StoredColumnOf(int carried) {
 
 /// Built once in each process, and never changed.
 struct WriteContext {
-  static Result<std::shared_ptr<const WriteContext>> Make(const TableState& target,
-                                                          const Snapshot& snapshot,
-                                                          TableSchemaPtr schema,
+  static Result<std::shared_ptr<const WriteContext>> Make(const JobTable& table,
                                                           std::string instant);
 
   std::string instant;
@@ -56,10 +52,6 @@ struct WriteContext {
   int written_width() const;
 };
 using WriteContextPtr = std::shared_ptr<const WriteContext>;
-
-/// For a stage's Bind: makes the context on a worker, which has none.
-Status BindWriteContext(const JobTable& table, const std::string& instant,
-                        WriteContextPtr& context);
 
 inline constexpr int64_t kMaxRowGroupRows = 1 << 17;
 

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <set>
 
-#include "job/job.h"
 #include "write/write_tasks.h"
 
 namespace parka {
@@ -43,18 +42,13 @@ Status CheckNotNested(const TableState& target, const PartitionListing& listing,
 
 class Planner {
  public:
-  Planner(const TableState& target, const WriteContextPtr& context, const SnapshotPtr& snapshot,
-          const WriteRequest& request, const InputBuffer& input)
-      : target_(target),
-        context_(context),
-        snapshot_(snapshot),
-        request_(request),
-        input_(input),
-        table_{target, *snapshot, input.schema()} {}
+  Planner(const JobTable& table, const WriteContextPtr& context, const WriteRequest& request,
+          const InputBuffer& input)
+      : table_(table), context_(context), request_(request), input_(input) {}
 
   Result<WritePlan> Run() {
-    PARKA_ASSIGN(plan_.buckets, ResolveBuckets(*snapshot_, target_.settings));
-    if (plan_.buckets != input_.buckets()) {
+    PARKA_ASSIGN(plan_.buckets, ResolveBuckets(snapshot_, target_.settings));
+    if (plan_.buckets != input_.buckets) {
       return Invalid("the table's buckets changed during the write");
     }
     PARKA_TRY(ListSlices());
@@ -63,7 +57,7 @@ class Planner {
     for (size_t i = 0; i < plan_.slices.size(); ++i) {
       WriteTask& task = slice_tasks_.emplace_back(plan_.slices[i], static_cast<int32_t>(i));
       if (i < plan_.routes.slices.size()) task.tally = plan_.routes.slices[i];
-      task.tally.needs_base_file |= input_.rewrites_all();
+      task.tally.needs_base_file |= input_.rewrites_all;
       tasks_of_partition_[task.slice.group.partition].push_back(i);
     }
     if (plan_.buckets) {
@@ -76,9 +70,9 @@ class Planner {
     }
     // What is left of a partition's inserts may go to any file.
     if (plan_.routes.inserts->SizeOf(0, kFirstPlace).rows > 0) {
-      PARKA_ASSIGN(sizes_, MeasureFiles(input_.job(), table_, context_, plan_.routes.inserts));
+      PARKA_ASSIGN(sizes_, MeasureFiles(input_.job, table_, context_, plan_.routes.inserts));
     }
-    for (const auto& [path, id] : input_.partitions().All()) AssignInserts(path, id);
+    for (const auto& [path, id] : input_.partitions.All()) AssignInserts(path, id);
     for (WriteTask& task : slice_tasks_) {
       if (task.tally.is_changed() || task.insert_end > 0) plan_.tasks.push_back(std::move(task));
     }
@@ -88,7 +82,7 @@ class Planner {
       return std::pair(task.slice.base_size(), task.insert_end - task.insert_begin);
     });
     for (size_t i = 0; i < plan_.tasks.size(); ++i) Name(plan_.tasks[i], i);
-    if (!input_.job().is_local() && !plan_.buckets) {
+    if (!input_.job.is_local() && !plan_.buckets) {
       for (WriteTask& task : plan_.tasks) AddSpareIds(task);
     }
     return std::move(plan_);
@@ -96,13 +90,13 @@ class Planner {
 
  private:
   Status ChooseReplaced() {
-    plan_.replaced_partitions = request_.partitions.empty() ? input_.paths() : request_.partitions;
+    plan_.replaced_partitions = request_.partitions.empty() ? input_.paths : request_.partitions;
     if (request_.adds_partitions) {
-      plan_.replaced_partitions.insert(plan_.replaced_partitions.end(), input_.paths().begin(),
-                                       input_.paths().end());
+      plan_.replaced_partitions.insert(plan_.replaced_partitions.end(), input_.paths.begin(),
+                                       input_.paths.end());
     }
     std::ranges::sort(plan_.replaced_partitions);
-    for (const std::string& path : input_.paths()) {
+    for (const std::string& path : input_.paths) {
       if (!std::ranges::binary_search(plan_.replaced_partitions, path)) {
         return Invalid("the input has rows for partition {}, which is not being overwritten", path);
       }
@@ -112,31 +106,30 @@ class Planner {
 
   Status ListSlices() {
     const bool whole_table = request_.operation == Operation::kOverwriteTable;
-    std::vector<std::string> paths = input_.paths();
+    std::vector<std::string> paths = input_.paths;
     if (ReplacesGroups(request_.operation) && !whole_table) {
       PARKA_TRY(ChooseReplaced());
       paths = plan_.replaced_partitions;
     }
-    const bool searches_all =
-        (input_.looks_keys_up() && input_.sharded() != nullptr && !input_.sharded()->scoped) ||
-        (request_.counts_duplicates && target_.has_global_index());
-    const bool lists_all = whole_table || searches_all || input_.rewrites_all();
-    PARKA_ASSIGN(listing_, lists_all ? snapshot_->ListAll() : snapshot_->List(paths));
-    PARKA_ASSIGN(plan_.slices, snapshot_->LatestSlices(listing_));
+    const bool searches_all = (input_.looks_keys_up && input_.sharded && !input_.sharded->scoped) ||
+                              (request_.counts_duplicates && target_.has_global_index());
+    const bool lists_all = whole_table || searches_all || input_.rewrites_all;
+    PARKA_ASSIGN(listing_, lists_all ? snapshot_.ListAll() : snapshot_.List(paths));
+    PARKA_ASSIGN(plan_.slices, snapshot_.LatestSlices(listing_));
     std::erase_if(plan_.slices, [&](const FileSlice& slice) {
       const bool replaced = whole_table || std::ranges::binary_search(plan_.replaced_partitions,
                                                                       slice.group.partition);
       if (replaced) plan_.replaced.push_back(slice.group);
       return replaced;
     });
-    if (request_.needs_rows && input_.rows() == 0 && !plan_.replaced.empty()) {
+    if (request_.needs_rows && input_.rows == 0 && !plan_.replaced.empty()) {
       return Invalid("the input has no rows, so this would empty {}; pass --allow-empty to do so",
                      whole_table ? "the table" : "the partitions");
     }
     for (const std::string& path : request_.partitions) {
       const bool is_empty =
           std::ranges::find(plan_.replaced, path, &FileGroupId::partition) == plan_.replaced.end();
-      if (is_empty && !std::ranges::binary_search(input_.paths(), path)) {
+      if (is_empty && !std::ranges::binary_search(input_.paths, path)) {
         target_.runtime().Warn(fmt::format("partition {} holds no files", path));
       }
     }
@@ -144,16 +137,16 @@ class Planner {
   }
 
   KeyQuery Query() const {
-    const TagPolicy& policy = input_.tag_policy();
+    const TagPolicy& policy = input_.tag_policy;
     const bool readers_settle_it = target_.config().type == TableType::kMergeOnRead &&
                                    policy.on_stored == OnStoredKey::kMerge && policy.kept.empty() &&
                                    !target_.merge.combines() && !target_.merge.earlier_wins_ties &&
                                    !target_.merge.is_rule_in_doubt &&
                                    policy.partition_doubt.empty() &&
-                                   target_.config().cdc_mode.empty() && !input_.rewrites_all();
-    return {*input_.sharded(),
-            input_.rule(),
-            input_.partitions(),
+                                   target_.config().cdc_mode.empty() && !input_.rewrites_all;
+    return {*input_.sharded,
+            input_.rule,
+            input_.partitions,
             plan_.buckets,
             readers_settle_it,
             policy.moves_rows,
@@ -161,25 +154,25 @@ class Planner {
   }
 
   Status RouteRows() {
-    if (input_.sharded() == nullptr) {
-      plan_.routes.inserts = input_.appended();
-      plan_.routes.counts.inserted = input_.appended()->SizeOf(0, INT64_MAX).rows;
+    if (!input_.sharded) {
+      plan_.routes.inserts = input_.appended;
+      plan_.routes.counts.inserted = input_.appended->SizeOf(0, INT64_MAX).rows;
       return Status::OK();
     }
-    Job& job = input_.job();
+    Job& job = input_.job;
     const std::vector<FileSlice> none;
-    const std::vector<FileSlice>& searched = input_.looks_keys_up() ? plan_.slices : none;
+    const std::vector<FileSlice>& searched = input_.looks_keys_up ? plan_.slices : none;
     PARKA_ASSIGN(search_, PlanKeySearch(job, table_, searched, Query()));
-    TagRequest tag{*input_.sharded(), {}, input_.tag_policy(), {plan_.buckets}, input_.rule()};
+    TagRequest tag{*input_.sharded, {}, input_.tag_policy, {plan_.buckets}, input_.rule};
     // The request alone may have rows move, and they too take the stored row's values along.
     const bool takes_all = request_.spans_partitions && target_.merge.combines();
     PARKA_ASSIGN(tag.stored,
                  StoredRows::Find(job, table_,
                                   takes_all ? table_.schema->arrow->field_names() : tag.policy.kept,
-                                  searched, tag.rows, input_.partitions(), search_.roles));
+                                  searched, tag.rows, input_.partitions, search_.roles));
     if (!search_.appended_keys.empty()) tag.placement.appended_keys = &search_.appended_keys;
     tag.placement.scoped = tag.rows.scoped;
-    return TagRows(job, table_, tag, searched, input_.partitions()).Value(&plan_.routes);
+    return TagRows(job, table_, tag, searched, input_.partitions).Value(&plan_.routes);
   }
 
   void TakePlace(WriteTask& task, Shuffle::Bucket place) {
@@ -198,34 +191,33 @@ class Planner {
       return Unsupported(
           "non-blocking concurrency cannot replace file groups: their ids are fixed");
     }
-    if (buckets.non_blocking && !input_.tag_policy().kept.empty()) {
+    if (buckets.non_blocking && !input_.tag_policy.kept.empty()) {
       return Unsupported(
           "the input lacks column {}, and keeping its stored values could undo a non-blocking "
           "writer's; give the column, or pass -c {}=true for null",
-          input_.tag_policy().kept[0], kNullsMissingKey);
+          input_.tag_policy.kept[0], kNullsMissingKey);
     }
-    const auto place_of = [&](int32_t partition, int32_t bucket) {
-      return PlaceOf(buckets, partition, bucket);
-    };
     std::map<Shuffle::Bucket, WriteTask*> task_of_place;
     for (WriteTask& task : slice_tasks_) {
       const auto& [path, file_id] = task.slice.group;
       const int32_t bucket = BucketOfFileId(file_id).value_or(buckets.count);
       if (bucket >= buckets.count ||
-          !task_of_place.emplace(place_of(input_.partitions().IdOf(path), bucket), &task).second) {
+          !task_of_place.emplace(PlaceOf(buckets, input_.partitions.IdOf(path), bucket), &task)
+               .second) {
         return Invalid("file group {} is not the only one of one of {} buckets",
                        JoinPath(path, file_id), buckets.count);
       }
     }
-    for (const auto& [path, id] : input_.partitions().All()) {
-      const auto places = plan_.routes.inserts->Buckets(place_of(id, 0), place_of(id + 1, 0));
+    for (const auto& [path, id] : input_.partitions.All()) {
+      const auto places =
+          plan_.routes.inserts->Buckets(PlaceOf(buckets, id, 0), PlaceOf(buckets, id + 1, 0));
       if (!places.empty()) NoteWrittenPartition(path);
       for (const Shuffle::Bucket place : places) {
         WriteTask* task = task_of_place[place];
         if (task == nullptr) {
-          const auto bucket = static_cast<int32_t>(place - place_of(id, 0));
+          const auto bucket = static_cast<int32_t>(place - PlaceOf(buckets, id, 0));
           const FileGroupId group{path, buckets.NewFileId(bucket, *target_.runtime().host)};
-          if (snapshot_->ReplacedBy(group) != nullptr) {
+          if (snapshot_.ReplacedBy(group) != nullptr) {
             return Unsupported("file group {} was replaced, and non-blocking concurrency needs it",
                                JoinPath(path, group.file_id));
           }
@@ -233,7 +225,7 @@ class Planner {
         }
         TakePlace(*task, place);
         // In a log, an appended row would merge with any other of its key.
-        task->tally.needs_base_file |= !input_.looks_keys_up() && !buckets.non_blocking;
+        task->tally.needs_base_file |= !input_.looks_keys_up && !buckets.non_blocking;
       }
     }
     return Status::OK();
@@ -258,9 +250,10 @@ class Planner {
     }
     PARKA_ASSIGN(const auto sharded, ShardedRows::Make(runtime, keys, !target_.has_global_index()));
     Job threads;
-    PARKA_ASSIGN(const auto stored,
-                 StoredRows::Find(threads, table_, {}, plan_.slices, sharded, input_.partitions()));
-    return stored.CountRowsOf(sharded).Value(&plan_.duplicates);
+    PARKA_ASSIGN(const auto shared,
+                 StoredRows::Compare(threads, table_, plan_.slices, sharded, input_.partitions));
+    plan_.duplicates = shared.live_rows;
+    return Status::OK();
   }
 
   bool TakesInserts(const FileSlice& slice, double insert_bytes) const {
@@ -363,12 +356,12 @@ class Planner {
     for (std::string& id : task.spare_ids) id = NewFileId(*target_.runtime().host);
   }
 
-  const TableState& target_;
+  const JobTable& table_;
+  const TableState& target_ = table_.state;
+  const Snapshot& snapshot_ = table_.snapshot;
   const WriteContextPtr& context_;
-  const SnapshotPtr& snapshot_;
   const WriteRequest& request_;
   const InputBuffer& input_;
-  const JobTable table_;
   PartitionListing listing_;
   KeySearch search_;
   FileSizeModel sizes_;
@@ -379,10 +372,9 @@ class Planner {
 
 }  // namespace
 
-Result<WritePlan> PlanWrite(const TableState& target, const WriteContextPtr& context,
-                            const SnapshotPtr& snapshot, const WriteRequest& request,
-                            const InputBuffer& input) {
-  return Planner(target, context, snapshot, request, input).Run();
+Result<WritePlan> PlanWrite(const JobTable& table, const WriteContextPtr& context,
+                            const WriteRequest& request, const InputBuffer& input) {
+  return Planner(table, context, request, input).Run();
 }
 
 }  // namespace parka

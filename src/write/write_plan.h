@@ -27,10 +27,6 @@ struct WriteTask {
   /// attempt must choose the same, and only the driver announces files.
   std::vector<std::string> spare_ids;
 
-  auto Fields() {
-    return std::tie(slice, slice_index, tally, name, place, insert_begin, insert_end,
-                    appends_unread, number, spare_ids);
-  }
   bool is_log() const { return name.kind == DataFileName::Kind::kLog; }
 };
 
@@ -51,8 +47,7 @@ struct WritePlan {
 };
 
 /// Finds the stored rows of the input's keys, and assigns every row to a file.
-Result<WritePlan> PlanWrite(const TableState& target, const WriteContextPtr& context,
-                            const SnapshotPtr& snapshot, const WriteRequest& request,
-                            const InputBuffer& input);
+Result<WritePlan> PlanWrite(const JobTable& table, const WriteContextPtr& context,
+                            const WriteRequest& request, const InputBuffer& input);
 
 }  // namespace parka

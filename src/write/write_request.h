@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <array>
+
 #include <functional>
 
 #include "parka/options.h"
@@ -18,6 +20,14 @@ enum class Operation {
   kOverwritePartitions,
   kDropPartitions,
 };
+
+/// As a commit records it.
+inline std::string OperationName(Operation operation) {
+  constexpr auto kNames = std::to_array<const char*>({"UPSERT", "INSERT", "BULK_INSERT", "DELETE",
+                                                      "INSERT_OVERWRITE_TABLE", "INSERT_OVERWRITE",
+                                                      "DELETE_PARTITION"});
+  return kNames[static_cast<size_t>(operation)];
+}
 
 /// It commits as a replacecommit, which ends file groups.
 inline bool ReplacesGroups(Operation operation) {

@@ -3,7 +3,6 @@
 #include <arrow/api.h>
 #include <arrow/io/memory.h>
 
-#include "job/job.h"
 #include "write/log_writer.h"
 #include "write/slice_copier.h"
 
@@ -50,7 +49,9 @@ class TaskRunner {
         stamper_(context, task.number) {}
 
   Result<std::vector<WriteStat>> Run() {
-    PARKA_TRY(task_.is_log() ? AppendLog() : WriteBaseFiles());
+    PARKA_TRY(task_.is_log()
+                  ? WriteLogFile(context_, task_, updates_, new_rows_).Value(&stats_.emplace_back())
+                  : WriteBaseFiles());
     WriteStat& stat = stats_.front();
     stat.inserts += task_.tally.revivals;
     stat.updates += task_.tally.updates;
@@ -59,28 +60,6 @@ class TaskRunner {
   }
 
  private:
-  Status AppendLog() {
-    const FileSlice& slice = task_.slice;
-    const int64_t appended = task_.insert_end;
-    const LogContent content{
-        updates_, task_.slice_index,
-        context_.record_positions && !task_.tally.has_log_only_keys && appended == 0,
-        appended > 0 ? &new_rows_ : nullptr, task_.place};
-    PARKA_ASSIGN(WriteStat stat, WriteLogFile(context_, slice, task_.name, content, stamper_));
-    (task_.appends_unread ? stat.updates : stat.inserts) = appended;
-    stat.prev_commit = task_.name.instant;
-    stat.writes = task_.tally.updates + task_.tally.revivals + appended;
-    stat.log_version = task_.name.log_version;
-    // Hudi's change reader rebuilds the slice before this write from these two.
-    if (context_.config().version.names_logs_by_slice() || !context_.config().cdc_mode.empty()) {
-      if (slice.base) stat.base_file = slice.base->name;
-      for (const DataFile& log : slice.logs) stat.log_files.push_back(log.name);
-    }
-    stat.log_files.push_back(task_.name.ToString());
-    stats_.push_back(std::move(stat));
-    return Status::OK();
-  }
-
   Status WriteBaseFiles() {
     int64_t inserts_left = task_.insert_end - task_.insert_begin;
     SliceReaderPtr reader;
@@ -94,7 +73,10 @@ class TaskRunner {
     }
     if (reader) {
       PARKA_TRY(CopySlice(context_, *reader,
-                          {.incoming = {updates_, task_.slice_index, &stamper_, cdc_.get()},
+                          {.changes = updates_,
+                           .slice = task_.slice_index,
+                           .stamper = &stamper_,
+                           .cdc = cdc_.get(),
                            .rows_follow = inserts_left > 0},
                           *writer_));
     }
@@ -154,8 +136,6 @@ struct SizingFiles {
     Shuffle::Bucket place = 0;
     /// Of all its rows.
     Shuffle::Size size;
-
-    auto Fields() { return std::tie(place, size.rows, size.bytes); }
   };
   using Report = FileSizeModel;
 
@@ -168,7 +148,9 @@ struct SizingFiles {
   std::vector<ShuffleRead> Reads(std::span<const Task> tasks) const {
     return {{keyed_rows, {tasks[0].place, tasks[0].place + 1, 0, kSampleRows}}};
   }
-  Status Bind(const JobTable& table) { return BindWriteContext(table, instant, context); }
+  Status Bind(const JobTable& table) {
+    return context ? Status::OK() : WriteContext::Make(table, instant).Value(&context);
+  }
 
   Result<Report> Run(std::span<const Task> tasks) const {
     const auto& [place, size] = tasks[0];
@@ -225,19 +207,17 @@ struct WritingFiles {
     return reads;
   }
   Status Bind(const JobTable& table) {
-    if (!rule) PARKA_TRY(MergeRule::Bind(table.state.merge, table.schema->arrow).Value(&rule));
-    return BindWriteContext(table, instant, context);
+    if (context) return Status::OK();
+    PARKA_ASSIGN(rule, MergeRule::Bind(table.state.merge, table.schema->arrow));
+    return WriteContext::Make(table, instant).Value(&context);
   }
 
   Result<Report> Run(std::span<const Task> tasks) const {
-    std::vector<Report> stats(tasks.size());
-    PARKA_TRY(context->runtime().RunStage(std::string(kName), tasks.size(), [&](size_t i) {
-      PARKA_ASSIGN(const auto updates, UpdatesOf(tasks[i]));
-      return TaskRunner(*context, tasks[i], updates.get(), *routes.inserts, markers)
-          .Run()
-          .Value(&stats[i]);
-    }));
-    return Joined<WriteStat>(std::move(stats));
+    return Joined(
+        RunEach<Report>(context->runtime(), kName, tasks, [&](const Task& task) -> Result<Report> {
+          PARKA_ASSIGN(const auto updates, UpdatesOf(task));
+          return TaskRunner(*context, task, updates.get(), *routes.inserts, markers).Run();
+        }));
   }
 
   Result<std::shared_ptr<PositionedChanges>> UpdatesOf(const Task& task) const {
@@ -269,17 +249,18 @@ Result<FileSizeModel> MeasureFiles(Job& job, const JobTable& table, const WriteC
   return models[0];
 }
 
-Result<std::vector<WriteStat>> WriteFiles(const TableState& target, const Snapshot& snapshot,
-                                          const WriteContextPtr& context, const InputBuffer& input,
-                                          const WritePlan& plan, MarkerWriter& markers) {
+Result<std::vector<WriteStat>> WriteFiles(const JobTable& table, const WriteContextPtr& context,
+                                          const InputBuffer& input, const WritePlan& plan,
+                                          MarkerWriter& markers) {
+  const TableState& target = table.state;
   PARKA_TRY(markers.Announce(MarkersOf(*context, plan)));
   PARKA_TRY(target.runtime().RunStage("", plan.new_partitions.size(), [&](size_t i) {
     return CreatePartition(target.storage(), plan.new_partitions[i], context->instant,
                            target.config().IsTrue(kBaseFormatMetadata));
   }));
-  const WritingFiles stage{context->instant, plan.routes, context, input.rule(),
+  const WritingFiles stage{context->instant, plan.routes, context, input.rule,
                            plan.buckets ? nullptr : &markers};
-  return Joined(input.job().Run({target, snapshot, input.schema()}, stage, plan.tasks));
+  return Joined(input.job.Run(table, stage, plan.tasks));
 }
 
 }  // namespace parka

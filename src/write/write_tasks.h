@@ -11,8 +11,6 @@ struct FileSizeModel {
   double fixed_bytes = 0;
   /// For each byte of keyed rows in memory.
   double ratio = 1;
-
-  auto Fields() { return std::tie(fixed_bytes, ratio); }
 };
 
 /// Encodes a sample of the keyed rows, of which there must be some.
@@ -20,8 +18,8 @@ Result<FileSizeModel> MeasureFiles(Job& job, const JobTable& table, const WriteC
                                    const ShufflePtr& rows);
 
 /// Announces the plan's files, writes them, and returns a stat for each.
-Result<std::vector<WriteStat>> WriteFiles(const TableState& target, const Snapshot& snapshot,
-                                          const WriteContextPtr& context, const InputBuffer& input,
-                                          const WritePlan& plan, MarkerWriter& markers);
+Result<std::vector<WriteStat>> WriteFiles(const JobTable& table, const WriteContextPtr& context,
+                                          const InputBuffer& input, const WritePlan& plan,
+                                          MarkerWriter& markers);
 
 }  // namespace parka

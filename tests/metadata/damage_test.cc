@@ -93,6 +93,24 @@ TEST_P(DamagedIndexes, AnEmptyFileGroupIsMissedToo) {
   EXPECT_THAT(table.Faults(), IsEmpty());
 }
 
+TEST_P(DamagedIndexes, TheirOwnPropertiesAreNamedAndMended) {
+  const std::string path = "/.hoodie/metadata/.hoodie/hoodie.properties";
+  TestTable table(GetParam());
+  table.Upsert(R"([[1,"a",1,"x"]])");
+  const std::string whole = ReadFile(table.path + path);
+  // The checksum and the name that it covers both survive this cut.
+  const std::string cut = whole.substr(0, whole.find("hoodie.table.type"));
+  for (const auto& left : {std::optional<std::string>(), {""}, {whole.substr(0, 99)}, {cut}}) {
+    left ? WriteFile(table.path + path, *left) : void(fs::remove(table.path + path));
+    EXPECT_THAT(table.Faults(), Contains(HasSubstr(path)));
+    EXPECT_THAT(table.Rows({.where = "id = 1"}), ElementsAre("1 a 1 x"));
+    table.warnings->clear();
+    EXPECT_EQ(table.Upsert(R"([[1,"a",1,"x"]])").updated, 1);
+    EXPECT_THAT(*table.warnings, Contains(HasSubstr(path)));
+    EXPECT_THAT(table.Faults(), IsEmpty());
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Shapes, DamagedIndexes,
                          testing::ValuesIn(IsLongRun() ? AllShapes() : std::vector{kCow9, kMor6}),
                          testing::PrintToStringParamName());

@@ -70,6 +70,12 @@ TEST_P(IndexChangeBesideAWriter, BothSucceed) {
       if (!status.ok()) EXPECT_TRUE(Fails(status, ErrorKind::kConflict, {"for the lock"}));
       changes += status.ok() ? 1 : 0;
     });
+    writer.storage->Before(
+        [&](const StorageCall& read) {
+          return read.operation == "Open" && !read.path.starts_with(".hoodie") &&
+                 std::filesystem::exists(table.path + "/.hoodie/lock");
+        },
+        [] { ADD_FAILURE() << "the writer read a data file under the lock"; });
     Must(writer.table.Upsert(table.Of(R"([[1,"a",2,"y"],[3,"c",2,"y"]])")));
     ASSERT_THAT(table.Rows({.where = "note = 'y'"}), ElementsAre("1 a 2 y", "3 c 2 y"));
     ASSERT_THAT(table.Rows({.where = "id in (2, 3)"}), ElementsAre("2 b 1 x", "3 c 2 y"));

@@ -1,5 +1,6 @@
 #include <arrow/api.h>
 
+#include <filesystem>
 #include <thread>
 
 #include "support/stores.h"
@@ -70,6 +71,60 @@ TEST_P(Overlap, ALoserWithoutRetriesLeavesNothing) {
   EXPECT_THAT(table.Rows(), ElementsAre("0 a 2 B"));
   EXPECT_THAT(table.Instants(), SizeIs(2));
   EXPECT_THAT(table.DataFiles(), SizeIs(2));
+}
+
+// A rival changes the slow writer's row, or inserts beside it, whenever that writer is at work on
+// rows.
+TEST_P(Overlap, AWriterThatKeepsLosingTakesPrecedenceAndTheLockOnlyIfThatIsIgnored) {
+  int id = 100;
+  for (const bool inserts : {false, true}) {
+    for (const bool ignores : {false, true}) {
+      SCOPED_TRACE(fmt::format("inserts {}, ignores {}", inserts, ignores));
+      table.options.threads = 1;
+      const Process slow = table.Start();
+      Lines seen;
+      std::function<void()> rival = [&] {
+        if (std::filesystem::exists(table.path + "/.hoodie/lock")) return seen.push_back("locked");
+        // As Hudi's writers do.
+        if (ignores) std::filesystem::remove(table.path + "/.hoodie/.aux/.precedence");
+        const Table other = table.Open({{"hoodie.write.lock.wait_time_ms", "0"}});
+        const auto result =
+            inserts ? other.BulkInsert(table.Of(fmt::format(R"([[{},"a",1,"B"]])", ++id)))
+                    : other.Upsert(table.Of(R"([[0,"a",1,"B"]])"));
+        seen.push_back(result.ok() ? "rival" : "waits");
+        if (!result.ok()) {
+          EXPECT_TRUE(Fails(result, ErrorKind::kConflict, {"precedence"}));
+          return;
+        }
+        const auto at_work = [&, instant = result->instant](const StorageCall& call) {
+          if (call.path.starts_with(".hoodie")) return false;
+          return inserts ? call.operation == "Open" && call.path.find(instant) != std::string::npos
+                         : call.operation == "Close";
+        };
+        slow.storage->Before(at_work, rival);
+      };
+      slow.storage->Before(FaultyStorage::Call("Close"), rival);
+      const int attempts = Must(slow.table.Upsert(table.Of(R"([[0,"a",1,"A"]])"))).attempts;
+      Lines expected(ignores ? 5 : 2, "rival");
+      expected.emplace_back(ignores ? "locked" : "waits");
+      EXPECT_EQ(seen, expected);
+      EXPECT_EQ(attempts, inserts ? 1 : std::ssize(seen));
+      EXPECT_THAT(table.Rows({.where = "id = 0"}), ElementsAre("0 a 1 A"));
+    }
+  }
+  EXPECT_THAT(table.Faults(), IsEmpty());
+}
+
+TEST_P(Overlap, ThePrecedenceOfADeadWriterEndsWithItsHeartbeat) {
+  const Process dying = table.Start({}, /*on_another_machine=*/true);
+  dying.storage->FailAt(FaultyStorage::Call("Close"), Fault::kCrash);
+  EXPECT_FALSE(dying.table.Upsert(table.Of(R"([[0,"a",9,"lost"]])")).ok());
+  WriteFile(table.path + "/.hoodie/.aux/.precedence",
+            Must(table.Open().Timeline()).back().requested);
+  const Process next = table.Start({{"hoodie.client.heartbeat.tolerable.misses", "100"}});
+  EXPECT_EQ(Must(next.table.Upsert(table.Of(R"([[1,"b",1,"x"]])"))).attempts, 1);
+  EXPECT_GT(next.host->slept_ms(), 100'000);
+  EXPECT_THAT(table.Rows(), ElementsAre("0 a 1 seed", "1 b 1 x"));
 }
 
 TEST_P(Overlap, AWriterThatLostItsHeartbeatDoesNotCommit) {

@@ -2,6 +2,7 @@
 
 #include <arrow/api.h>
 
+#include "support/stores.h"
 #include "support/test_table.h"
 
 namespace parka::test {
@@ -12,6 +13,15 @@ using testing::HasSubstr;
 std::string ValueOf(const Table& table, const std::string& key) {
   const std::vector<SettingInfo> settings = Must(table.Config());
   return std::ranges::find(settings, key, &SettingInfo::key)->value;
+}
+
+TEST(TableSettings, ShowTheClockSkewThatHolds) {
+  const std::string skew = "hoodie.time.generator.max_expected_clock_skew_ms";
+  TestTable table;
+  table.Upsert(R"([[1,"a",1,"x"]])");
+  EXPECT_EQ(ValueOf(table.Open(), skew), "1");
+  EXPECT_EQ(ValueOf(table.Open({{skew, "200"}}), skew), "200");
+  EXPECT_EQ(ValueOf(Must(Table::Create(FreshUri("S3"), *PlainSchema(), {})), skew), "200");
 }
 
 TEST(TableSettings, LandWithTheirCommitWhereverItFails) {

@@ -3,6 +3,7 @@
 #include "job/cluster.h"
 
 #include <arrow/api.h>
+#include <arrow/io/interfaces.h>
 
 #include <filesystem>
 #include <random>
@@ -10,6 +11,8 @@
 #include <fmt/ranges.h>
 #include "job/job.h"
 #include "job/worker.h"
+#include "services/index_service.h"
+#include "support/stores.h"
 #include "support/test_table.h"
 
 namespace parka::test {
@@ -137,7 +140,7 @@ TEST_P(OnACluster, WritesGiveTheTableThatThreadsDo) {
     stages.insert(stages.end(), driver.cluster->names.begin(), driver.cluster->names.end());
   };
   write(&Table::BulkInsert, DicedRows(dice, 60, 0, 60));
-  for (const auto& [name, columns] : given.indexes) Must(there.Open().CreateIndex(name, columns));
+  for (const auto& [name, columns] : given.indexes) Must(driver.there.CreateIndex(name, columns));
   write(&Table::Upsert, DicedRows(dice, 120, 0, 90));
   write(&Table::Delete, DicedRows(dice, 20, 0, 90));
   write(&Table::Upsert, DicedRows(dice, 60, 0, 120));
@@ -154,6 +157,8 @@ TEST_P(OnACluster, WritesGiveTheTableThatThreadsDo) {
     EXPECT_THAT(driver.cluster->names, Contains("clustering"));
   }
   EXPECT_EQ(there.Rows(), here.Rows());
+  EXPECT_THAT(there.Faults(), IsEmpty());
+  Must(driver.there.RebuildIndexes());
   EXPECT_THAT(there.Faults(), IsEmpty());
   for (const auto& [name, stage] : driver.cluster->last) {
     const auto late = Must(Worker::Parse(stage.context))->Run(stage.tasks[0]);
@@ -192,9 +197,10 @@ TEST(ClusterJobs, TrustNoLookUpThatSawAWriteWhichWasThenUndone) {
 }
 
 TEST(ClusterJobs, OpenNoFileOfRowsOnTheDriver) {
-  TestTable table(kMor9, {{"hoodie.index.type", "RECORD_INDEX"}});
+  TestTable table(kMor9, {{"hoodie.index.type", "RECORD_INDEX"},
+                          {"hoodie.metadata.record.index.min.filegroup.count", "1"},
+                          {"hoodie.metadata.compact.max.delta.commits", "1"}});
   table.Upsert(R"([[1,"a",1,"x"],[2,"b",1,"x"]])");
-  Must(table.Open().CreateIndex("by_note", {"note"}));
   const ClusterDriver driver(table);
   driver.process.storage->Before(
       [](const StorageCall& call) {
@@ -205,8 +211,81 @@ TEST(ClusterJobs, OpenNoFileOfRowsOnTheDriver) {
                               name.find(".log.") != std::string::npos);
       },
       [] { ADD_FAILURE() << "the driver touched rows or their index entries"; });
-  Must(driver.there.Upsert(driver.Given(R"([[1,"a",2,"y"],[3,"a",1,"y"]])")));
+  Must(driver.there.CreateIndex("by_note", {"note"}));
+  Must(driver.there.RebuildIndexes());
+  EXPECT_THAT(driver.cluster->names, Contains("building indexes"));
+  for (const char* rows : {R"([[1,"a",2,"y"]])", R"([[3,"a",1,"y"]])"})
+    Must(driver.there.Upsert(driver.Given(rows)));
+  EXPECT_THAT(driver.cluster->names, Contains("compacting indexes"));
   EXPECT_THAT(table.Rows({.where = "note = 'y'"}), ElementsAre("1 a 2 y", "3 a 1 y"));
+  EXPECT_THAT(table.Faults(), IsEmpty());
+}
+
+TEST(ClusterJobs, BuildAndKeepAnExpressionIndexInTheDriversZones) {
+  for (const SettingMap& zone : {SettingMap(), {{"parka.index.timezone", "Asia/Kolkata"}}}) {
+    TestTable table(kMor9, zone);
+    table.Upsert(R"([[1,"a",80000,"x"],[2,"b",1,"x"]])");
+    const ClusterDriver driver(table);
+    const auto handle =
+        Must(driver.process.engine->Open(table.path, table.options, false, driver.cluster));
+    Must(CreateExpressionIndex(
+        Must(handle->Load()), "day",
+        {"column_stats", "from_unixtime", {"v"}, {{"format", "yyyy-MM-dd"}}}));
+    EXPECT_THAT(driver.cluster->names, Contains("indexing files"));
+    Must(driver.there.Upsert(driver.Given(R"([[1,"a",500000,"y"],[3,"c",80000,"y"]])")));
+    EXPECT_THAT(table.Faults(), IsEmpty());
+  }
+}
+
+// Storage never replaces a file, so a stalled upload lands only where the next attempt left room.
+TEST(StalledIndexUploads, OfAnEarlierAttemptAtAServiceFindTheirNamesTaken) {
+  for (const Shape shape : {kMor6, kMor9}) {
+    TestTable table(shape, {{"hoodie.index.type", "RECORD_INDEX"},
+                            {"hoodie.metadata.record.index.min.filegroup.count", "1"}});
+    for (const char* rows : {R"([[1,"a",1,"x"]])", R"([[2,"a",1,"x"]])"}) table.BulkInsert(rows);
+    Must(table.Open().Cluster({}, ServiceStep::kScheduleOnly));
+    const Process first = table.Start();
+    first.storage->FailAt(FaultyStorage::Call("Close", "record_index"), Fault::kFailBefore);
+    EXPECT_FALSE(first.table.Cluster({}, ServiceStep::kExecuteOnly).ok());
+    const std::vector<StorageCall> calls = first.storage->calls();
+    const std::string stalled =
+        table.path + "/" +
+        std::ranges::find_if(calls, FaultyStorage::Call("Close", "record_index"))->path;
+    EXPECT_FALSE(std::filesystem::exists(stalled));
+    Must(table.Open().Cluster({}, ServiceStep::kExecuteOnly));
+    EXPECT_TRUE(std::filesystem::exists(stalled));
+    EXPECT_THAT(table.Faults(), IsEmpty());
+  }
+}
+
+TEST(StalledIndexUploads, ThatLandAfterTheirJobHaveTheIndexesRebuilt) {
+  const std::string uri = FreshUri("S3");
+  Lines warnings;
+  const Options options{
+      .key = {"id"},
+      .settings = {{"hoodie.index.type", "RECORD_INDEX"},
+                   {"hoodie.metadata.record.index.min.filegroup.count", "1"},
+                   {"hoodie.time.generator.max_expected_clock_skew_ms", "1"}},
+      .on_warning = [&](const std::string& message) { warnings.push_back(message); }};
+  const Table table = Must(Table::OpenOrCreate(uri, options));
+  const char* rows = R"([[1,"a",1,"x"],[2,"a",1,"x"],[3,"a",1,"x"]])";
+  const std::string instant = Must(table.Upsert(RowsOf(PlainSchema(), rows))).instant;
+
+  // One more file group would send keys to the wrong one.
+  const auto storage = std::make_shared<FaultyStorage>(Must(OpenStorage(uri)));
+  const std::string folder = ".hoodie/metadata/record_index/";
+  std::string name = fmt::format(".record-index-0000-0_{}.log.1_0-0-0", instant);
+  const std::string content = Must(storage->Read(folder + name)).content;
+  name.replace(name.find("0000"), 4, "0001");
+  auto job = Must(JobFolder::Open(storage, Must(MakeRuntime({}, SystemHost())), Settings()));
+  const auto late = Must(AttemptFiles(storage, job->path(), instant)(folder + name));
+  Must(late->Write(content));
+  storage->Before(FaultyStorage::Call("Close"), [&] { job.reset(); });
+  EXPECT_TRUE(Fails(late->Close(), ErrorKind::kCancelled));
+
+  EXPECT_EQ(Must(table.Upsert(RowsOf(PlainSchema(), rows))).updated, 3);
+  EXPECT_THAT(warnings, ElementsAre(testing::HasSubstr(name)));
+  EXPECT_THAT(Must(table.Verify()).faults, IsEmpty());
 }
 
 TEST(ClusterJobs, RollOverAFileThatOutgrowsItsEstimate) {

@@ -1,7 +1,5 @@
 #include "sql/statements/writing.h"
 
-#include <array>
-
 #include "sql/statements/assignment.h"
 #include "sql/translate/casts.h"
 
@@ -51,12 +49,7 @@ StringMap SettingsFor(const InsertChoice& choice) {
           {"hoodie.combine.before.insert", choice.combines ? "true" : "false"}};
 }
 
-std::string OperationText(Operation operation) {
-  constexpr auto kTexts = std::to_array<const char*>({"upsert", "insert", "bulk_insert", "delete",
-                                                      "insert_overwrite_table", "insert_overwrite",
-                                                      "delete_partition"});
-  return kTexts[static_cast<size_t>(operation)];
-}
+std::string OperationText(Operation operation) { return ToLower(OperationName(operation)); }
 
 void WriteComputed(const OpenedTable& table, WriteRequest request, const RowQuery& query,
                    Execution& run) {
@@ -66,7 +59,7 @@ void WriteComputed(const OpenedTable& table, WriteRequest request, const RowQuer
     return Explain(OperationText(request.operation) + " on " + table.entry.full_name(), evaluation,
                    run);
   }
-  // Starting it takes a while, which should not pass with the table's lock held.
+  // Starting it takes a while, which should not pass while other writers wait.
   run.session.database();
   std::shared_ptr<const ReadSet> reads;
   request.check_reads = [&](const SnapshotPtr& now, const std::vector<Instant>& others) {

@@ -44,10 +44,10 @@ class Workload {
       writer.fields.push_back(
           {fmt::format("field_{}", i), WithNull(PrimitiveType(kKinds[i % kKinds.size()])), "null"});
     }
-    AvroSchema reader = writer;
-    std::ranges::shuffle(reader.fields, random);
-    PARKA_ASSIGN(decoder_, AvroDecoder::Resolve(std::make_shared<AvroSchema>(writer),
-                                                std::make_shared<AvroSchema>(reader)));
+    std::vector<std::string> wanted;
+    for (const AvroField& field : writer.fields) wanted.push_back(field.name);
+    std::ranges::shuffle(wanted, random);
+    PARKA_ASSIGN(decoder_, AvroDecoder::Compile(SharedType(writer), wanted));
     for (Chunk& chunk : chunks_) {
       std::vector<size_t> bounds = {0};
       for (int row = 0; row < kValuesPerChunk / field_count; ++row) {

@@ -52,28 +52,6 @@ Status LoadIcu() {
 
 const IcuApi& Icu() { return loaded_icu; }
 
-void ToUtf16(std::string_view text, std::u16string& units) {
-  units.resize(text.size());
-  if (text.empty()) return;
-  const auto size = static_cast<int32_t>(text.size());
-  int32_t length = 0;
-  UErrorCode error = U_ZERO_ERROR;
-  Icu().u_strFromUTF8WithSub(units.data(), size, &length, text.data(), size, 0xfffd, nullptr,
-                             &error);
-  units.resize(length);
-}
-
-std::string ToUtf8(std::u16string_view units) {
-  if (units.empty()) return "";
-  std::string text(units.size() * 3, '\0');
-  int32_t length = 0;
-  UErrorCode error = U_ZERO_ERROR;
-  Icu().u_strToUTF8WithSub(text.data(), static_cast<int32_t>(text.size()), &length, units.data(),
-                           static_cast<int32_t>(units.size()), '?', nullptr, &error);
-  text.resize(length);
-  return text;
-}
-
 std::string JavaUpper(std::string_view text) {
   return HasOnlyAscii(text) ? ToUpper(text) : WithCaseMapped(text, Icu().u_strToUpper);
 }

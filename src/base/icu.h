@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/encodings.h"
 #include "base/error.h"
 
 namespace parka {
@@ -17,9 +18,7 @@ namespace parka {
 #define PARKA_ICU_FUNCTIONS(X) \
   X(u_charDigitValue)          \
   X(u_errorName)               \
-  X(u_strFromUTF8WithSub)      \
   X(u_strToLower)              \
-  X(u_strToUTF8WithSub)        \
   X(u_strToUpper)              \
   X(u_tolower)                 \
   X(u_totitle)                 \
@@ -46,10 +45,6 @@ struct IcuApi {
 Status LoadIcu();
 /// This and the rest need it loaded.
 const IcuApi& Icu();
-
-/// As Java converts: bad bytes become U+FFFD, and half a surrogate pair a question mark.
-void ToUtf16(std::string_view text, std::u16string& units);
-std::string ToUtf8(std::u16string_view units);
 
 /// Java's String.toUpperCase and toLowerCase in the root locale.
 std::string JavaUpper(std::string_view text);

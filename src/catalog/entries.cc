@@ -6,7 +6,7 @@
 
 #include "catalog/hive_types.h"
 #include "metadata/index_catalog.h"
-#include "types/column_change.h"
+#include "types/avro_schema.h"
 
 namespace parka {
 namespace {
@@ -105,7 +105,8 @@ void SetColumns(const TableState& table, const std::vector<AvroField>& fields, s
   for (size_t i = 0; i < fields.size(); ++i) {
     const std::string name = ToLower(fields[i].name);
     CatalogColumn column{name, HiveTypeOf(fields[i].type, has_timestamps), known[name].comment};
-    if (has_comments && !CommentOf(fields[i]).empty()) column.comment = CommentOf(fields[i]);
+    if (const auto doc = DocOf(fields[i]); has_comments && doc && !doc->empty())
+      column.comment = *doc;
     if (i + key_count < fields.size()) {
       entry.columns.push_back(std::move(column));
     } else {

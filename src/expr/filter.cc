@@ -1,12 +1,12 @@
 // Building filters, and showing them.
 
 #include <arrow/api.h>
-
 #include <fmt/ranges.h>
+
 #include "base/text.h"
 #include "expr/condition.h"
 #include "types/conversion.h"
-#include "types/value_text.h"
+#include "types/number_text.h"
 
 namespace parka {
 namespace {

@@ -5,6 +5,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "base/encodings.h"
 #include "expr/condition.h"
 
 namespace parka {
@@ -53,10 +54,8 @@ Result<Operand> DecodeOperand(const json& form) {
   if (form.contains("number")) return Operand::Number{form["number"].get<std::string>()};
   if (form.contains("time")) return std::chrono::nanoseconds(form["time"].get<int64_t>());
   if (form.contains("seconds")) return Operand::Timestamp{form["seconds"], form.at("nanos")};
-  const auto hex = form.at("bytes").get<std::string>();
-  std::string bytes(hex.size() / 2, '\0');
-  PARKA_TRY(arrow::ParseHexValues(hex, reinterpret_cast<uint8_t*>(bytes.data())));
-  return bytes;
+  if (const auto bytes = BytesOfHex(form.at("bytes").get<std::string>())) return *bytes;
+  return Invalid("a filter's bytes are not in hex");
 }
 
 Result<Filter> DecodeFilter(const json& form, int depth) {

@@ -1,32 +1,32 @@
 // The text of a filter, as --where takes it.
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "base/text.h"
 #include "expr/condition.h"
-#include "types/value_text.h"
+#include "types/number_text.h"
 
 namespace parka {
 namespace {
 
-bool IsDigitByte(char c) { return c >= '0' && c <= '9'; }
-
 bool IsWordByte(char c) {
-  return IsDigitByte(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
+  return IsAsciiDigit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
          static_cast<unsigned char>(c) >= 0x80;
 }
 
 Filter NegateIf(bool negate, const Filter& filter) { return negate ? !filter : filter; }
 
 /// Recursive descent straight over the text. Between calls, `at_` is at the start of a token.
+/// Throws std::invalid_argument.
 class ConditionParser {
  public:
   explicit ConditionParser(std::string_view text) : text_(text) { Advance(0); }
 
-  Result<Filter> ParseAll() {
-    PARKA_ASSIGN(Filter filter, ParseList(Kind::kOr, 0));
-    if (at_ < text_.size()) return Expected("AND, OR or the end");
+  Filter ParseAll() {
+    Filter filter = ParseList(Kind::kOr, 0);
+    if (at_ < text_.size()) Expected("AND, OR or the end");
     return filter;
   }
 
@@ -53,18 +53,21 @@ class ConditionParser {
     return found;
   }
 
-  Status Require(std::string_view token) { return Take(token) ? Status::OK() : Expected(token); }
+  void Require(std::string_view token) {
+    if (!Take(token)) Expected(token);
+  }
 
-  Status Expected(std::string_view what) const {
-    if (at_ == text_.size()) return Usage("predicate: expected {} at the end", what);
+  [[noreturn]] void Expected(std::string_view what) const {
     const auto starts_character = [](char c) { return (c & 0xC0) != 0x80; };
-    return Usage("predicate: expected {} at character {}: {:.30}", what,
-                 std::ranges::count_if(text_.substr(0, at_), starts_character) + 1,
-                 text_.substr(at_));
+    const auto place = std::ranges::count_if(text_.substr(0, at_), starts_character) + 1;
+    throw std::invalid_argument(
+        at_ == text_.size()
+            ? fmt::format("expected {} at the end", what)
+            : fmt::format("expected {} at character {}: {:.30}", what, place, text_.substr(at_)));
   }
 
   /// A doubled quote stands for itself.
-  Result<std::string> ParseQuoted() {
+  std::string ParseQuoted() {
     const char quote = Peek();
     std::string value;
     for (size_t size = 1; at_ + size < text_.size(); ++size) {
@@ -76,135 +79,116 @@ class ConditionParser {
       }
       value += Peek(size);
     }
-    return Expected("a closing quote for the one");
+    Expected("a closing quote for the one");
   }
 
-  Result<Operand> ParseNumber() {
+  Operand ParseNumber() {
     size_t size = 1;
     while (IsWordByte(Peek(size)) || Peek(size) == '.' ||
            ((Peek(size) == '+' || Peek(size) == '-') && (Peek(size - 1) | 0x20) == 'e')) {
       ++size;
     }
     const std::string_view digits = text_.substr(at_, size);
-    if (!ParseScaled(digits, 0)) return Expected("a number");
+    if (!ParseScaled(digits, 0)) Expected("a number");
     Advance(size);
-    if (Peek() == '-') return Expected("single quotes around the date that continues");
+    if (Peek() == '-') Expected("single quotes around the date that continues");
     return Operand::Number{std::string(digits)};
   }
 
-  Result<Operand> ParseColumn() {
-    Operand::Path column;
-    do {
-      if (Peek() == '"' || Peek() == '`') {
-        PARKA_ASSIGN(column.names.emplace_back(), ParseQuoted());
-        continue;
-      }
-      const std::string_view word = PeekWord();
-      if (word.empty() || EqualsIgnoreCase(word, "AND") || EqualsIgnoreCase(word, "OR")) {
-        return Expected("a column or a value");
-      }
-      column.names.emplace_back(word);
-      Advance(word.size());
-    } while (Take("."));
-    return column;
+  std::string ParseName() {
+    if (Peek() == '"' || Peek() == '`') return ParseQuoted();
+    const std::string_view word = PeekWord();
+    if (word.empty() || EqualsIgnoreCase(word, "AND") || EqualsIgnoreCase(word, "OR")) {
+      Expected("a column or a value");
+    }
+    Advance(word.size());
+    return std::string(word);
   }
 
-  Result<Operand> ParseOperand() {
-    if (Take("NULL")) return Operand();
+  Operand ParseOperand() {
+    if (Take("NULL")) return {};
     if (Take("TRUE")) return true;
     if (Take("FALSE")) return false;
-    if (IsDigitByte(Peek()) || Peek() == '-' || Peek() == '+' || Peek() == '.')
+    if (IsAsciiDigit(Peek()) || Peek() == '-' || Peek() == '+' || Peek() == '.')
       return ParseNumber();
     // The column decides how text is read, and these words are also common column names.
     const size_t start = at_;
     if ((Take("DATE") || Take("TIME") || Take("TIMESTAMP")) && Peek() != '\'') at_ = start;
-    if (Peek() != '\'') return ParseColumn();
-    PARKA_ASSIGN(std::string text, ParseQuoted());
-    return Operand(std::move(text));
+    if (Peek() == '\'') return ParseQuoted();
+    Operand::Path column{{ParseName()}};
+    while (Take(".")) column.names.push_back(ParseName());
+    return column;
   }
 
-  Result<Filter> ParseComparison(Kind kind, bool negate, const Operand& left) {
-    PARKA_ASSIGN(Operand right, ParseOperand());
-    return NegateIf(negate, Filter(Condition{kind, {left, std::move(right)}}));
+  Filter ParseIs(const Operand& left) {
+    if (Take("NULL")) return left.IsNull();
+    if (Take("TRUE")) return !left.IsNull() && left.In({true});
+    if (Take("FALSE")) return !left.IsNull() && left.In({false});
+    Expected("NULL, TRUE or FALSE");
   }
 
-  Result<Filter> ParseIs(const Operand& left) {
-    const bool negate = Take("NOT");
-    if (Take("NULL")) return NegateIf(negate, left.IsNull());
-    if (Take("TRUE")) return NegateIf(negate, !left.IsNull() && left.In({true}));
-    if (Take("FALSE")) return NegateIf(negate, !left.IsNull() && left.In({false}));
-    return Expected("NULL, TRUE or FALSE");
-  }
-
-  Result<Filter> ParseIn(const Operand& left) {
-    std::vector<Operand> values;
-    PARKA_TRY(Require("("));
-    do {
-      PARKA_ASSIGN(values.emplace_back(), ParseOperand());
-    } while (Take(","));
-    PARKA_TRY(Require(")"));
+  Filter ParseIn(const Operand& left) {
+    Require("(");
+    std::vector<Operand> values = {ParseOperand()};
+    while (Take(",")) values.push_back(ParseOperand());
+    Require(")");
     return left.In(std::move(values));
   }
 
-  Result<Filter> ParseBetween(const Operand& left) {
-    PARKA_ASSIGN(const Operand low, ParseOperand());
-    PARKA_TRY(Require("AND"));
-    PARKA_ASSIGN(const Operand high, ParseOperand());
-    return left.Between(low, high);
+  Filter ParseBetween(const Operand& left) {
+    const Operand low = ParseOperand();
+    Require("AND");
+    return left.Between(low, ParseOperand());
   }
 
-  Result<Filter> ParseLike(const Operand& left) {
-    if (Peek() != '\'') return Expected("a pattern in single quotes");
-    PARKA_ASSIGN(std::string pattern, ParseQuoted());
+  Filter ParseLike(const Operand& left) {
+    if (Peek() != '\'') Expected("a pattern in single quotes");
+    std::string pattern = ParseQuoted();
     if (!Take("ESCAPE")) return left.Like(std::move(pattern));
-    if (Peek() != '\'' || Peek(2) != '\'') return Expected("one character in single quotes");
+    if (Peek() != '\'' || Peek(2) != '\'') Expected("one character in single quotes");
     const char escape = Peek(1);
     Advance(3);
     return left.Like(std::move(pattern), escape);
   }
 
-  Result<Filter> ParseTest() {
-    PARKA_ASSIGN(const Operand left, ParseOperand());
-    if (Take("<>") || Take("!=")) return ParseComparison(Kind::kIn, /*negate=*/true, left);
-    if (Take("<=")) return ParseComparison(Kind::kGreater, /*negate=*/true, left);
-    if (Take(">=")) return ParseComparison(Kind::kLess, /*negate=*/true, left);
-    if (Take("==") || Take("=")) return ParseComparison(Kind::kIn, /*negate=*/false, left);
-    if (Take("<")) return ParseComparison(Kind::kLess, /*negate=*/false, left);
-    if (Take(">")) return ParseComparison(Kind::kGreater, /*negate=*/false, left);
-    if (Take("IS")) return ParseIs(left);
+  Filter ParseTest() {
+    const Operand left = ParseOperand();
+    if (Take("<>") || Take("!=")) return left != ParseOperand();
+    if (Take("<=")) return left <= ParseOperand();
+    if (Take(">=")) return left >= ParseOperand();
+    if (Take("==") || Take("=")) return left == ParseOperand();
+    if (Take("<")) return left < ParseOperand();
+    if (Take(">")) return left > ParseOperand();
+    if (Take("IS")) return Take("NOT") ? !ParseIs(left) : ParseIs(left);
     const bool negate = Take("NOT");
-    const auto negated = [&](const Filter& test) { return NegateIf(negate, test); };
-    if (Take("IN")) return ParseIn(left).Map(negated);
-    if (Take("BETWEEN")) return ParseBetween(left).Map(negated);
-    if (Take("LIKE")) return ParseLike(left).Map(negated);
-    if (negate) return Expected("IN, BETWEEN or LIKE");
+    if (Take("IN")) return NegateIf(negate, ParseIn(left));
+    if (Take("BETWEEN")) return NegateIf(negate, ParseBetween(left));
+    if (Take("LIKE")) return NegateIf(negate, ParseLike(left));
+    if (negate) Expected("IN, BETWEEN or LIKE");
     if (Holds<bool>(left) || Holds<std::monostate>(left)) {
       return Filter(Condition{Kind::kLiteral, {left}});
     }
-    if (!Holds<Operand::Path>(left)) return Expected("a comparison");
-    if (Peek() == '(') return Expected("a comparison (there are no functions)");
+    if (!Holds<Operand::Path>(left)) Expected("a comparison");
+    if (Peek() == '(') Expected("a comparison (there are no functions)");
     return left.In({true});
   }
 
-  Result<Filter> ParseFactor(int depth) {
+  Filter ParseFactor(int depth) {
     if (depth > kMaxPredicateNesting) {
-      return Usage("predicate: nested deeper than {} levels", kMaxPredicateNesting);
+      throw std::invalid_argument(
+          fmt::format("nested deeper than {} levels", kMaxPredicateNesting));
     }
-    if (Take("NOT")) {
-      PARKA_ASSIGN(const Filter inner, ParseFactor(depth + 1));
-      return !inner;
-    }
+    if (Take("NOT")) return !ParseFactor(depth + 1);
     if (!Take("(")) return ParseTest();
-    PARKA_ASSIGN(Filter inner, ParseList(Kind::kOr, depth + 1));
-    PARKA_TRY(Require(")"));
+    Filter inner = ParseList(Kind::kOr, depth + 1);
+    Require(")");
     return inner;
   }
 
-  Result<Filter> ParseList(Kind kind, int depth) {
+  Filter ParseList(Kind kind, int depth) {
     std::vector<Filter> terms;
     do {
-      PARKA_ASSIGN(terms.emplace_back(),
-                   kind == Kind::kOr ? ParseList(Kind::kAnd, depth) : ParseFactor(depth));
+      terms.push_back(kind == Kind::kOr ? ParseList(Kind::kAnd, depth) : ParseFactor(depth));
     } while (Take(kind == Kind::kOr ? "OR" : "AND"));
     return kind == Kind::kOr ? Filter::AnyOf(terms) : Filter::AllOf(terms);
   }
@@ -219,7 +203,11 @@ Result<Filter> ParseFilter(std::string_view text) {
   if (text.size() > kMaxPredicateBytes) {
     return Usage("predicate: longer than {} bytes", kMaxPredicateBytes);
   }
-  return ConditionParser(text).ParseAll();
+  try {
+    return ConditionParser(text).ParseAll();
+  } catch (const std::invalid_argument& error) {
+    return Usage("predicate: {}", error.what());
+  }
 }
 
 }  // namespace parka

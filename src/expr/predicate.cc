@@ -27,9 +27,9 @@ struct RowTest {
 
 class ConditionBinder {
  public:
-  explicit ConditionBinder(const arrow::Schema& schema) : schema_(schema) {}
-
-  std::vector<std::string> TakeColumns() { return std::move(columns_); }
+  /// Adds the top-level columns that it meets to `columns`.
+  ConditionBinder(const arrow::Schema& schema, std::vector<std::string>& columns)
+      : schema_(schema), columns_(columns) {}
 
   Result<RowTest> Bind(const Condition& condition, bool negated) {
     const auto& operands = condition.operands;
@@ -84,8 +84,7 @@ class ConditionBinder {
                    OperandText(operand));
     }
     PARKA_ASSIGN(FieldPath field, ResolveField(schema_, path->names));
-    const std::string& column = schema_.field(field.positions[0])->name();
-    if (std::ranges::find(columns_, column) == columns_.end()) columns_.push_back(column);
+    if (std::ranges::count(columns_, field.column) == 0) columns_.push_back(field.column);
     return field;
   }
 
@@ -129,7 +128,7 @@ class ConditionBinder {
   }
 
   const arrow::Schema& schema_;
-  std::vector<std::string> columns_;
+  std::vector<std::string>& columns_;
 };
 
 // Vectorised, which takes knowing that the two do not overlap.
@@ -142,11 +141,9 @@ void Combine(bool both, const uint8_t* __restrict next, uint8_t* __restrict flag
 
 class BoundPredicate final : public Predicate {
  public:
-  BoundPredicate(std::vector<std::string> schema_names, std::vector<std::string> columns,
-                 RowTest root)
-      : schema_names_(std::move(schema_names)),
-        columns_(std::move(columns)),
-        root_(std::move(root)) {}
+  Status Init(const Condition& condition, const arrow::Schema& schema) {
+    return ConditionBinder(schema, columns_).Bind(condition, /*negated=*/false).Value(&root_);
+  }
 
   const std::vector<std::string>& columns() const override { return columns_; }
 
@@ -213,8 +210,7 @@ class BoundPredicate final : public Predicate {
     if (test.fields.empty()) return EvaluateList(test, batch, flags);
     arrow::ArrayVector inputs;
     for (const FieldPath& field : test.fields) {
-      PARKA_ASSIGN(inputs.emplace_back(),
-                   FieldValues(field, batch.GetColumnByName(schema_names_[field.positions[0]])));
+      PARKA_ASSIGN(inputs.emplace_back(), FieldValues(field, batch.GetColumnByName(field.column)));
     }
     uint8_t for_nulls = 0;
     if (test.kind == RowTest::Kind::kInSet) {
@@ -234,7 +230,6 @@ class BoundPredicate final : public Predicate {
     return Status::OK();
   }
 
-  std::vector<std::string> schema_names_;
   std::vector<std::string> columns_;
   RowTest root_;
 };
@@ -243,10 +238,9 @@ class BoundPredicate final : public Predicate {
 
 Result<PredicatePtr> Predicate::Bind(const parka::Filter& filter, const arrow::Schema& schema) {
   PARKA_TRY(filter.status());
-  ConditionBinder binder(schema);
-  PARKA_ASSIGN(RowTest root, binder.Bind(filter.condition(), /*negated=*/false));
-  return std::make_shared<const BoundPredicate>(schema.field_names(), binder.TakeColumns(),
-                                                std::move(root));
+  auto bound = std::make_shared<BoundPredicate>();
+  PARKA_TRY(bound->Init(filter.condition(), schema));
+  return bound;
 }
 
 }  // namespace parka

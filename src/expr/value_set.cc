@@ -4,14 +4,13 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <cmath>
 #include <cstring>
 #include <utility>
 
 #include "base/text.h"
 #include "types/conversion.h"
-#include "types/value_text.h"
+#include "types/number_text.h"
 
 namespace parka {
 namespace {
@@ -109,10 +108,8 @@ std::optional<Int128> NanosOf(const Operand& literal, const arrow::DataType& typ
 template <typename T>
 std::optional<ScaledNumber> ParseFloatingRank(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
-  T value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return ScaledNumber{RankOfFloating(value)};
+  const auto value = ParseAs<T>(text);
+  return value ? std::optional(ScaledNumber{RankOfFloating(*value)}) : std::nullopt;
 }
 
 /// The highest rank of `type` that is not above the literal.
@@ -129,8 +126,7 @@ std::optional<ScaledNumber> RankOfLiteral(const Operand& literal, const arrow::D
   }
   if (type.id() == Type::FLOAT) return ParseFloatingRank<float>(text);
   if (type.id() == Type::DOUBLE) return ParseFloatingRank<double>(text);
-  const bool decimal = type.id() == Type::DECIMAL128;
-  return ParseScaled(text, decimal ? static_cast<const arrow::DecimalType&>(type).scale() : 0);
+  return ParseScaled(text, ScaleOf(type));
 }
 
 Status LiteralDoesNotFit(const FieldPath& column, const Operand& literal) {

@@ -4,12 +4,12 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include <algorithm>
 #include <array>
 
 #include "keys/partition_path.h"
 #include "keys/record_key.h"
 #include "keys/timestamp_partition.h"
+#include "types/number_text.h"
 
 namespace parka {
 namespace {
@@ -17,21 +17,15 @@ namespace {
 struct GeneratorNames {
   std::string_view type;
   std::string_view spark_class;
-  std::string_view avro_class;
 };
 
-/// In the order of KeyGeneratorType.
+/// In the order of KeyGeneratorType. Each has a twin for Avro records, which gives the same keys.
 constexpr std::array<GeneratorNames, 5> kGeneratorNames = {{
-    {"SIMPLE", "org.apache.hudi.keygen.SimpleKeyGenerator",
-     "org.apache.hudi.keygen.SimpleAvroKeyGenerator"},
-    {"COMPLEX", "org.apache.hudi.keygen.ComplexKeyGenerator",
-     "org.apache.hudi.keygen.ComplexAvroKeyGenerator"},
-    {"NON_PARTITION", "org.apache.hudi.keygen.NonpartitionedKeyGenerator",
-     "org.apache.hudi.keygen.NonpartitionedAvroKeyGenerator"},
-    {"TIMESTAMP", "org.apache.hudi.keygen.TimestampBasedKeyGenerator",
-     "org.apache.hudi.keygen.TimestampBasedAvroKeyGenerator"},
-    {"CUSTOM", "org.apache.hudi.keygen.CustomKeyGenerator",
-     "org.apache.hudi.keygen.CustomAvroKeyGenerator"},
+    {"SIMPLE", "org.apache.hudi.keygen.SimpleKeyGenerator"},
+    {"COMPLEX", "org.apache.hudi.keygen.ComplexKeyGenerator"},
+    {"NON_PARTITION", "org.apache.hudi.keygen.NonpartitionedKeyGenerator"},
+    {"TIMESTAMP", "org.apache.hudi.keygen.TimestampBasedKeyGenerator"},
+    {"CUSTOM", "org.apache.hudi.keygen.CustomKeyGenerator"},
 }};
 
 /// Rows with equal values, numbered in order of appearance.
@@ -156,51 +150,16 @@ struct PathLevel {
   }
 };
 
-class CompiledKeyGenerator final : public KeyGenerator {
- public:
-  CompiledKeyGenerator(KeySpec spec, RecordKeyWriter keys, std::vector<PathLevel> levels)
-      : spec_(std::move(spec)), keys_(std::move(keys)), levels_(std::move(levels)) {}
-
-  Result<ArrayPtr> Keys(const arrow::RecordBatch& batch) const override {
-    return keys_.Keys(batch);
-  }
-
-  Result<PartitionedRows> Partitions(const arrow::RecordBatch& batch) const override {
-    if (batch.num_rows() == 0) return PartitionedRows();
-    if (levels_.empty()) return PartitionedRows{{""}, std::vector<int32_t>(batch.num_rows())};
-    PARKA_ASSIGN(PartitionedRows rows, levels_[0].Segments(spec_, batch));
-    for (size_t i = 1; i < levels_.size(); ++i) {
-      PARKA_ASSIGN(const PartitionedRows inner, levels_[i].Segments(spec_, batch));
-      rows = JoinLevels(rows, inner);
-    }
-    MergeEqualPaths(rows);
-    PARKA_TRY(CheckPartitionNesting(rows.paths));
-    return rows;
-  }
-
- private:
-  KeySpec spec_;
-  RecordKeyWriter keys_;
-  std::vector<PathLevel> levels_;
-};
-
 /// Gives keys and paths only where all readings of a table's conventions agree on them.
-class UnanimousKeyGenerator final : public KeyGenerator {
- public:
-  static Result<KeyGeneratorPtr> Make(const KeySpec& spec, const arrow::Schema& schema) {
-    auto all = std::make_shared<UnanimousKeyGenerator>();
-    all->options_ = spec.options;
-    PARKA_ASSIGN(all->first_, Compile(spec.With({}), schema));
-    for (const StringMap& options : spec.rivals) {
-      PARKA_ASSIGN(KeyGeneratorPtr generator, Compile(spec.With(options), schema));
-      all->rivals_.push_back({options, std::move(generator)});
-    }
-    return all;
-  }
+struct CompiledKeyGenerator final : KeyGenerator {
+  struct Rival {
+    StringMap options;
+    KeyGeneratorPtr generator;
+  };
 
   Result<ArrayPtr> Keys(const arrow::RecordBatch& batch) const override {
-    PARKA_ASSIGN(ArrayPtr keys, first_->Keys(batch));
-    for (const Rival& rival : rivals_) {
+    PARKA_ASSIGN(ArrayPtr keys, writer.Keys(batch));
+    for (const Rival& rival : rivals) {
       PARKA_ASSIGN(const ArrayPtr others, rival.generator->Keys(batch));
       for (int64_t row = 0; row < keys->length(); ++row) {
         PARKA_TRY(CheckSame(rival, "key", static_cast<arrow::StringArray&>(*keys).GetView(row),
@@ -211,8 +170,16 @@ class UnanimousKeyGenerator final : public KeyGenerator {
   }
 
   Result<PartitionedRows> Partitions(const arrow::RecordBatch& batch) const override {
-    PARKA_ASSIGN(PartitionedRows rows, first_->Partitions(batch));
-    for (const Rival& rival : rivals_) {
+    if (batch.num_rows() == 0) return PartitionedRows();
+    if (levels.empty()) return PartitionedRows{{""}, std::vector<int32_t>(batch.num_rows())};
+    PARKA_ASSIGN(PartitionedRows rows, levels[0].Segments(spec, batch));
+    for (size_t i = 1; i < levels.size(); ++i) {
+      PARKA_ASSIGN(const PartitionedRows inner, levels[i].Segments(spec, batch));
+      rows = JoinLevels(rows, inner);
+    }
+    MergeEqualPaths(rows);
+    PARKA_TRY(CheckPartitionNesting(rows.paths));
+    for (const Rival& rival : rivals) {
       PARKA_ASSIGN(const PartitionedRows others, rival.generator->Partitions(batch));
       for (size_t row = 0; row < rows.path_of_row.size(); ++row) {
         PARKA_TRY(CheckSame(rival, "partition", rows.paths[rows.path_of_row[row]],
@@ -222,20 +189,14 @@ class UnanimousKeyGenerator final : public KeyGenerator {
     return rows;
   }
 
- private:
-  struct Rival {
-    StringMap options;
-    KeyGeneratorPtr generator;
-  };
-
   // Not a RowError: the row is sound, and must not be set aside as a bad record.
   Status CheckSame(const Rival& rival, std::string_view what, std::string_view text,
                    std::string_view other) const {
     if (text == other) return Status::OK();
     std::array<std::string, 2> flags;
     for (const auto& [key, value] : rival.options) {
-      if (Lookup(options_, key) == value) continue;
-      flags[0] += fmt::format(" -c {}={}", key, Lookup(options_, key));
+      if (Lookup(spec.options, key) == value) continue;
+      flags[0] += fmt::format(" -c {}={}", key, Lookup(spec.options, key));
       flags[1] += fmt::format(" -c {}={}", key, value);
     }
     return Invalid(
@@ -244,15 +205,16 @@ class UnanimousKeyGenerator final : public KeyGenerator {
         what, text, flags[0], other, flags[1]);
   }
 
-  StringMap options_;
-  KeyGeneratorPtr first_;
-  std::vector<Rival> rivals_;
+  KeySpec spec;
+  RecordKeyWriter writer;
+  std::vector<PathLevel> levels;
+  std::vector<Rival> rivals;
 };
 
-template <typename Scalar>
+template <typename T>
 std::shared_ptr<arrow::Scalar> ParseNumberText(std::string_view text, const TypePtr& type) {
-  const auto value = ParseAs<typename Scalar::ValueType>(text);
-  return value ? std::make_shared<Scalar>(*value, type) : nullptr;
+  const auto value = ParseAs<T>(text);
+  return value ? arrow::MakeScalar(type, *value).ValueOr(nullptr) : nullptr;
 }
 
 std::shared_ptr<arrow::Scalar> ParseDecimalText(std::string_view text, const TypePtr& type) {
@@ -270,8 +232,10 @@ Result<KeyGeneratorType> ParseKeyGeneratorType(std::string_view name_or_class) {
   const std::string upper = ToUpper(name_or_class);
   for (size_t i = 0; i < kGeneratorNames.size(); ++i) {
     const GeneratorNames& names = kGeneratorNames[i];
+    const auto avro_class =
+        std::string(names.spark_class).insert(names.spark_class.rfind("KeyGenerator"), "Avro");
     if (upper == names.type || upper == fmt::format("{}_AVRO", names.type) ||
-        name_or_class == names.spark_class || name_or_class == names.avro_class) {
+        name_or_class == names.spark_class || name_or_class == avro_class) {
       return static_cast<KeyGeneratorType>(i);
     }
   }
@@ -307,26 +271,30 @@ KeySpec KeySpec::With(const StringMap& other_options) const {
 }
 
 Result<KeyGeneratorPtr> KeyGenerator::Compile(const KeySpec& spec, const arrow::Schema& schema) {
-  if (!spec.rivals.empty()) return UnanimousKeyGenerator::Make(spec, schema);
   if ((spec.type == KeyGeneratorType::kSimple || spec.type == KeyGeneratorType::kTimestamp) &&
       (spec.key_fields.size() > 1 || spec.partition_fields.size() > 1)) {
     return Invalid(
         "the {} key generator takes one key field and one partition field; use COMPLEX or CUSTOM",
         TypeName(spec.type));
   }
-  PARKA_ASSIGN(RecordKeyWriter keys, RecordKeyWriter::Compile(spec, schema));
-  std::vector<PathLevel> levels;
+  auto compiled = std::make_shared<CompiledKeyGenerator>();
+  compiled->spec = spec;
+  PARKA_ASSIGN(compiled->writer, RecordKeyWriter::Compile(spec, schema));
   for (const PartitionField& field : PartitionFields(spec)) {
     if (field.kind == PartitionField::Kind::kUnknown) {
       return Invalid("partition field {0} needs its kind: {0}:simple or {0}:timestamp", field.name);
     }
-    PathLevel& level = levels.emplace_back(PathLevel{field});
+    PathLevel& level = compiled->levels.emplace_back(PathLevel{field});
     PARKA_ASSIGN(level.column, KeyField::Compile(spec, schema, field.name));
     if (field.kind == PartitionField::Kind::kTimestamp) {
       PARKA_ASSIGN(level.timestamp, TimestampPartition::Compile(spec.options, level.column.path()));
     }
   }
-  return std::make_shared<const CompiledKeyGenerator>(spec, std::move(keys), std::move(levels));
+  for (const StringMap& options : spec.rivals) {
+    PARKA_ASSIGN(compiled->rivals.emplace_back(options).generator,
+                 Compile(spec.With(options), schema));
+  }
+  return compiled;
 }
 
 std::shared_ptr<arrow::Scalar> ParseKeyText(std::string_view text, const TypePtr& type) {
@@ -337,19 +305,16 @@ std::shared_ptr<arrow::Scalar> ParseKeyText(std::string_view text, const TypePtr
       if (text != "true" && text != "false") return nullptr;
       return std::make_shared<arrow::BooleanScalar>(text == "true");
     case arrow::Type::INT32:
-      return ParseNumberText<arrow::Int32Scalar>(text, type);
-    case arrow::Type::INT64:
-      return ParseNumberText<arrow::Int64Scalar>(text, type);
-    case arrow::Type::FLOAT:
-      return ParseNumberText<arrow::FloatScalar>(text, type);
-    case arrow::Type::DOUBLE:
-      return ParseNumberText<arrow::DoubleScalar>(text, type);
     case arrow::Type::TIME32:
-      return ParseNumberText<arrow::Time32Scalar>(text, type);
+      return ParseNumberText<int32_t>(text, type);
+    case arrow::Type::INT64:
     case arrow::Type::TIME64:
-      return ParseNumberText<arrow::Time64Scalar>(text, type);
     case arrow::Type::TIMESTAMP:
-      return ParseNumberText<arrow::TimestampScalar>(text, type);
+      return ParseNumberText<int64_t>(text, type);
+    case arrow::Type::FLOAT:
+      return ParseNumberText<float>(text, type);
+    case arrow::Type::DOUBLE:
+      return ParseNumberText<double>(text, type);
     case arrow::Type::DECIMAL128:
       return ParseDecimalText(text, type);
     case arrow::Type::DATE32:

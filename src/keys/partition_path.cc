@@ -1,11 +1,12 @@
 #include "keys/partition_path.h"
 
 #include <arrow/api.h>
+#include <arrow/util/string.h>
 
 #include <algorithm>
-#include <charconv>
 #include <unordered_set>
 
+#include "base/encodings.h"
 #include "keys/timestamp_partition.h"
 #include "types/field_path.h"
 
@@ -33,13 +34,7 @@ std::string EscapePathText(std::string_view text) {
 
 /// Keeps empty names.
 std::vector<std::string_view> FolderNames(std::string_view path) {
-  std::vector<std::string_view> names;
-  for (size_t slash = 0; (slash = path.find('/')) != std::string_view::npos;) {
-    names.push_back(path.substr(0, slash));
-    path.remove_prefix(slash + 1);
-  }
-  names.push_back(path);
-  return names;
+  return arrow::internal::SplitString(path, '/');
 }
 
 /// Why `text` cannot stand in a path without escaping; "" if it can.
@@ -95,14 +90,9 @@ std::optional<PartitionValue> ParseSegment(const KeySpec& spec, const std::strin
 std::string UnescapePathText(std::string_view text) {
   std::string plain;
   for (size_t at = 0; at < text.size(); ++at) {
-    uint8_t code = 0;
-    if (text[at] == '%' && at + 2 < text.size() &&
-        std::from_chars(&text[at + 1], &text[at + 1] + 2, code, 16).ptr == &text[at + 1] + 2) {
-      plain += static_cast<char>(code);
-      at += 2;
-    } else {
-      plain += text[at];
-    }
+    const auto code = text[at] == '%' ? CodeAt(text.substr(at + 1), 2) : std::nullopt;
+    plain += code ? static_cast<char>(*code) : text[at];
+    if (code) at += 2;
   }
   return plain;
 }

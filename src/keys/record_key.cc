@@ -82,12 +82,7 @@ Result<ArrayPtr> KeyField::TimeTexts(const arrow::TimestampArray& values) const 
   const int64_t ticks_per_milli = std::max<int64_t>(1'000'000 / NanosPerTick(*values.type()), 1);
   TimeZone zone = zone_;
   const auto text_of = [&](int64_t millis, int64_t rest) {
-    if (time_text_ == TimeText::kFlinkMillis) {
-      // Java moves a time that the clocks skip forward.
-      const auto instant = zone.ToUtc(millis);
-      return std::to_string(instant ? *instant
-                                    : millis - zone.At(millis - kMillisPerDay).offset_millis);
-    }
+    if (time_text_ == TimeText::kFlinkMillis) return std::to_string(zone.ToUtcLeniently(millis));
     std::string text = pattern.Format(zone.At(millis));
     if (rest != 0) text += fmt::format("{:03}", rest * 1000 / ticks_per_milli);
     if (is_iso && rest == 0 && text.ends_with(".000")) {
@@ -116,9 +111,7 @@ Result<ArrayPtr> KeyField::TimeTexts(const arrow::TimestampArray& values) const 
 }
 
 Result<ArrayPtr> KeyField::Values(const arrow::RecordBatch& batch) const {
-  const std::string_view dotted = path_.dotted;
-  const int column = batch.schema()->GetFieldIndex(dotted.substr(0, dotted.find('.')));
-  return FieldValues(path_, column < 0 ? nullptr : batch.column(column));
+  return FieldValues(path_, batch.GetColumnByName(path_.column));
 }
 
 Result<std::shared_ptr<arrow::StringArray>> KeyField::Texts(const ArrayPtr& values) const {

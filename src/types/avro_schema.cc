@@ -265,94 +265,61 @@ bool SameDefinition(const AvroSchema& a, const AvroSchema& b) {
          });
 }
 
+// Keeps the members in the order in which Java writes them.
 class AvroSchemaPrinter {
  public:
-  std::string Print(const AvroSchema& type) && {
-    Type(type, "");
-    return std::move(out_);
-  }
+  using Json = nlohmann::ordered_json;
 
- private:
-  static std::string Quoted(std::string_view text) {
-    return SchemaJson(text).dump(-1, ' ', false, SchemaJson::error_handler_t::replace);
-  }
-
-  void Member(std::string_view key, std::string_view json) {
-    out_ += fmt::format(",{}:{}", Quoted(key), json);
-  }
-
-  template <typename Items, typename Print>
-  void List(const Items& items, const Print& print) {
-    out_ += '[';
-    for (const auto& item : items) {
-      if (&item != items.data()) out_ += ',';
-      print(item);
-    }
-    out_ += ']';
-  }
-
-  void Type(const AvroSchema& type, std::string_view space) {
+  Json Type(const AvroSchema& type, std::string_view space) {
     if (type.kind == AvroKind::kUnion) {
-      List(type.children, [&](const AvroSchemaPtr& branch) { Type(*branch, space); });
-      return;
+      Json branches = Json::array();
+      for (const AvroSchemaPtr& branch : type.children) branches.push_back(Type(*branch, space));
+      return branches;
     }
     if (IsPrimitive(type.kind) && type.logical_type.empty() && type.attributes.empty()) {
-      out_ += Quoted(KindName(type.kind));
-      return;
+      return KindName(type.kind);
     }
     std::string name = type.full_name;
     for (int suffix = 2; !name.empty(); ++suffix) {
       const auto [entry, fresh] = defined_.try_emplace(name, &type);
       if (fresh) break;
-      if (SameDefinition(*entry->second, type)) {
-        out_ += Quoted(name);
-        return;
-      }
+      if (SameDefinition(*entry->second, type)) return name;
       name = fmt::format("{}_{}", type.full_name, suffix);
     }
-    out_ += "{\"type\":" + Quoted(KindName(type.kind));
+    Json json;
+    json["type"] = KindName(type.kind);
     if (!name.empty()) {
-      Member("name", Quoted(std::string_view(name).substr(name.rfind('.') + 1)));
-      if (NamespaceOf(name) != space) Member("namespace", Quoted(NamespaceOf(name)));
+      json["name"] = name.substr(name.rfind('.') + 1);
+      if (NamespaceOf(name) != space) json["namespace"] = NamespaceOf(name);
       space = NamespaceOf(name);
     }
-    Body(type, space);
-    if (!type.logical_type.empty()) Member("logicalType", Quoted(type.logical_type));
+    if (type.kind == AvroKind::kRecord) json["fields"] = Json::array();
+    for (const AvroField& field : type.fields) json["fields"].push_back(Field(field, space));
+    if (type.kind == AvroKind::kEnum) json["symbols"] = type.symbols;
+    if (type.kind == AvroKind::kFixed) json["size"] = type.size;
+    if (!type.children.empty()) {
+      json[type.kind == AvroKind::kMap ? "values" : "items"] = Type(*type.children[0], space);
+    }
+    if (!type.logical_type.empty()) json["logicalType"] = type.logical_type;
     if (type.logical_type == "decimal") {
-      out_ += fmt::format(R"(,"precision":{},"scale":{})", type.precision, type.scale);
+      json.update({{"precision", type.precision}, {"scale", type.scale}});
     }
-    for (const auto& [key, json] : type.attributes) Member(key, json);
-    out_ += '}';
+    for (const auto& [key, text] : type.attributes) json[key] = Json::parse(text, nullptr, false);
+    return json;
   }
 
-  void Body(const AvroSchema& type, std::string_view space) {
-    if (type.kind == AvroKind::kRecord) {
-      Member("fields", "");
-      List(type.fields, [&](const AvroField& field) { Field(field, space); });
-    } else if (type.kind == AvroKind::kEnum) {
-      Member("symbols", "");
-      List(type.symbols, [&](const std::string& symbol) { out_ += Quoted(symbol); });
-    } else if (type.kind == AvroKind::kFixed) {
-      Member("size", std::to_string(type.size));
-    } else if (!type.children.empty()) {
-      Member(type.kind == AvroKind::kMap ? "values" : "items", "");
-      Type(*type.children[0], space);
-    }
+ private:
+  Json Field(const AvroField& field, std::string_view space) {
+    Json json;
+    json["name"] = field.name;
+    json["type"] = Type(*field.type, space);
+    for (const auto& [key, text] : field.attributes) json[key] = Json::parse(text, nullptr, false);
+    if (!field.default_json) return json;
+    const auto value = SchemaJson::parse(*field.default_json, nullptr, false);
+    if (DefaultFits(value, *field.type)) json["default"] = value;
+    return json;
   }
 
-  void Field(const AvroField& field, std::string_view space) {
-    out_ += "{\"name\":" + Quoted(field.name);
-    Member("type", "");
-    Type(*field.type, space);
-    for (const auto& [key, json] : field.attributes) Member(key, json);
-    if (field.default_json &&
-        DefaultFits(SchemaJson::parse(*field.default_json, nullptr, false), *field.type)) {
-      Member("default", *field.default_json);
-    }
-    out_ += '}';
-  }
-
-  std::string out_;
   std::map<std::string, const AvroSchema*> defined_;
 };
 
@@ -370,13 +337,21 @@ Result<AvroSchemaPtr> ParseAvroSchema(std::string_view json) {
   return parsed->type;
 }
 
-std::string ToJson(const AvroSchema& schema) { return AvroSchemaPrinter().Print(schema); }
+std::string ToJson(const AvroSchema& schema) {
+  return AvroSchemaPrinter()
+      .Type(schema, "")
+      .dump(-1, ' ', false, SchemaJson::error_handler_t::replace);
+}
 
 std::string_view KindName(AvroKind kind) { return kAvroKindNames[static_cast<size_t>(kind)]; }
 
 AvroSchemaPtr PrimitiveType(AvroKind kind, std::string_view logical_type) {
-  return std::make_shared<AvroSchema>(
-      AvroSchema{.kind = kind, .logical_type = std::string(logical_type)});
+  return SharedType({.kind = kind, .logical_type = std::string(logical_type)});
+}
+
+std::optional<std::string> DocOf(const AvroField& field) {
+  const auto doc = SchemaJson::parse(Lookup(field.attributes, "doc"), nullptr, false);
+  return doc.is_string() ? std::optional(doc.get<std::string>()) : std::nullopt;
 }
 
 bool IsNullable(const AvroSchema& type) {
@@ -389,7 +364,7 @@ AvroSchemaPtr WithNull(const AvroSchemaPtr& type) {
   AvroSchema out{.kind = AvroKind::kUnion, .children = {type}};
   if (type->kind == AvroKind::kUnion) out.children = type->children;
   out.children.insert(out.children.begin(), PrimitiveType(AvroKind::kNull));
-  return std::make_shared<AvroSchema>(std::move(out));
+  return SharedType(std::move(out));
 }
 
 AvroSchemaPtr WithoutNull(const AvroSchemaPtr& type) {

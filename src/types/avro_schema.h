@@ -71,7 +71,13 @@ std::string ToJson(const AvroSchema& schema);
 /// Avro's word for the kind, such as "long" or "record".
 std::string_view KindName(AvroKind kind);
 
+inline AvroSchemaPtr SharedType(AvroSchema type) {
+  return std::make_shared<AvroSchema>(std::move(type));
+}
 AvroSchemaPtr PrimitiveType(AvroKind kind, std::string_view logical_type = {});
+
+/// A column's comment.
+std::optional<std::string> DocOf(const AvroField& field);
 
 /// The type is null, or a union with null.
 bool IsNullable(const AvroSchema& type);

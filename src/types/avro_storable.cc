@@ -14,25 +14,16 @@ Status CheckLogicalType(const AvroSchema& type) {
   if (stamp.starts_with("local-")) stamp.remove_prefix(6);
   const bool is_decimal =
       logical == "decimal" && type.precision > 0 && type.scale <= type.precision;
-  bool is_known = logical.empty();
-  switch (type.kind) {
-    case AvroKind::kInt:
-      is_known |= logical == "date" || logical == "time-millis";
-      break;
-    case AvroKind::kLong:
-      is_known |= logical == "time-micros" || stamp == "timestamp-millis" ||
-                  stamp == "timestamp-micros" || stamp == "timestamp-nanos";
-      break;
-    case AvroKind::kFixed:
-      is_known |= is_decimal || logical == "vector" || IsFixedUuid(type);
-      break;
-    case AvroKind::kBytes:
-      is_known |= is_decimal;
-      break;
-    default:
-      return Status::OK();
+  bool is_known = true;
+  if (type.kind == AvroKind::kInt) is_known = logical == "date" || logical == "time-millis";
+  if (type.kind == AvroKind::kLong) {
+    is_known = logical == "time-micros" || stamp == "timestamp-millis" ||
+               stamp == "timestamp-micros" || stamp == "timestamp-nanos";
   }
-  if (is_known) return Status::OK();
+  if (type.kind == AvroKind::kFixed)
+    is_known = is_decimal || logical == "vector" || IsFixedUuid(type);
+  if (type.kind == AvroKind::kBytes) is_known = is_decimal;
+  if (is_known || logical.empty()) return Status::OK();
   return Unsupported(
       "Hudi cannot store Avro's {} {}, and its bare values would mean something else", logical,
       KindName(type.kind));

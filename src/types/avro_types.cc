@@ -1,13 +1,13 @@
 #include "types/avro_types.h"
 
 #include <arrow/api.h>
-#include <arrow/extension_type.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "types/column_names.h"
+#include "types/conversion.h"
 #include "types/extension_types.h"
 #include "types/field_path.h"
 
@@ -104,8 +104,6 @@ std::string HudiTypeOf(const AvroSchema& type) {
 AvroSchema FixedType(std::string_view full_name, int size) {
   return {.kind = AvroKind::kFixed, .full_name = ChildPath(full_name, "fixed"), .size = size};
 }
-
-AvroSchemaPtr SharedType(AvroSchema type) { return std::make_shared<AvroSchema>(std::move(type)); }
 
 Result<AvroSchemaPtr> DecimalToAvro(int precision, int scale, std::string_view full_name) {
   const int stored_scale = std::max(scale, 0);
@@ -218,78 +216,34 @@ Result<AvroSchemaPtr> NestedToAvro(const arrow::DataType& type, const std::strin
 Result<AvroSchemaPtr> TypeToAvro(const arrow::DataType& type, const std::string& full_name,
                                  int depth) {
   using Id = arrow::Type;
-  switch (type.id()) {
-    case Id::BOOL:
-      return PrimitiveType(AvroKind::kBoolean);
-    case Id::INT8:
-    case Id::INT16:
-    case Id::INT32:
-    case Id::UINT8:
-    case Id::UINT16:
-      return PrimitiveType(AvroKind::kInt);
-    case Id::INT64:
-    case Id::UINT32:
-      return PrimitiveType(AvroKind::kLong);
-    case Id::UINT64:
-      return DecimalToAvro(20, 0, full_name);
-    case Id::HALF_FLOAT:
-    case Id::FLOAT:
-      return PrimitiveType(AvroKind::kFloat);
-    case Id::DOUBLE:
-      return PrimitiveType(AvroKind::kDouble);
-    case Id::NA:
-      return SharedType({.kind = AvroKind::kString, .attributes = {{kUntypedMark, "true"}}});
-    case Id::STRING:
-    case Id::LARGE_STRING:
-    case Id::STRING_VIEW:
-      return PrimitiveType(AvroKind::kString);
-    case Id::BINARY:
-    case Id::LARGE_BINARY:
-    case Id::BINARY_VIEW:
-      return PrimitiveType(AvroKind::kBytes);
-    case Id::FIXED_SIZE_BINARY:
-      return SharedType(FixedType(full_name, type.byte_width()));
-    case Id::DECIMAL32:
-    case Id::DECIMAL64:
-    case Id::DECIMAL128:
-    case Id::DECIMAL256: {
-      const auto& decimal = static_cast<const arrow::DecimalType&>(type);
-      return DecimalToAvro(decimal.precision(), decimal.scale(), full_name);
-    }
-    case Id::DATE32:
-    case Id::DATE64:
-      return PrimitiveType(AvroKind::kInt, "date");
-    case Id::TIME32:
-      return PrimitiveType(AvroKind::kInt, "time-millis");
-    case Id::TIME64:
-      return PrimitiveType(AvroKind::kLong, "time-micros");
-    case Id::TIMESTAMP: {
-      const auto& stamp = static_cast<const arrow::TimestampType&>(type);
-      return PrimitiveType(
-          AvroKind::kLong,
-          fmt::format("{}timestamp-{}", stamp.timezone().empty() ? "local-" : "",
-                      stamp.unit() == arrow::TimeUnit::MILLI ? "millis" : "micros"));
-    }
-    case Id::DICTIONARY:
-      return TypeToAvro(*static_cast<const arrow::DictionaryType&>(type).value_type(), full_name,
-                        depth);
-    case Id::RUN_END_ENCODED:
-      return TypeToAvro(*type.field(1)->type(), full_name, depth);
-    case Id::EXTENSION:
-      if (const TypePtr meant = MeaningOf(type)) return TypeToAvro(*meant, full_name, depth);
-      return TypeToAvro(*static_cast<const arrow::ExtensionType&>(type).storage_type(), full_name,
-                        depth);
-    case Id::STRUCT:
-    case Id::MAP:
-    case Id::LIST:
-    case Id::LARGE_LIST:
-    case Id::LIST_VIEW:
-    case Id::LARGE_LIST_VIEW:
-    case Id::FIXED_SIZE_LIST:
-      return NestedToAvro(type, full_name, depth);
-    default:
-      return Unsupported("Hudi cannot store the type {}", type.ToString());
+  using enum AvroKind;
+  const Id::type id = type.id();
+  if (const TypePtr plain = PlainTypeOf(type)) return TypeToAvro(*plain, full_name, depth);
+  if (id == Id::NA) return SharedType({.kind = kString, .attributes = {{kUntypedMark, "true"}}});
+  if (id == Id::BOOL) return PrimitiveType(kBoolean);
+  if (id == Id::UINT64) return DecimalToAvro(20, 0, full_name);
+  if (id == Id::INT64 || id == Id::UINT32) return PrimitiveType(kLong);
+  if (arrow::is_integer(id)) return PrimitiveType(kInt);
+  if (arrow::is_floating(id)) return PrimitiveType(id == Id::DOUBLE ? kDouble : kFloat);
+  if (IsTextType(type)) return PrimitiveType(kString);
+  if (arrow::is_binary(id) || id == Id::BINARY_VIEW) return PrimitiveType(kBytes);
+  if (id == Id::FIXED_SIZE_BINARY) return SharedType(FixedType(full_name, type.byte_width()));
+  if (arrow::is_decimal(id)) {
+    const auto& decimal = static_cast<const arrow::DecimalType&>(type);
+    return DecimalToAvro(decimal.precision(), decimal.scale(), full_name);
   }
+  if (id == Id::DATE32 || id == Id::DATE64) return PrimitiveType(kInt, "date");
+  if (id == Id::TIME32) return PrimitiveType(kInt, "time-millis");
+  if (id == Id::TIME64) return PrimitiveType(kLong, "time-micros");
+  if (id == Id::TIMESTAMP) {
+    const auto& stamp = static_cast<const arrow::TimestampType&>(type);
+    return PrimitiveType(kLong,
+                         fmt::format("{}timestamp-{}", stamp.timezone().empty() ? "local-" : "",
+                                     stamp.unit() == arrow::TimeUnit::MILLI ? "millis" : "micros"));
+  }
+  if (id == Id::STRUCT || id == Id::MAP || IsListType(type))
+    return NestedToAvro(type, full_name, depth);
+  return Unsupported("Hudi cannot store the type {}", type.ToString());
 }
 
 }  // namespace

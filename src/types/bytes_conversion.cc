@@ -93,19 +93,9 @@ Result<DataPtr> PlainBytes(const DataPtr& data, std::string_view path) {
   return data;
 }
 
-Result<DataPtr> ToFixedBytes(const DataPtr& plain, const ConversionSpec& spec) {
-  const arrow::BinaryArray values(Retype(plain, arrow::binary()));
-  arrow::FixedSizeBinaryBuilder builder(spec.to);
-  for (const auto value : values) {
-    if (value && std::ssize(*value) != builder.byte_width()) {
-      return RowError(builder.length(),
-                      fmt::format("column {}: expected {} bytes, found {}", spec.path,
-                                  builder.byte_width(), value->size()));
-    }
-    PARKA_TRY(value ? builder.Append(*value) : builder.AppendNull());
-  }
-  PARKA_ASSIGN(const ArrayPtr array, builder.Finish());
-  return array->data();
+Status AppendFixedBytes(std::string_view bytes, arrow::FixedSizeBinaryBuilder& builder) {
+  if (std::ssize(bytes) == builder.byte_width()) return builder.Append(bytes);
+  return Invalid("expected {} bytes, found {}", builder.byte_width(), bytes.size());
 }
 
 }  // namespace
@@ -117,7 +107,7 @@ Conversion BytesConversion(const ConversionSpec& spec) {
   if (variable && to == Type::FIXED_SIZE_BINARY) {
     return [spec](const DataPtr& data) -> Result<DataPtr> {
       PARKA_ASSIGN(const DataPtr plain, PlainBytes(data, spec.path));
-      return ToFixedBytes(plain, spec);
+      return FromEachText<arrow::FixedSizeBinaryBuilder>(plain, spec, AppendFixedBytes);
     };
   }
   if ((!variable && from != Type::FIXED_SIZE_BINARY) || !arrow::is_binary_like(to)) return {};

@@ -214,9 +214,4 @@ Result<ChangedRecord> ApplyColumnChange(const AvroSchemaPtr& record, const Colum
   return ColumnEditor(change).Run(record);
 }
 
-std::string CommentOf(const AvroField& field) {
-  const auto doc = nlohmann::json::parse(Lookup(field.attributes, "doc"), nullptr, false);
-  return doc.is_string() ? doc.get<std::string>() : "";
-}
-
 }  // namespace parka

@@ -44,7 +44,4 @@ struct ChangedRecord {
 /// Applies a change to the table's own columns, or refuses it as Hudi would.
 Result<ChangedRecord> ApplyColumnChange(const AvroSchemaPtr& record, const ColumnChange& change);
 
-/// A column's comment, or "".
-std::string CommentOf(const AvroField& field);
-
 }  // namespace parka

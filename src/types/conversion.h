@@ -2,6 +2,9 @@
 
 #pragma once
 
+#include <arrow/array/array_binary.h>
+#include <arrow/array/builder_base.h>
+
 #include <functional>
 #include <memory>
 #include <string>
@@ -38,8 +41,14 @@ Conversion RetypedConversion(const ConversionSpec& spec);
 /// From the extension types whose storage is not their meaning.
 Conversion ExtensionConversion(const ConversionSpec& spec);
 
+/// For types between which Arrow loses nothing.
+Conversion ArrowCast(const ConversionSpec& spec);
+
 /// Takes nulls alone. A column without values fits any type, whatever a library took it for.
 Conversion NullsOnlyConversion(const ConversionSpec& spec);
+
+/// Any layout of string.
+bool IsTextType(const arrow::DataType& type);
 
 /// Any layout of list, but not a map.
 bool IsListType(const arrow::DataType& type);
@@ -55,6 +64,21 @@ Result<DataPtr> WithNullsOf(const arrow::ArrayData& like, const TypePtr& type,
                             std::vector<BufferPtr> buffers, std::vector<DataPtr> children = {});
 
 Result<DataPtr> NullData(const TypePtr& type, int64_t length);
+
+/// An array of `spec.to` from strings or binaries. `append(text, builder)` adds one value to a
+/// `Builder`, or says what is wrong with it.
+template <typename Builder>
+Result<DataPtr> FromEachText(const DataPtr& texts, const ConversionSpec& spec, auto append) {
+  PARKA_ASSIGN(const auto builder, arrow::MakeBuilder(spec.to));
+  for (const auto text : arrow::BinaryArray(Retype(texts, arrow::binary()))) {
+    const Status fault =
+        text ? append(*text, static_cast<Builder&>(*builder)) : builder->AppendNull();
+    if (fault.ok()) continue;
+    return RowError(builder->length(), fmt::format("column {}: {}", spec.path, fault.message()));
+  }
+  PARKA_ASSIGN(const ArrayPtr values, builder->Finish());
+  return values->data();
+}
 
 /// The nanoseconds in one step of a date, time or timestamp type; 0 for any other.
 int64_t NanosPerTick(const arrow::DataType& type);

@@ -1,12 +1,10 @@
 #include "types/evolution.h"
 
 #include <arrow/api.h>
-#include <arrow/extension_type.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "base/encoded_arrays.h"
 #include "types/avro_types.h"
 #include "types/column_names.h"
 #include "types/conversion.h"
@@ -64,11 +62,8 @@ TypePtr PromotedType(const arrow::DataType& table, const TypePtr& input) {
 }
 
 TypePtr WithoutEncoding(const TypePtr& type) {
-  if (type->id() == Type::DICTIONARY || type->id() == Type::RUN_END_ENCODED) {
-    return WithoutEncoding(DecodedType(*type));
-  }
-  if (type->id() != Type::EXTENSION || MeaningOf(*type)) return type;
-  return WithoutEncoding(static_cast<const arrow::ExtensionType&>(*type).storage_type());
+  const TypePtr plain = PlainTypeOf(*type);
+  return plain ? WithoutEncoding(plain) : type;
 }
 
 /// Walks the table's types beside the input's, and notes each change.

@@ -4,6 +4,7 @@
 #include <arrow/extension/fixed_shape_tensor.h>
 #include <arrow/extension_type.h>
 
+#include "base/encoded_arrays.h"
 #include "types/conversion.h"
 #include "types/value_text.h"
 
@@ -16,18 +17,16 @@ Status CannotStoreExtension(std::string_view name) {
       name);
 }
 
+// The plain type that says the same, where that is not the storage type. Otherwise null.
+TypePtr MeaningOf(const arrow::DataType& extension) {
+  const std::string name = static_cast<const arrow::ExtensionType&>(extension).extension_name();
+  if (name == "arrow.uuid") return arrow::utf8();
+  return name == "arrow.bool8" ? arrow::boolean() : nullptr;
+}
+
 void WriteUuid(const arrow::ArrayData& values, int64_t row, std::string& out) {
   constexpr int kBytes = 16;
   AppendUuid({values.GetValues<char>(1, (values.offset + row) * kBytes), kBytes}, out);
-}
-
-Result<DataPtr> BytesAsBooleans(const DataPtr& data) {
-  arrow::BooleanBuilder builder;
-  for (const auto value : arrow::Int8Array(Retype(data, arrow::int8()))) {
-    PARKA_TRY(value ? builder.Append(*value != 0) : builder.AppendNull());
-  }
-  PARKA_ASSIGN(const ArrayPtr booleans, builder.Finish());
-  return booleans->data();
 }
 
 }  // namespace
@@ -48,21 +47,22 @@ Status CheckExtensions(const arrow::Field& field) {
   // Arrow leaves the name of an extension that it does not know in the field.
   const std::string name =
       field.HasMetadata() ? field.metadata()->Get("ARROW:extension:name").ValueOr("") : "";
-  const bool is_text = arrow::is_string(type->id()) || type->id() == arrow::Type::STRING_VIEW;
   const bool is_ray_list =
       name.starts_with("ray.data.arrow_tensor") && IsListType(*type) &&
       field.metadata()->Get("ARROW:extension:metadata").ValueOr("").find(',') == std::string::npos;
-  if (!name.empty() && !is_text && !is_ray_list) return CannotStoreExtension(name);
+  if (!name.empty() && !IsTextType(*type) && !is_ray_list) return CannotStoreExtension(name);
   if (type->id() == arrow::Type::MAP) {
     return CheckExtensions(*static_cast<const arrow::MapType*>(type)->item_field());
   }
   return IsListType(*type) ? CheckExtensions(*type->field(0)) : Status::OK();
 }
 
-TypePtr MeaningOf(const arrow::DataType& extension) {
-  const std::string name = static_cast<const arrow::ExtensionType&>(extension).extension_name();
-  if (name == "arrow.uuid") return arrow::utf8();
-  return name == "arrow.bool8" ? arrow::boolean() : nullptr;
+TypePtr PlainTypeOf(const arrow::DataType& type) {
+  if (type.id() == arrow::Type::DICTIONARY || type.id() == arrow::Type::RUN_END_ENCODED)
+    return DecodedType(type);
+  if (type.id() != arrow::Type::EXTENSION) return nullptr;
+  const TypePtr meant = MeaningOf(type);
+  return meant ? meant : static_cast<const arrow::ExtensionType&>(type).storage_type();
 }
 
 void AppendUuid(std::string_view bytes, std::string& out) {
@@ -84,7 +84,10 @@ Conversion ExtensionConversion(const ConversionSpec& spec) {
     return {};
   }
   if (!meant->Equals(*spec.to)) return NullsOnlyConversion(spec);
-  if (!is_uuid) return BytesAsBooleans;
+  if (!is_uuid) {
+    return
+        [cast = ArrowCast(spec)](const DataPtr& data) { return cast(Retype(data, arrow::int8())); };
+  }
   return [](const DataPtr& data) {
     return WriteValues(*Retype(data, arrow::fixed_size_binary(16)), WriteUuid);
   };

@@ -14,8 +14,8 @@ namespace parka {
 /// Refuses a field, or its items, of an extension type that no column can hold as it is meant.
 Status CheckExtensions(const arrow::Field& field);
 
-/// The plain type that says the same, where that is not the storage type. Otherwise null.
-TypePtr MeaningOf(const arrow::DataType& extension);
+/// What the values of a dictionary, of runs or of an extension stand for. Null for other types.
+TypePtr PlainTypeOf(const arrow::DataType& type);
 
 /// Appends 16 bytes in the usual form of 36 characters.
 void AppendUuid(std::string_view bytes, std::string& out);

@@ -3,7 +3,6 @@
 #include <arrow/api.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -36,6 +35,7 @@ Result<FieldPath> ResolveField(const arrow::Schema& schema, const std::vector<st
     path.type = (*found)->type();
     fields = &path.type->fields();
   }
+  path.column = schema.field(path.positions[0])->name();
   return path;
 }
 

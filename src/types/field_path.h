@@ -15,6 +15,7 @@ struct FieldPath {
   std::vector<int> positions;
   std::string dotted;  ///< As the schema spells it.
   TypePtr type;
+  std::string column;  ///< The top-level one that holds it.
 };
 
 /// Each name matches its exact spelling, else any letter case.

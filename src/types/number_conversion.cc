@@ -1,7 +1,7 @@
 // Conversions of fixed-width values: numbers, decimals, dates and times.
 
 #include <arrow/api.h>
-#include <arrow/util/float16.h>
+#include <arrow/compute/cast.h>
 
 #include <charconv>
 #include <cmath>
@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "types/conversion.h"
-#include "types/value_text.h"
+#include "types/number_text.h"
 
 namespace parka {
 namespace {
@@ -40,17 +40,14 @@ Conversion EachValue(const ConversionSpec& spec, Convert convert) {
   };
 }
 
-Conversion InTwoSteps(Conversion first, Conversion second) {
-  if (!first || !second) return {};
-  return [=](const DataPtr& data) -> Result<DataPtr> {
-    PARKA_ASSIGN(const DataPtr between, first(data));
-    return second(between);
-  };
-}
-
-Conversion ByWayOf(const ConversionSpec& spec, const TypePtr& between) {
-  return InTwoSteps(NumberConversion({spec.from, between, spec.source, spec.path}),
-                    NumberConversion({between, spec.to, spec.source, spec.path}));
+/// A less common number reaches its target through a common type, to which `first` converts it.
+Conversion ByWayOf(const ConversionSpec& spec, const TypePtr& common,
+                   Conversion (*first)(const ConversionSpec&)) {
+  if (common->id() == spec.to->id()) return first(spec);
+  const Conversion to_common = first({spec.from, common, spec.source, spec.path});
+  const Conversion onward = NumberConversion({common, spec.to, spec.source, spec.path});
+  if (!to_common || !onward) return {};
+  return [=](const DataPtr& data) { return to_common(data).Map(onward); };
 }
 
 Conversion Sharing(const TypePtr& type) {
@@ -145,9 +142,15 @@ Conversion DecimalToFloating(const ConversionSpec& spec) {
   });
 }
 
+Conversion Writing(ValueWriter writer) {
+  return [writer](const DataPtr& data) { return WriteValues(*data, writer); };
+}
+
 template <typename From>
 Conversion FromNumber(const ConversionSpec& spec) {
   switch (spec.to->id()) {
+    case Type::STRING:
+      return Writing(JavaTextWriter(*spec.from));
     case Type::INT8:  // A VECTOR's elements.
       return NumberToNumber<From, int8_t>(spec);
     case Type::INT32:
@@ -193,7 +196,9 @@ Conversion FromDecimal128(const ConversionSpec& spec) {
     case Type::INT64:
       return Rescaled<Int128, int64_t>(spec);
     case Type::INT32:
-      return ByWayOf(spec, arrow::int64());
+      return ByWayOf(spec, arrow::int64(), Rescaled<Int128, int64_t>);
+    case Type::STRING:
+      return Writing(WritePlainDecimal);
     case Type::FLOAT:
       return DecimalToFloating<float>(spec);
     case Type::DOUBLE:
@@ -220,29 +225,6 @@ Conversion FromDecimal256(const ConversionSpec& spec) {
   });
 }
 
-/// The type through which a less common number reaches its target; null for the common ones.
-TypePtr CommonNumberType(const arrow::DataType& type) {
-  switch (type.id()) {
-    case Type::INT8:
-    case Type::INT16:
-    case Type::UINT8:
-    case Type::UINT16:
-      return arrow::int32();
-    case Type::UINT32:
-      return arrow::int64();
-    case Type::UINT64:
-      return arrow::decimal128(38, 0);
-    case Type::HALF_FLOAT:
-      return arrow::float32();
-    case Type::DECIMAL32:
-    case Type::DECIMAL64:
-    case Type::DECIMAL256:
-      return arrow::decimal128(38, std::clamp(ScaleOf(type), 0, 38));
-    default:
-      return nullptr;
-  }
-}
-
 template <typename From, typename To>
 Conversion RescaledTicks(const ConversionSpec& spec, int64_t from, int64_t to) {
   if (from >= to) {
@@ -260,36 +242,32 @@ Conversion RescaledTicks(const ConversionSpec& spec, int64_t from, int64_t to) {
 
 }  // namespace
 
+Conversion ArrowCast(const ConversionSpec& spec) {
+  return [to = spec.to](const DataPtr& data) -> Result<DataPtr> {
+    // The casts are part of Arrow's core library.
+    PARKA_ASSIGN(const arrow::Datum cast, arrow::compute::Cast(data, to));
+    return cast.array();
+  };
+}
+
 Conversion NumberConversion(const ConversionSpec& spec) {
   const Type::type from = spec.from->id();
   const Type::type to = spec.to->id();
   if (!arrow::is_numeric(from) && !arrow::is_decimal(from)) return {};
   if (from == to && to != Type::DECIMAL128 && spec.from->Equals(*spec.to)) return Sharing(spec.to);
-  if (const TypePtr common = CommonNumberType(*spec.from); common && common->id() != to) {
-    return ByWayOf(spec, common);
-  }
-  if (to == Type::STRING) {
-    const auto writer = from == Type::DECIMAL128 ? WritePlainDecimal : JavaTextWriter(*spec.from);
-    return [writer](const DataPtr& data) { return WriteValues(*data, writer); };
-  }
+  const TypePtr wide_decimal = arrow::decimal128(38, std::clamp(ScaleOf(*spec.from), 0, 38));
   switch (from) {
     case Type::INT8:
-      return NumberToNumber<int8_t, int32_t>(spec);
     case Type::INT16:
-      return NumberToNumber<int16_t, int32_t>(spec);
     case Type::UINT8:
-      return NumberToNumber<uint8_t, int32_t>(spec);
     case Type::UINT16:
-      return NumberToNumber<uint16_t, int32_t>(spec);
+      return ByWayOf(spec, arrow::int32(), ArrowCast);
     case Type::UINT32:
-      return NumberToNumber<uint32_t, int64_t>(spec);
+      return ByWayOf(spec, arrow::int64(), ArrowCast);
     case Type::UINT64:
-      return Rescaled<uint64_t, Int128>(spec);
+      return ByWayOf(spec, wide_decimal, Rescaled<uint64_t, Int128>);
     case Type::HALF_FLOAT:
-      return EachValue<uint16_t, float>(spec, [](uint16_t bits, float& out) {
-        out = arrow::util::Float16::FromBits(bits).ToFloat();
-        return true;
-      });
+      return ByWayOf(spec, arrow::float32(), ArrowCast);
     case Type::INT32:
       return FromNumber<int32_t>(spec);
     case Type::INT64:
@@ -299,13 +277,13 @@ Conversion NumberConversion(const ConversionSpec& spec) {
     case Type::DOUBLE:
       return FromNumber<double>(spec);
     case Type::DECIMAL32:
-      return Rescaled<int32_t, Int128>(spec);
+      return ByWayOf(spec, wide_decimal, Rescaled<int32_t, Int128>);
     case Type::DECIMAL64:
-      return Rescaled<int64_t, Int128>(spec);
+      return ByWayOf(spec, wide_decimal, Rescaled<int64_t, Int128>);
     case Type::DECIMAL128:
       return FromDecimal128(spec);
     default:
-      return FromDecimal256(spec);
+      return ByWayOf(spec, wide_decimal, FromDecimal256);
   }
 }
 
@@ -330,7 +308,7 @@ Conversion TimeConversion(const ConversionSpec& spec) {
   const int64_t from = NanosPerTick(*spec.from);
   const int64_t to = NanosPerTick(*spec.to);
   if (spec.from->id() == Type::DATE32 && spec.to->id() == Type::STRING) {
-    return [](const DataPtr& data) { return WriteValues(*data, JavaTextWriter(*data->type)); };
+    return Writing(JavaTextWriter(*spec.from));
   }
   if (!spec.is_input() && spec.to->id() == Type::TIMESTAMP) {
     // Hudi before 1.1 labels milliseconds as microseconds, and local timestamps as plain longs.

@@ -8,7 +8,6 @@
 #include <limits>
 
 #include "base/text.h"
-#include "types/spelling.h"
 
 namespace parka {
 namespace {
@@ -101,47 +100,38 @@ struct SignificantDigits {
   int end;
 };
 
+/// Whether std::to_chars gives these digits for the value, in the form that `form` asks for.
+bool PrintsDigits(const SignificantDigits& digits, auto value, auto... form) {
+  char text[800];
+  NumberText printed;
+  ReadPlainNumber({text, std::to_chars(text, std::end(text), value, form...).ptr}, printed);
+  const SignificantDigits others(printed);
+  if (others.count() != digits.count() || others.power() != digits.power()) return false;
+  for (int i = 0; i < digits.count(); ++i) {
+    if (others.At(others.begin + i) != digits.At(digits.begin + i)) return false;
+  }
+  return true;
+}
+
 template <typename T>
 std::optional<T> NearestFloating(const NumberText& number) {
-  T value = 0;
-  const std::string_view text = number.plain;
-  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) return {};
-  if (!number.is_integer || number.whole.size() <= std::numeric_limits<T>::digits10) return value;
+  const auto value = ParseAs<T>(number.plain);
+  if (!value || !number.is_integer || number.whole.size() <= std::numeric_limits<T>::digits10)
+    return value;
   // An integer is the value itself, or its shortest digits padded with zeros as JavaScript writes.
-  char buffer[320];
-  const char* end =
-      std::to_chars(buffer, std::end(buffer), std::abs(value), std::chars_format::fixed, 0).ptr;
   const SignificantDigits digits(number);
-  if (std::string_view(buffer, end - buffer) == number.whole.substr(digits.begin)) return value;
-  end = std::to_chars(buffer, std::end(buffer), value, std::chars_format::scientific).ptr;
-  NumberText shortest;
-  ReadPlainNumber(std::string_view(buffer, end - buffer), shortest);
-  const int scale = -digits.power();
-  const auto expected = shortest.Unscaled(38, scale);
-  if (expected.has_value() && expected == number.Unscaled(38, scale)) return value;
-  return value == 0 ? std::optional(value) : std::nullopt;
+  const bool is_kept = PrintsDigits(digits, *value, std::chars_format::fixed, 0) ||
+                       PrintsDigits(digits, *value, std::chars_format::scientific);
+  return is_kept ? value : std::nullopt;
 }
 
 /// Whether the value gives the number's digits, in its shortest form or when printed to as many.
-template <typename T>
-bool PrintsAs(const NumberText& number, T value) {
+bool PrintsAs(const NumberText& number, auto value) {
   const SignificantDigits digits(number);
   // No double has more digits than this.
-  char buffer[800];
   if (digits.count() == 0 || digits.count() > 770) return digits.count() == 0;
-  const auto matches = [&](const char* end) {
-    NumberText printed;
-    ReadPlainNumber(std::string_view(buffer, end - buffer), printed);
-    const SignificantDigits others(printed);
-    if (others.count() != digits.count() || others.power() != digits.power()) return false;
-    for (int i = 0; i < digits.count(); ++i) {
-      if (others.At(others.begin + i) != digits.At(digits.begin + i)) return false;
-    }
-    return true;
-  };
-  constexpr auto kForm = std::chars_format::scientific;
-  return matches(std::to_chars(buffer, std::end(buffer), value, kForm).ptr) ||
-         matches(std::to_chars(buffer, std::end(buffer), value, kForm, digits.count() - 1).ptr);
+  return PrintsDigits(digits, value, std::chars_format::scientific) ||
+         PrintsDigits(digits, value, std::chars_format::scientific, digits.count() - 1);
 }
 
 }  // namespace
@@ -208,6 +198,23 @@ bool NumberText::HasDigitsOf(double nearest) const {
   }
   if (shrinks) number.exponent = -number.exponent;
   return !digits.empty() && text.empty();
+}
+
+bool ReadJavaNumber(std::string_view text, NumberText& number) {
+  return !(TakeNumberPrefix(text, "+") && text.starts_with('-')) && ReadPlainNumber(text, number);
+}
+
+std::optional<ScaledNumber> ParseScaled(std::string_view text, int scale) {
+  NumberText number;
+  if (!ReadJavaNumber(text, number)) return std::nullopt;
+  const SignificantDigits digits(number);
+  const int64_t whole = digits.count() == 0 ? 0 : int64_t{scale} + digits.count() + digits.power();
+  ScaledNumber scaled{whole > 38 ? PowerOfTen(38) : 0, whole >= digits.count()};
+  for (int i = 0; i < whole && whole <= 38; ++i) {
+    scaled.floor = (scaled.floor * 10) + (i < digits.count() ? digits.At(digits.begin + i) : 0);
+  }
+  if (number.negative) scaled.floor = -scaled.floor - (scaled.exact ? 0 : 1);
+  return scaled;
 }
 
 std::optional<double> ReadNonFinite(std::string_view text) {

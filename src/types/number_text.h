@@ -53,6 +53,18 @@ inline bool IsCode(std::string_view text, const NumberText& number) {
 /// Reads the spelling of programs: -12, 0.5, 1.5e-3.
 bool ReadPlainNumber(std::string_view text, NumberText& number);
 
+/// The same with a plus sign allowed, as Java's BigDecimal reads it.
+bool ReadJavaNumber(std::string_view text, NumberText& number);
+
+struct ScaledNumber {
+  /// Stops a little beyond 38 digits.
+  Int128 floor = 0;
+  bool exact = true;
+};
+
+/// Such a number, times ten to the power of `scale`.
+std::optional<ScaledNumber> ParseScaled(std::string_view text, int scale);
+
 /// NaN and the infinities, in any letter case.
 std::optional<double> ReadNonFinite(std::string_view text);
 

@@ -331,6 +331,10 @@ class CompiledProjection final : public Projection {
 
 }  // namespace
 
+bool IsTextType(const arrow::DataType& type) {
+  return arrow::is_string(type.id()) || type.id() == Type::STRING_VIEW;
+}
+
 bool IsListType(const arrow::DataType& type) {
   return type.id() != Type::MAP &&
          (arrow::is_list_like(type.id()) || arrow::is_list_view(type.id()));

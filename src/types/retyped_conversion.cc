@@ -2,11 +2,10 @@
 
 #include <arrow/api.h>
 
-#include <chrono>
-
-#include "base/text.h"
 #include "types/conversion.h"
-#include "types/value_text.h"
+#include "types/number_text.h"
+#include "types/spark_calendar.h"
+#include "types/text_cursor.h"
 
 namespace parka {
 namespace {
@@ -32,40 +31,27 @@ std::optional<arrow::Decimal128> RoundedDecimal(std::string_view text,
 
 // As java.sql.Date takes it: 2024-01-31, or 2024-1-31.
 std::optional<int32_t> DayOfText(std::string_view text) {
-  const std::vector<std::string> parts = SplitList(text, '-');
-  if (parts.size() != 3 || parts[0].size() != 4 || parts[1].size() > 2 || parts[2].size() > 2 ||
-      text.size() != parts[1].size() + parts[2].size() + 6 ||
-      text.find_first_not_of("0123456789-") != std::string_view::npos) {
-    return std::nullopt;
-  }
-  const auto date = std::chrono::year(static_cast<int>(*ParseInt(parts[0]))) /
-                    static_cast<int>(*ParseInt(parts[1])) / static_cast<int>(*ParseInt(parts[2]));
-  if (!date.ok()) return std::nullopt;
-  return static_cast<int32_t>(std::chrono::sys_days(date).time_since_epoch().count());
+  TextCursor in(text);
+  spark::CivilDate date;
+  const bool fits = in.TakeNumber(4, 4, date.year) && in.Take('-') &&
+                    in.TakeNumber(1, 2, date.month) && in.Take('-') &&
+                    in.TakeNumber(1, 2, date.day);
+  return fits && in.done() ? date.Days() : std::nullopt;
 }
 
 template <typename Builder, typename Parse>
 Result<DataPtr> ParseEach(const DataPtr& text, const ConversionSpec& spec, Parse parse) {
-  Builder builder(spec.to, arrow::default_memory_pool());
-  const arrow::BinaryArray values(Retype(text, arrow::binary()));
-  for (const auto value : values) {
-    if (!value) {
-      PARKA_TRY(builder.AppendNull());
-    } else if (const auto parsed = parse(*value)) {
-      PARKA_TRY(builder.Append(*parsed));
-    } else {
-      return RowError(builder.length(), fmt::format("column {}: {:?} is no {}", spec.path,
-                                                    value->substr(0, 60), spec.to->ToString()));
-    }
-  }
-  PARKA_ASSIGN(const ArrayPtr array, builder.Finish());
-  return array->data();
+  return FromEachText<Builder>(text, spec, [&](std::string_view value, Builder& builder) {
+    if (const auto parsed = parse(value)) return builder.Append(*parsed);
+    return Invalid("{:?} is no {}", value.substr(0, 60), spec.to->ToString());
+  });
 }
 
 bool GoesThroughText(const arrow::DataType& from, const arrow::DataType& to) {
   const bool is_text = arrow::is_binary_like(from.id());
   if (to.id() == Type::DATE32) return is_text;
-  if (to.id() == Type::BINARY) return !is_text && JavaTextWriter(from) != nullptr;
+  if (!is_text && JavaTextWriter(from) == nullptr) return false;
+  if (to.id() == Type::BINARY) return !is_text;
   if (to.id() != Type::DECIMAL128) return false;
   if (from.id() != Type::DECIMAL128) return is_text || arrow::is_floating(from.id());
   return ScaleOf(from) > ScaleOf(to);

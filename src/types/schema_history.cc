@@ -131,11 +131,6 @@ bool SpellsType(const std::string& stored, const std::string& text) {
          (!HudiParses(text) && (stored != "string" || text == "null"));
 }
 
-std::optional<std::string> DocOf(const AvroField& field) {
-  const auto doc = HistoryJson::parse(Lookup(field.attributes, "doc"), nullptr, false);
-  return doc.is_string() ? std::optional(doc.get<std::string>()) : std::nullopt;
-}
-
 // Like Hudi, numbers a record's fields first, and then what they hold.
 void NumberType(const AvroSchema& type, const NumberedColumn* before, int64_t& max_id,
                 NumberedColumn& column) {

@@ -1,9 +1,10 @@
 #include "types/spark_calendar.h"
 
-#include <array>
+#include <fmt/compile.h>
 
 #include "base/text.h"
 #include "types/spark_values.h"
+#include "types/text_cursor.h"
 #include "types/value_text.h"
 
 namespace parka::spark {
@@ -45,59 +46,33 @@ std::string_view WithoutAbbreviation(std::string_view name) {
   return found == regions.end() ? name : found->second;
 }
 
-class Cursor {
- public:
-  explicit Cursor(std::string_view text) : rest_(text) {}
-
-  std::string_view rest() const { return rest_; }
-
-  bool Accept(char c) {
-    const bool is_there = rest_.starts_with(c);
-    rest_.remove_prefix(is_there ? 1 : 0);
-    return is_there;
+// A date may end after its year or its month.
+bool TakeDate(TextCursor& in, int year_digits, CivilDate& date) {
+  const bool is_negative = in.TakeOneOf("+-") == '-';
+  if (!in.TakeNumber(4, year_digits, date.year)) return false;
+  if (is_negative) date.year = -date.year;
+  for (int64_t* part : {&date.month, &date.day}) {
+    if (!in.done() && !(in.Take('-') && in.TakeNumber(1, 2, *part))) return false;
   }
-
-  std::string_view TakeDigits() {
-    const std::string_view digits = rest_.substr(0, rest_.find_first_not_of("0123456789"));
-    rest_.remove_prefix(digits.size());
-    return digits;
-  }
-
-  bool Read(int64_t& number, size_t least = 1, size_t most = 2) {
-    const std::string_view digits = TakeDigits();
-    number = ParseInt(digits).value_or(0);
-    return digits.size() >= least && digits.size() <= most;
-  }
-
-  /// A date may end after its year or its month.
-  bool ReadDate(CivilDate& date, size_t year_digits) {
-    const bool is_negative = !Accept('+') && Accept('-');
-    if (!Read(date.year, 4, year_digits)) return false;
-    if (is_negative) date.year = -date.year;
-    return rest_.empty() ||
-           (Accept('-') && Read(date.month) && (rest_.empty() || (Accept('-') && Read(date.day))));
-  }
-
- private:
-  std::string_view rest_;
-};
+  return true;
+}
 
 // +h, +hh, +h:m, +hh:mm:ss, +hhmm or +hhmmss.
 std::optional<int64_t> ParseZoneOffset(std::string_view text) {
-  Cursor cursor(text.substr(1));
-  const std::string_view first = cursor.TakeDigits();
-  std::array<int64_t, 3> parts = {ParseInt(first.substr(0, 2)).value_or(99)};
-  if (first.size() == 4 || first.size() == 6) {
-    for (size_t i = 1; i < first.size() / 2; ++i) parts[i] = *ParseInt(first.substr(i * 2, 2));
-  } else if (first.size() > 2 ||
-             (cursor.Accept(':') && (!cursor.Read(parts[1], cursor.rest().size() == 1 ? 1 : 2) ||
-                                     (cursor.Accept(':') && !cursor.Read(parts[2], 2))))) {
+  TextCursor in(text.substr(1));
+  int64_t hours = 0;
+  int64_t minutes = 0;
+  int64_t seconds = 0;
+  if (in.DigitsAhead() == 4 || in.DigitsAhead() == 6) {
+    for (int64_t* part : {&hours, &minutes, &seconds}) in.TakeDigits(2, *part);
+  } else if (!in.TakeNumber(1, 2, hours) ||
+             (in.Take(':') && (!in.TakeNumber(in.rest().size() == 1 ? 1 : 2, 2, minutes) ||
+                               (in.Take(':') && !in.TakeNumber(2, 2, seconds))))) {
     return std::nullopt;
   }
-  const int64_t seconds = (parts[0] * 3600) + (parts[1] * 60) + parts[2];
-  if (!cursor.rest().empty() || parts[1] > 59 || parts[2] > 59 || seconds > 18 * 3600)
-    return std::nullopt;
-  return (text[0] == '-' ? -seconds : seconds) * kMicrosPerSecond;
+  const int64_t total = (hours * 3600) + (minutes * 60) + seconds;
+  if (!in.done() || minutes > 59 || seconds > 59 || total > 18 * 3600) return std::nullopt;
+  return (text[0] == '-' ? -total : total) * kMicrosPerSecond;
 }
 
 Zone KnownZone(std::string_view name) {
@@ -140,6 +115,33 @@ std::optional<int64_t> CivilTime::Local() const {
   }
   return (*days * kMicrosPerDay) + (((hour * 3600) + (minute * 60) + second) * kMicrosPerSecond) +
          micros;
+}
+
+int64_t CivilTime::Field(char letter) const {
+  switch (letter) {
+    case 'M':
+      return date.month;
+    case 'd':
+      return date.day;
+    case 'D':
+      return *date.Days() - *CivilDate{date.year}.Days() + 1;
+    case 'E':
+      return (((*date.Days() % 7) + 10) % 7) + 1;
+    case 'a':
+      return hour / 12;
+    case 'h':
+      return ((hour + 11) % 12) + 1;
+    case 'H':
+      return hour;
+    case 'k':
+      return ((hour + 23) % 24) + 1;
+    case 'K':
+      return hour % 12;
+    case 'm':
+      return minute;
+    default:
+      return second;
+  }
 }
 
 std::optional<Zone> Zone::Find(std::string_view name) {
@@ -201,8 +203,8 @@ std::string OffsetText(int64_t offset) {
 
 std::string DateText(int64_t days) {
   const auto [year, month, day] = CivilDate::Of(days);
-  const char* sign = year < 0 ? "-" : year > 9999 ? "+" : "";
-  return fmt::format("{}{:04}-{:02}-{:02}", sign, std::abs(year), month, day);
+  const std::string_view sign = year < 0 ? "-" : year > 9999 ? "+" : "";
+  return fmt::format(FMT_COMPILE("{}{:04}-{:02}-{:02}"), sign, std::abs(year), month, day);
 }
 
 std::string TimeText(int64_t local) {
@@ -214,12 +216,9 @@ std::string TimeText(int64_t local) {
 }
 
 std::optional<int32_t> ParseDate(std::string_view text) {
-  Cursor cursor(TrimControls(text));
+  TextCursor in(TrimControls(text));
   CivilDate date;
-  if (!cursor.ReadDate(date, 7) ||
-      !(cursor.rest().empty() || cursor.Accept(' ') || cursor.Accept('T'))) {
-    return std::nullopt;
-  }
+  if (!TakeDate(in, 7, date) || !(in.done() || in.TakeOneOf(" T"))) return std::nullopt;
   const auto days = date.Days();
   if (!days || std::abs(*days) >= INT32_MAX) return std::nullopt;
   return static_cast<int32_t>(*days);
@@ -227,27 +226,26 @@ std::optional<int32_t> ParseDate(std::string_view text) {
 
 std::optional<WrittenTime> ParseTime(std::string_view text) {
   text = TrimControls(text);
-  Cursor cursor(text);
+  TextCursor in(text);
   WrittenTime written;
   CivilTime& time = written.time;
-  written.has_date = !cursor.Accept('T') && text.find(':') > 2;
+  written.has_date = !in.Take('T') && text.find(':') > 2;
   if (written.has_date) {
-    if (!cursor.ReadDate(time.date, 6)) return std::nullopt;
-    if (cursor.rest().empty()) return written;
-    if (!cursor.Accept(' ') && !cursor.Accept('T')) return std::nullopt;
+    if (!TakeDate(in, 6, time.date)) return std::nullopt;
+    if (in.done()) return written;
+    if (!in.TakeOneOf(" T")) return std::nullopt;
   }
-  if (!cursor.Read(time.hour)) return std::nullopt;
+  if (!in.TakeNumber(1, 2, time.hour)) return std::nullopt;
   for (int64_t* part : {&time.minute, &time.second}) {
-    if (cursor.rest().empty()) return written;
-    if (!cursor.Accept(':') || !cursor.Read(*part)) return std::nullopt;
+    if (in.done()) return written;
+    if (!in.Take(':') || !in.TakeNumber(1, 2, *part)) return std::nullopt;
   }
-  if (cursor.Accept('.')) {
-    std::string fraction(cursor.TakeDigits());
-    fraction.resize(6, '0');
-    time.micros = *ParseInt(fraction);
+  if (in.Take('.')) {
+    in.TakeFraction(6, time.micros);
+    in.TakeBytes(in.DigitsAhead());
   }
-  if (cursor.rest().empty()) return written;
-  written.zone = Remembered<std::optional<Zone>, Zone::Find>(TrimControls(cursor.rest()));
+  if (in.done()) return written;
+  written.zone = Remembered<std::optional<Zone>, Zone::Find>(TrimControls(in.rest()));
   return written.zone ? std::optional(std::move(written)) : std::nullopt;
 }
 

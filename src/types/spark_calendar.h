@@ -33,6 +33,8 @@ struct CivilTime {
   static CivilTime Of(int64_t local);
   /// Empty if there is no such time.
   std::optional<int64_t> Local() const;
+  /// The number for a letter that the date patterns of Java and Joda share. Monday is 1.
+  int64_t Field(char letter) const;
 };
 
 /// Each thread needs its own copy.

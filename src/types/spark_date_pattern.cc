@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <utility>
 
 #include "base/text.h"
 #include "types/spark_values.h"
-#include "types/value_text.h"
+#include "types/text_cursor.h"
 
 namespace parka::spark {
 namespace {
@@ -16,10 +17,7 @@ constexpr size_t kAnyWidth = 18;
 constexpr std::string_view kPatternLetters = "GyMLdDEFQqahHkKmsSVXxZO";
 constexpr std::string_view kMostRepeats = "46442341441222222925554";
 
-constexpr auto kDayNames = std::to_array<std::string_view>(
-    {"Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday"});
-
-// The words of a part that is no number, for its values from 0, or for months from 1.
+// The words of a part that is no number, for its values from FirstValueOf.
 std::vector<std::string_view> WordsOf(char letter, size_t count) {
   if (letter == 'a') return {"AM", "PM"};
   if (letter == 'G' && count == 4) return {"Before Christ", "Anno Domini"};
@@ -28,10 +26,12 @@ std::vector<std::string_view> WordsOf(char letter, size_t count) {
     return {"1st quarter", "2nd quarter", "3rd quarter", "4th quarter"};
   if (letter == 'Q') return {"Q1", "Q2", "Q3", "Q4"};
   std::vector<std::string_view> words(kMonthNames.begin(), kMonthNames.end());
-  if (letter == 'E') words.assign(kDayNames.begin(), kDayNames.end());
+  if (letter == 'E') words.assign(kWeekdayNames.begin(), kWeekdayNames.end());
   for (std::string_view& word : words) word = word.substr(0, count == 4 ? word.size() : 3);
   return words;
 }
+
+int FirstValueOf(char letter) { return letter == 'a' || letter == 'G' ? 0 : 1; }
 
 bool IsOffsetLetter(char letter) {
   return std::string_view("XxZO").find(letter) != std::string_view::npos;
@@ -51,37 +51,10 @@ std::string FormatOffset(char letter, size_t count, int64_t offset) {
   return text;
 }
 
-int64_t FieldOfTime(char letter, const CivilTime& time, int64_t days) {
-  switch (letter) {
-    case 'G':
-      return time.date.year > 0 ? 1 : 0;
-    case 'M':
-      return time.date.month;
-    case 'd':
-      return time.date.day;
-    case 'D':
-      return days - *CivilDate{time.date.year}.Days() + 1;
-    case 'E':
-      return ((days % 7) + 7) % 7;
-    case 'F':
-      return ((time.date.day - 1) % 7) + 1;
-    case 'Q':
-      return (time.date.month + 2) / 3;
-    case 'a':
-      return time.hour / 12;
-    case 'h':
-      return ((time.hour + 11) % 12) + 1;
-    case 'H':
-      return time.hour;
-    case 'k':
-      return ((time.hour + 23) % 24) + 1;
-    case 'K':
-      return time.hour % 12;
-    case 'm':
-      return time.minute;
-    default:
-      return time.second;
-  }
+int64_t FieldOfTime(char letter, const CivilTime& time) {
+  if (letter == 'G') return time.date.year > 0 ? 1 : 0;
+  if (letter == 'F') return ((time.date.day - 1) % 7) + 1;
+  return letter == 'Q' ? (time.date.month + 2) / 3 : time.Field(letter);
 }
 
 }  // namespace
@@ -150,10 +123,9 @@ std::string DatePattern::Format(int64_t time, Zone* zone) const {
       if (zone == nullptr) FailQuery("a zoneless time has no {}", letter);
       text += letter == 'V' ? zone->id() : FormatOffset(letter, count, local - time);
     } else {
-      const int64_t value = FieldOfTime(letter, civil, FloorDivide(local, kMicrosPerDay));
-      text += part.Widths().first > 0
-                  ? fmt::format("{:0{}}", value, count)
-                  : WordsOf(letter, count)[value - (letter == 'M' || letter == 'Q' ? 1 : 0)];
+      const int64_t value = FieldOfTime(letter, civil);
+      text += part.Widths().first > 0 ? fmt::format("{:0{}}", value, count)
+                                      : WordsOf(letter, count)[value - FirstValueOf(letter)];
     }
   }
   return text;
@@ -162,48 +134,26 @@ std::string DatePattern::Format(int64_t time, Zone* zone) const {
 class DatePattern::Reader {
  public:
   Reader(const DatePattern& pattern, std::string_view text)
-      : parts_(pattern.parts_), has_era_(pattern.has_era_), state_{text} {}
+      : parts_(pattern.parts_), has_era_(pattern.has_era_), in_(text) {}
 
   std::optional<WrittenTime> Run() {
     size_t at = 0;
-    if (!ReadSection(at) || !state_.rest.empty()) return std::nullopt;
+    if (!ReadSection(at) || !in_.done()) return std::nullopt;
     const auto date = Date();
     const auto hour = Hour();
     if (!date || !hour) return std::nullopt;
     const CivilTime time{*date, *hour, Field('m').value_or(0), Field('s').value_or(0),
                          Field('S').value_or(0)};
-    return time.Local() ? std::optional(WrittenTime{time, true, state_.zone}) : std::nullopt;
+    return time.Local() ? std::optional(WrittenTime{time, true, zone_}) : std::nullopt;
   }
 
  private:
   static constexpr std::string_view kFields = "GyMdDahHkKmsS";
 
-  struct State {
-    std::string_view rest;
-    std::array<std::optional<int64_t>, kFields.size()> fields;
-    std::optional<Zone> zone;
-  };
-
-  std::optional<int64_t>& Field(char letter) { return state_.fields[kFields.find(letter)]; }
+  std::optional<int64_t>& Field(char letter) { return fields_[kFields.find(letter)]; }
 
   bool Set(char letter, int64_t value) {
     return std::exchange(Field(letter), value).value_or(value) == value;
-  }
-
-  bool Accept(std::string_view text) {
-    const bool is_there = EqualsIgnoreCase(state_.rest.substr(0, text.size()), text);
-    state_.rest.remove_prefix(is_there ? text.size() : 0);
-    return is_there;
-  }
-
-  size_t DigitsAhead() const {
-    return std::min(state_.rest.find_first_not_of("0123456789"), state_.rest.size());
-  }
-
-  std::string Take(size_t size) {
-    std::string text(state_.rest.substr(0, size));
-    state_.rest.remove_prefix(text.size());
-    return text;
   }
 
   // Leaves `at` on the bracket that ends the section. An optional one is read whole or not at all.
@@ -214,27 +164,29 @@ class DatePattern::Reader {
         fits = fits && ReadPart(at);
         continue;
       }
-      const State before = state_;
-      if (!ReadSection(++at)) state_ = before;
+      const auto before = std::tuple(in_, fields_, zone_);
+      if (!ReadSection(++at)) std::tie(in_, fields_, zone_) = before;
     }
     return fits;
   }
 
   bool ReadPart(size_t at) {
     const auto& [letter, count, literal] = parts_[at];
-    if (letter == 0) return Accept(literal);
+    if (letter == 0) return in_.TakeWord(literal);
     if (IsOffsetLetter(letter) && letter != 'O' && (letter != 'Z' || count != 4))
       return ReadOffset(letter, count);
     if (kFields.find(letter) == std::string_view::npos)
       FailQuery("parsing '{}' in a date pattern is not supported", std::string(count, letter));
     if (parts_[at].Widths().first > 0) return ReadNumber(at);
     if (letter == 'S') {
-      std::string fraction = Take(std::min(count, DigitsAhead()));
-      return !fraction.empty() && Set(letter, *ParseInt(fraction.append(6, '0').substr(0, 6)));
+      int64_t micros = 0;
+      return TextCursor(in_.TakeBytes(std::min(count, in_.DigitsAhead()))).TakeFraction(6, micros) >
+                 0 &&
+             Set(letter, micros);
     }
-    int64_t value = letter == 'M' ? 1 : 0;
+    int64_t value = FirstValueOf(letter);
     for (const std::string_view word : WordsOf(letter, count)) {
-      if (Accept(word)) return Set(letter, value);
+      if (in_.TakeWord(word)) return Set(letter, value);
       ++value;
     }
     return false;
@@ -256,13 +208,13 @@ class DatePattern::Reader {
     const Part& part = parts_[at];
     const auto [least, most] = part.Widths();
     const bool is_padded_year = part.letter == 'y' && part.count >= 4;
-    const bool is_negative = most == kAnyWidth && Accept("-");
-    const bool has_plus = is_padded_year && !is_negative && Accept("+");
-    const size_t ahead = DigitsAhead();
+    const bool is_negative = most == kAnyWidth && in_.TakeWord("-");
+    const bool has_plus = is_padded_year && !is_negative && in_.TakeWord("+");
+    const size_t ahead = in_.DigitsAhead();
     const size_t width = std::clamp(ahead - std::min(ahead, DigitsToLeave(at)), least, most);
     if (ahead < least || (is_padded_year && !is_negative && has_plus != (width > least)))
       return false;
-    const int64_t value = *ParseInt(Take(width));
+    const int64_t value = *ParseInt(in_.TakeBytes(width));
     if (is_negative) return part.letter == 'y' && value != 0 && Set('y', -value);
     return Set(part.letter, part.letter == 'y' && part.count == 2 ? 2000 + value : value);
   }
@@ -271,22 +223,22 @@ class DatePattern::Reader {
     std::string offset = "Z";
     const bool takes_z = letter == 'X' || (letter == 'Z' && count == 5);
     if (letter == 'Z' && count < 4) count = 2;
-    if (!takes_z || !Accept("Z")) {
-      offset = Take(1);
+    if (!takes_z || !in_.TakeWord("Z")) {
+      offset = in_.TakeBytes(1);
       const std::string_view separator = count == 3 || count == 5 ? ":" : "";
       for (size_t parts = 0; parts < (count < 4 ? 2U : 3U); ++parts) {
-        const std::string_view before = state_.rest;
-        if ((parts == 0 || Accept(separator)) && DigitsAhead() >= 2) {
-          offset += Take(2);
+        const TextCursor before = in_;
+        if ((parts == 0 || in_.TakeWord(separator)) && in_.DigitsAhead() >= 2) {
+          offset += in_.TakeBytes(2);
           continue;
         }
-        state_.rest = before;
+        in_ = before;
         if (parts < (count == 1 ? 1U : 2U)) return false;
       }
       if (offset[0] != '+' && offset[0] != '-') return false;
     }
-    state_.zone = Zone::Find(offset);
-    return state_.zone.has_value();
+    zone_ = Zone::Find(offset);
+    return zone_.has_value();
   }
 
   std::optional<CivilDate> Date() {
@@ -314,7 +266,9 @@ class DatePattern::Reader {
 
   const std::vector<Part>& parts_;
   const bool has_era_;
-  State state_;
+  TextCursor in_;
+  std::array<std::optional<int64_t>, kFields.size()> fields_;
+  std::optional<Zone> zone_;
 };
 
 std::optional<WrittenTime> DatePattern::Parse(std::string_view text) const {

@@ -3,8 +3,8 @@
 #include <arrow/api.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/encodings.h"
 #include "base/text.h"
 #include "types/conversion.h"
 #include "types/type_words.h"
@@ -124,18 +124,14 @@ Status TextCast::AppendNumber(std::string_view text, bool is_json_number,
                     "is written",
                     TypeWord(*type_)));
   }
+  const auto append_nearest = [&]<typename T>(T value) {
+    if (!rules_.is_declared && !number->IsKeptBy(value)) return NeedsDeclaring("would be rounded");
+    return AppendAs<typename arrow::CTypeTraits<T>::BuilderType>(builder, value);
+  };
   if (id == Type::DOUBLE) {
-    if (const auto value = number->ToDouble()) {
-      if (!rules_.is_declared && !number->IsKeptBy(*value))
-        return NeedsDeclaring("would be rounded");
-      return AppendAs<arrow::DoubleBuilder>(builder, *value);
-    }
+    if (const auto value = number->ToDouble()) return append_nearest(*value);
   } else if (id == Type::FLOAT) {
-    if (const auto value = number->ToFloat()) {
-      if (!rules_.is_declared && !number->IsKeptBy(*value))
-        return NeedsDeclaring("would be rounded");
-      return AppendAs<arrow::FloatBuilder>(builder, *value);
-    }
+    if (const auto value = number->ToFloat()) return append_nearest(*value);
   } else if (id == Type::DECIMAL128) {
     const auto& decimal = static_cast<const arrow::DecimalType&>(*type_);
     if (const auto value = number->Unscaled(decimal.precision(), decimal.scale())) {
@@ -189,10 +185,7 @@ Status TextCast::AppendDate(std::string_view text, arrow::ArrayBuilder& builder)
   int64_t offset = date->offset_seconds;
   if (rules_.zone && !date->has_offset) {
     const int64_t local = day * kMillisPerDay + date->nanos / 1'000'000;
-    // As in Java, a time that the clocks skip has the offset from before.
-    const auto instant = rules_.zone->ToUtc(local);
-    offset =
-        (instant ? local - *instant : rules_.zone->At(local - kMillisPerDay).offset_millis) / 1000;
+    offset = (local - rules_.zone->ToUtcLeniently(local)) / 1000;
   }
   const Int128 ticks =
       Int128{int64_t{day} * 86'400 - offset} * (1'000'000'000 / tick) + date->nanos / tick;
@@ -217,20 +210,30 @@ Status TextCast::AppendTicks(std::string_view text, arrow::ArrayBuilder& builder
   return builder.AppendScalar(*value);
 }
 
-Status TextCast::AppendBytes(std::string_view text, arrow::ArrayBuilder& builder) {
-  bytes_.clear();
-  for (size_t at = 0; at < text.size(); at += 2) {
-    uint8_t byte = 0;
-    const char* pair = &text[at];
-    if (at + 1 == text.size() || std::from_chars(pair, pair + 2, byte, 16).ptr != pair + 2) {
-      return IsNot("binary data in hex", text);
-    }
-    bytes_ += static_cast<char>(byte);
-  }
-  const std::string_view bytes = bytes_;
-  if (type_->id() == arrow::Type::BINARY) return AppendAs<arrow::BinaryBuilder>(builder, bytes);
-  if (std::ssize(bytes) != type_->byte_width()) return DoesNotFit();
-  return AppendAs<arrow::FixedSizeBinaryBuilder>(builder, bytes);
+Status TextCast::AppendBytes(std::string_view text, arrow::ArrayBuilder& builder) const {
+  const auto bytes = BytesOfHex(text);
+  if (!bytes) return IsNot("binary data in hex", text);
+  if (type_->id() == arrow::Type::BINARY) return AppendAs<arrow::BinaryBuilder>(builder, *bytes);
+  if (std::ssize(*bytes) != type_->byte_width()) return DoesNotFit();
+  return AppendAs<arrow::FixedSizeBinaryBuilder>(builder, *bytes);
+}
+
+Conversion TextConversion(const ConversionSpec& spec) {
+  using arrow::Type;
+  const Type::type to = spec.to->id();
+  const bool is_spelled = to == Type::BOOL || arrow::is_numeric(to) || to == Type::DECIMAL128 ||
+                          NanosPerTick(*spec.to) > 0;
+  if (!spec.is_input() || !IsTextType(*spec.from) || !is_spelled) return {};
+  return [spec, to_plain = BytesConversion({spec.from, arrow::utf8(), spec.source, spec.path})](
+             const DataPtr& data) -> Result<DataPtr> {
+    PARKA_ASSIGN(const DataPtr plain, to_plain(data));
+    TextCast cast(spec.to,
+                  {.spelling = {.mark = Spelling::Mark::kPoint}, .is_declared = spec.is_declared});
+    return FromEachText<arrow::ArrayBuilder>(plain, spec, [&](auto text, auto& builder) {
+      const Status fault = cast.Append(text, false, builder);
+      return fault.ok() ? fault : Invalid("{} {}", Excerpt(text), fault.message());
+    });
+  };
 }
 
 }  // namespace parka

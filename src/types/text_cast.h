@@ -50,7 +50,7 @@ class TextCast {
   Status AppendDate(std::string_view text, arrow::ArrayBuilder& builder);
   Status AppendTime(std::string_view text, arrow::ArrayBuilder& builder) const;
   Status AppendTicks(std::string_view text, arrow::ArrayBuilder& builder) const;
-  Status AppendBytes(std::string_view text, arrow::ArrayBuilder& builder);
+  Status AppendBytes(std::string_view text, arrow::ArrayBuilder& builder) const;
   Status IsNot(std::string_view wanted, std::string_view text) const;
   Status NeedsDeclaring(std::string_view fault) const;
   Status DoesNotFit() const;
@@ -58,7 +58,6 @@ class TextCast {
   TypePtr type_;
   TextRules rules_;
   NumberReader reader_;
-  std::string bytes_;
 };
 
 }  // namespace parka

@@ -72,4 +72,9 @@ std::optional<int64_t> TimeZone::ToUtc(int64_t local_millis) {
   return std::nullopt;
 }
 
+int64_t TimeZone::ToUtcLeniently(int64_t local_millis) {
+  const auto instant = ToUtc(local_millis);
+  return instant ? *instant : local_millis - At(local_millis - kMillisPerDay).offset_millis;
+}
+
 }  // namespace parka

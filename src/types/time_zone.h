@@ -2,13 +2,13 @@
 
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 #include <vector>
 
-#include <array>
 #include "base/error.h"
 
 namespace parka {
@@ -20,6 +20,8 @@ inline constexpr int64_t kMillisPerDay = 24 * kMillisPerHour;
 inline constexpr std::array<std::string_view, 12> kMonthNames = {
     "January", "February", "March",     "April",   "May",      "June",
     "July",    "August",   "September", "October", "November", "December"};
+inline constexpr std::array<std::string_view, 7> kWeekdayNames = {
+    "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"};
 
 /// What a wall clock shows, and how far that is ahead of UTC.
 struct ZonedTime {
@@ -39,6 +41,8 @@ class TimeZone {
 
   /// The earlier instant where clocks go back; none where they skip `local_millis`.
   std::optional<int64_t> ToUtc(int64_t local_millis);
+  /// As in Java, a time that the clocks skip has the offset from before, and so moves forward.
+  int64_t ToUtcLeniently(int64_t local_millis);
 
  private:
   const std::chrono::time_zone* rules_ = nullptr;

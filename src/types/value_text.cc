@@ -5,11 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <chrono>
 #include <cmath>
 
-#include "base/text.h"
 #include "types/conversion.h"
+#include "types/spark_calendar.h"
 
 namespace parka {
 namespace {
@@ -90,15 +89,7 @@ void WriteDecimal(const arrow::ArrayData& values, int64_t row, std::string& out)
 }
 
 void WriteDate(const arrow::ArrayData& values, int64_t row, std::string& out) {
-  // The calendar repeats every 400 years, which keeps any day within std::chrono's years.
-  constexpr int kDaysPerCycle = 146097;
-  const int32_t day = values.GetValues<int32_t>(1)[row];
-  const std::chrono::year_month_day date{
-      std::chrono::sys_days(std::chrono::days(day % kDaysPerCycle))};
-  const int year = static_cast<int>(date.year()) + day / kDaysPerCycle * 400;
-  if (year < 0 || year > 9999) out += year < 0 ? '-' : '+';
-  fmt::format_to(std::back_inserter(out), "{:04}-{:02}-{:02}", std::abs(year),
-                 static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
+  out += spark::DateText(values.GetValues<int32_t>(1)[row]);
 }
 
 }  // namespace
@@ -165,41 +156,6 @@ double WidenFloat(float value) {
   std::from_chars(
       text, std::to_chars(text, std::end(text), value, std::chars_format::scientific).ptr, wide);
   return wide;
-}
-
-std::optional<ScaledNumber> ParseScaled(std::string_view text, int scale) {
-  const bool negative = text.starts_with('-');
-  if (negative || text.starts_with('+')) text.remove_prefix(1);
-  int64_t exponent = 0;
-  if (const size_t mark = text.find_first_of("eE"); mark != std::string_view::npos) {
-    const auto parsed = ParseInt(text.substr(mark + (text.substr(mark + 1, 1) == "+" ? 2 : 1)));
-    if (!parsed) return std::nullopt;
-    exponent = std::clamp<int64_t>(*parsed, INT32_MIN, INT32_MAX);
-    text = text.substr(0, mark);
-  }
-  const size_t point = text.find('.');
-  if (text.empty() || text == "." || point != text.rfind('.') ||
-      text.find_first_not_of("0123456789.") != std::string_view::npos) {
-    return std::nullopt;
-  }
-
-  const Int128 limit = PowerOfTen(38);
-  ScaledNumber number;
-  const auto push = [&](int digit) {
-    number.floor = number.floor >= limit / 10 ? limit : number.floor * 10 + digit;
-  };
-  int64_t whole_digits = static_cast<int64_t>(std::min(point, text.size())) + exponent + scale;
-  for (const char c : text) {
-    if (c == '.') continue;
-    if (whole_digits-- > 0) {
-      push(c - '0');
-    } else if (c != '0') {
-      number.exact = false;
-    }
-  }
-  for (int64_t zeros = std::min<int64_t>(whole_digits, 39); zeros > 0; --zeros) push(0);
-  if (negative) number.floor = -number.floor - (number.exact ? 0 : 1);
-  return number;
 }
 
 }  // namespace parka

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -66,14 +65,5 @@ Result<std::shared_ptr<arrow::ArrayData>> WriteValues(const arrow::ArrayData& va
 
 /// The double with the float's shortest digits, which is how Hudi promotes: 0.1f gives 0.1.
 double WidenFloat(float value);
-
-struct ScaledNumber {
-  /// Stops a little beyond 38 digits.
-  Int128 floor = 0;
-  bool exact = true;
-};
-
-/// A number such as "-12.5" or "1E3", times ten to the power of `scale`.
-std::optional<ScaledNumber> ParseScaled(std::string_view text, int scale);
 
 }  // namespace parka

@@ -12,6 +12,7 @@
 #include "format/avro_sample.h"
 #include "format/bytes.h"
 #include "support/check.h"
+#include "types/projection.h"
 
 namespace parka::test {
 namespace {
@@ -183,7 +184,10 @@ TEST(AvroDecoder, ResolvesOrderPromotionsAndDefaultsAtEveryDepth) {
       {"name":"raw","type":"bytes","default":"ok"}, {"name":"n","type":"double"})");
   const std::string record = Must(EncodeAvroDatum(
       *writer, json::parse(R"({"n":3,"dropped":"x","items":[{"a":8},null,{"a":9}]})")));
-  ExpectSameRows(Must(Must(AvroDecoder::Resolve(writer, reader))->Decode({{record}})),
+  const BatchPtr rows = Must(Must(CompileAvroInput(writer, {reader, true}))->Decode({{record}}));
+  const auto promotion = Must(Projection::Compile(rows->schema(), Must(ToArrowSchema(*reader)),
+                                                  Projection::Source::kInput));
+  ExpectSameRows(Must(promotion->Apply(*rows)),
                  BatchOf(Must(ToArrowSchema(*reader)),
                          R"([[[[[4, 5], "8"], null, [[4, 5], "9"]], null, "ok", 3]])"));
 }

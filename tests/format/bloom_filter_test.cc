@@ -69,9 +69,12 @@ TEST(BloomFilter, GrowsByRowsAndKeepsEveryKeyThroughItsText) {
   EXPECT_EQ(parsed.Probe(*NumberedKeys(0, 1000)).size(), 300);
   EXPECT_THAT(parsed.Probe(*NumberedKeys(298, 5)), testing::ElementsAre(0, 1));
 
-  const auto simple = Must(BloomFilter::Parse(filter.SerializeSimple(), "SIMPLE"));
+  // A row, after the 25 bytes that describe them all, is a whole filter of type SIMPLE.
+  const std::string rows = Must(arrow::util::base64_decode(filter.Serialize())).substr(25);
+  const auto simple = Must(
+      BloomFilter::Parse(arrow::util::base64_encode(rows.substr(0, rows.size() / 3)), "SIMPLE"));
   EXPECT_EQ(simple.row_count(), 1);
-  EXPECT_EQ(simple.Probe(*NumberedKeys(0, 300)).size(), 300);
+  EXPECT_EQ(simple.Probe(*NumberedKeys(0, 300)).size(), 100);
 }
 
 TEST(BloomFilter, DamageIsRefused) {

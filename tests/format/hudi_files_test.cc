@@ -54,7 +54,7 @@ class HudiFiles : public testing::Test {
 
 std::string ReencodeDataBlock(arrow::io::RandomAccessFile& file, const LogBlock& block) {
   const auto schema = Must(ParseAvroSchema(block.header(LogHeader::kSchema)));
-  const auto decoder = Must(AvroDecoder::Resolve(schema, schema));
+  const auto decoder = Must(AvroDecoder::CompileAll(schema));
   std::string framed;
   int32_t count = 0;
   Must(VisitAvroRecords(file, block, 1000, [&](auto records) {

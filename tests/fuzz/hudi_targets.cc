@@ -134,8 +134,9 @@ void RunPositions(std::string_view input) {
 std::vector<std::string> BloomSeeds() {
   BloomFilter filter(1, 0.01);
   filter.Add(static_cast<const arrow::StringArray&>(*TwoKeys()));
-  return {*arrow::util::base64_decode(filter.Serialize()),
-          *arrow::util::base64_decode(filter.SerializeSimple())};
+  const std::string dynamic = *arrow::util::base64_decode(filter.Serialize());
+  // Each of its two rows is a filter of type SIMPLE.
+  return {dynamic, dynamic.substr(25, (dynamic.size() - 25) / 2)};
 }
 
 void RunBloomFilter(std::string_view input) {

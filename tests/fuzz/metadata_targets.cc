@@ -36,7 +36,6 @@ void RunHFile(std::string_view input) {
   if (file.size() >= 4) file.insert(file.size() - 4, kTrailerPadding, '\0');
   const auto reader = HFileReader::Open(test::FileOf(file), 0, std::ssize(file));
   if (!reader.ok()) return;
-  std::ignore = (*reader)->MetaBlock("bloomFilter");
   for (const std::string_view start : {"", "key"}) {
     HFileCursor cursor(*reader);
     Status status = cursor.Seek(start);

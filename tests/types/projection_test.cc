@@ -237,5 +237,20 @@ TEST(Projection, RefusesWhatCannotConvert) {
   EXPECT_EQ(RowOf(stored.status()), std::nullopt);
 }
 
+TEST(Projection, ConvertsTheRareNumbersAsTheCommonOnes) {
+  using namespace arrow;
+  for (const TypePtr& from : {int8(), int16(), uint8(), uint16(), uint32(), uint64(), float16()}) {
+    for (const auto source : {Projection::Source::kInput, Projection::Source::kStored}) {
+      for (const auto& [to, values] : {std::pair{int32(), "[1, null, 100]"},
+                                       {float64(), "[1, null, 100]"},
+                                       {decimal128(9, 1), R"(["1.0", null, "100.0"])"}}) {
+        const ArrayPtr given = ArrayOf(from, "[0, 1, null, 100]")->Slice(1);
+        EXPECT_TRUE(Must(ConvertArray(given, to, source, "c"))->Equals(ArrayOf(to, values)))
+            << from->ToString() << " to " << to->ToString();
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace parka::test

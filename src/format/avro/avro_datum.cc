@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/encodings.h"
 #include "format/avro/avro_binary.h"
 #include "format/avro/avro_blocks.h"
 
@@ -123,14 +124,10 @@ Status WriteDatum(const AvroSchema& type, const Datum& value, bool is_default, s
 std::optional<std::string> BytesOfDatum(const Datum& value, bool is_default) {
   if (value.is_binary()) return std::string(value.get_binary().begin(), value.get_binary().end());
   if (!is_default || !value.is_string()) return std::nullopt;
-  const auto& text = value.get_ref<const std::string&>();
-  std::string bytes;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto lead = static_cast<uint8_t>(text[i]);
-    if (lead > 0xC3) return std::nullopt;
-    bytes += static_cast<char>(lead < 0x80 ? lead : lead << 6 | (text[++i] & 0x3F));
-  }
-  return bytes;
+  std::u16string units;
+  ToUtf16(value.get_ref<const std::string&>(), units);
+  if (std::ranges::any_of(units, [](char16_t unit) { return unit > 0xFF; })) return std::nullopt;
+  return std::string(units.begin(), units.end());
 }
 
 std::optional<double> NumberOfDatum(const Datum& value, bool is_default) {

@@ -1,14 +1,11 @@
 #include "format/avro/avro_decoder.h"
 
-#include <arrow/array/util.h>
-#include <arrow/buffer_builder.h>
-#include <arrow/record_batch.h>
+#include <arrow/api.h>
 
 #include <algorithm>
 #include <array>
 #include <unordered_map>
 
-#include <arrow/api.h>
 #include "format/avro/avro_plan.h"
 
 // Records are decoded a tile at a time, and within a tile a column at a time, with a cursor for
@@ -442,8 +439,7 @@ class TiledAvroDecoder final : public AvroDecoder {
 }  // namespace
 
 Result<AvroDecoderPtr> AvroDecoder::Compile(const AvroSchemaPtr& writer,
-                                            const std::vector<std::string>& columns,
-                                            AvroOrigin origin) {
+                                            const std::vector<std::string>& columns) {
   PARKA_ASSIGN(AvroPlan plan, AvroPlan::Compile(writer));
   std::unordered_map<std::string, size_t> exact;
   std::unordered_map<std::string, size_t> any_case;
@@ -457,11 +453,17 @@ Result<AvroDecoderPtr> AvroDecoder::Compile(const AvroSchemaPtr& writer,
     const auto similar = any_case.find(ToLower(name));
     if (similar == any_case.end()) continue;
     const size_t position = exact.contains(name) ? exact[name] : similar->second;
-    PARKA_ASSIGN(fields.emplace_back(), ToArrowField(writer->fields[position], origin));
+    PARKA_ASSIGN(fields.emplace_back(), ToArrowField(writer->fields[position]));
     steps.push_back(plan.fields()[position]);
   }
   return std::make_shared<TiledAvroDecoder>(std::move(plan), arrow::schema(std::move(fields)),
                                             std::move(steps));
+}
+
+Result<AvroDecoderPtr> AvroDecoder::CompileAll(const AvroSchemaPtr& writer, AvroOrigin origin) {
+  PARKA_ASSIGN(const AvroPlan plan, AvroPlan::Compile(writer));
+  PARKA_ASSIGN(const SchemaPtr schema, ToArrowSchema(*writer, origin));
+  return std::make_shared<TiledAvroDecoder>(plan, schema, plan.fields());
 }
 
 }  // namespace parka

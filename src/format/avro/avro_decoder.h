@@ -17,14 +17,11 @@ class AvroDecoder {
  public:
   /// Keeps the top-level fields named in `columns` (in any letter case), in that order, and skips
   /// the rest. Names that the writer lacks are left out. Types are the writer's.
-  static Result<std::shared_ptr<const AvroDecoder>> Compile(const AvroSchemaPtr& writer,
-                                                            const std::vector<std::string>& columns,
-                                                            AvroOrigin origin = AvroOrigin::kTable);
-
-  /// Gives exactly ToArrowSchema(reader). At every depth, fields are reordered and promoted, and
-  /// one that the writer lacks takes the reader's default, or else null.
-  static Result<std::shared_ptr<const AvroDecoder>> Resolve(const AvroSchemaPtr& writer,
-                                                            const AvroSchemaPtr& reader);
+  static Result<std::shared_ptr<const AvroDecoder>> Compile(
+      const AvroSchemaPtr& writer, const std::vector<std::string>& columns);
+  /// Keeps every field.
+  static Result<std::shared_ptr<const AvroDecoder>> CompileAll(
+      const AvroSchemaPtr& writer, AvroOrigin origin = AvroOrigin::kTable);
   virtual ~AvroDecoder() = default;
 
   virtual const SchemaPtr& schema() const = 0;

@@ -6,15 +6,13 @@
 #include <arrow/util/bitmap_ops.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "base/big_endian.h"
-#include "format/avro/avro_plan.h"
 
 namespace parka {
 namespace {
 
-using SymbolIndexes = std::unordered_map<std::string_view, int32_t>;
+using SymbolIndexes = AvroEncoder::SymbolIndexes;
 
 /// A step with the buffers of its column, in one cache line.
 struct BoundStep {
@@ -237,47 +235,36 @@ class AvroRowWriter {
   std::string fault_;
 };
 
-class PlannedAvroEncoder final : public AvroEncoder {
- public:
-  PlannedAvroEncoder(AvroPlan plan, SchemaPtr schema)
-      : plan_(std::move(plan)), schema_(std::move(schema)) {
-    for (int32_t step = 0; step < plan_.size(); ++step) {
-      if (plan_[step].op != AvroOp::kEnum) continue;
-      SymbolIndexes& indexes = enums_[step];
-      const auto& symbols = plan_[step].type->symbols;
-      for (int32_t i = 0; i < std::ssize(symbols); ++i) indexes.try_emplace(symbols[i], i);
-    }
-  }
-
-  Status AppendFramed(const arrow::RecordBatch& batch, std::string& out) const override {
-    if (batch.num_columns() < schema_->num_fields()) {
-      return Invalid("the rows lack column {}", schema_->field(batch.num_columns())->name());
-    }
-    AvroRowWriter writer(plan_, out);
-    for (int i = 0; i < schema_->num_fields(); ++i) {
-      const arrow::ArrayData& column = *batch.column_data()[i];
-      const arrow::Field& field = *schema_->field(i);
-      if (!SameLayout(*column.type, *field.type())) {
-        return Invalid("column {} is {}, not {}", field.name(), column.type->ToString(),
-                       field.type()->ToString());
-      }
-      writer.Bind(plan_.fields()[i], column, enums_);
-    }
-    return writer.WriteRows(batch.num_rows());
-  }
-
- private:
-  const AvroPlan plan_;
-  const SchemaPtr schema_;
-  std::unordered_map<int32_t, SymbolIndexes> enums_;  ///< By step.
-};
-
 }  // namespace
 
 Result<AvroEncoderPtr> AvroEncoder::Compile(const AvroSchemaPtr& record) {
-  PARKA_ASSIGN(SchemaPtr schema, ToArrowSchema(*record));
-  PARKA_ASSIGN(AvroPlan plan, AvroPlan::Compile(record));
-  return std::make_shared<PlannedAvroEncoder>(std::move(plan), std::move(schema));
+  auto encoder = std::make_shared<AvroEncoder>();
+  PARKA_ASSIGN(encoder->schema_, ToArrowSchema(*record));
+  PARKA_ASSIGN(encoder->plan_, AvroPlan::Compile(record));
+  for (int32_t step = 0; step < encoder->plan_.size(); ++step) {
+    if (encoder->plan_[step].op != AvroOp::kEnum) continue;
+    SymbolIndexes& indexes = encoder->enums_[step];
+    const auto& symbols = encoder->plan_[step].type->symbols;
+    for (int32_t i = 0; i < std::ssize(symbols); ++i) indexes.try_emplace(symbols[i], i);
+  }
+  return encoder;
+}
+
+Status AvroEncoder::AppendFramed(const arrow::RecordBatch& batch, std::string& out) const {
+  if (batch.num_columns() < schema_->num_fields()) {
+    return Invalid("the rows lack column {}", schema_->field(batch.num_columns())->name());
+  }
+  AvroRowWriter writer(plan_, out);
+  for (int i = 0; i < schema_->num_fields(); ++i) {
+    const arrow::ArrayData& column = *batch.column_data()[i];
+    const arrow::Field& field = *schema_->field(i);
+    if (!SameLayout(*column.type, *field.type())) {
+      return Invalid("column {} is {}, not {}", field.name(), column.type->ToString(),
+                     field.type()->ToString());
+    }
+    writer.Bind(plan_.fields()[i], column, enums_);
+  }
+  return writer.WriteRows(batch.num_rows());
 }
 
 }  // namespace parka

@@ -309,9 +309,7 @@ Result<AvroDecoderPtr> CompileAvroInput(const AvroSchemaPtr& writer, const AvroR
   }
   RewritePlanner planner(reader.is_stated);
   PARKA_ASSIGN(Rewrite rewrite, planner.Plan(writer, reader.schema.get(), ""));
-  std::vector<std::string> names;
-  for (const AvroField& field : rewrite.to->fields) names.push_back(field.name);
-  PARKA_ASSIGN(AvroDecoderPtr plain, AvroDecoder::Compile(rewrite.to, names, AvroOrigin::kInput));
+  PARKA_ASSIGN(AvroDecoderPtr plain, AvroDecoder::CompileAll(rewrite.to, AvroOrigin::kInput));
   if (!planner.changes_bytes()) return plain;
   return std::make_shared<RewritingAvroDecoder>(writer, std::move(rewrite), std::move(plain));
 }

@@ -7,46 +7,17 @@
 namespace parka {
 namespace {
 
-AvroOp OpOfBytes(const AvroSchemaPtr& type) {
-  const bool fixed = type->kind == AvroKind::kFixed;
+AvroOp OpOf(const AvroSchemaPtr& type) {
+  using enum AvroOp;
+  // In the order of AvroKind.
+  constexpr AvroOp kByKind[] = {kNull,  kBoolean, kInt,  kLong,  kFloat, kDouble, kBytes,
+                                kBytes, kRecord,  kEnum, kArray, kMap,   kUnion,  kFixed};
+  const AvroOp op = kByKind[static_cast<size_t>(type->kind)];
+  if (op != kBytes && op != kFixed) return op;
   // A type that has no Arrow form can still be skipped.
   const auto id = ToArrowType(type).ValueOr(arrow::binary())->id();
-  if (id == arrow::Type::DECIMAL128) return fixed ? AvroOp::kFixedDecimal : AvroOp::kBytesDecimal;
-  if (id == arrow::Type::FIXED_SIZE_LIST) return AvroOp::kVector;
-  return fixed ? AvroOp::kFixed : AvroOp::kBytes;
-}
-
-AvroOp OpOf(const AvroSchemaPtr& type) {
-  switch (type->kind) {
-    case AvroKind::kNull:
-      return AvroOp::kNull;
-    case AvroKind::kBoolean:
-      return AvroOp::kBoolean;
-    case AvroKind::kInt:
-      return AvroOp::kInt;
-    case AvroKind::kLong:
-      return AvroOp::kLong;
-    case AvroKind::kFloat:
-      return AvroOp::kFloat;
-    case AvroKind::kDouble:
-      return AvroOp::kDouble;
-    case AvroKind::kString:
-      return AvroOp::kBytes;
-    case AvroKind::kBytes:
-    case AvroKind::kFixed:
-      return OpOfBytes(type);
-    case AvroKind::kEnum:
-      return AvroOp::kEnum;
-    case AvroKind::kRecord:
-      return AvroOp::kRecord;
-    case AvroKind::kArray:
-      return AvroOp::kArray;
-    case AvroKind::kMap:
-      return AvroOp::kMap;
-    case AvroKind::kUnion:
-      break;
-  }
-  return AvroOp::kUnion;
+  if (id == arrow::Type::DECIMAL128) return op == kFixed ? kFixedDecimal : kBytesDecimal;
+  return id == arrow::Type::FIXED_SIZE_LIST ? kVector : op;
 }
 
 }  // namespace
@@ -163,6 +134,7 @@ void AvroPlan::Skip(int32_t index, AvroCursor& cursor) const {
     case AvroOp::kBytesDecimal:
     case AvroOp::kFixedDecimal: {
       const int64_t size = step.op == AvroOp::kFixedDecimal ? step.size : cursor.Small();
+      // Only more than 16 bytes can overflow.
       if (size > 16) {
         cursor.Decimal(size);
       } else {

@@ -75,8 +75,6 @@ class AvroPlan {
   Status Diagnose(std::string_view bytes) const;
 
  private:
-  AvroPlan() = default;
-
   Status Add(const AvroSchemaPtr& type, std::string_view name, int32_t parent);
 
   AvroSchemaPtr record_;

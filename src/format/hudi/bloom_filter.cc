@@ -175,13 +175,4 @@ std::string BloomFilter::Serialize() const {
   return FilterToBase64(out);
 }
 
-std::string BloomFilter::SerializeSimple() const {
-  std::vector<uint8_t> bits(rows_[0].size());
-  for (const auto& row : rows_) std::ranges::transform(bits, row, bits.begin(), std::bit_or());
-  std::string out;
-  AppendHead(out);
-  out.append(reinterpret_cast<const char*>(bits.data()), bits.size());
-  return FilterToBase64(out);
-}
-
 }  // namespace parka

@@ -32,8 +32,6 @@ class BloomFilter {
   /// Base64 text of type DYNAMIC_V0.
   std::string Serialize() const;
   static constexpr std::string_view kTypeCode = "DYNAMIC_V0";
-  /// Base64 text of type SIMPLE: every key in one row.
-  std::string SerializeSimple() const;
 
  private:
   BloomFilter() = default;

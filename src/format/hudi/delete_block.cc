@@ -9,6 +9,7 @@
 #include "base/big_endian.h"
 #include "format/avro/avro_binary.h"
 #include "format/hudi/kryo_deletes.h"
+#include "types/conversion.h"
 
 namespace parka {
 namespace {
@@ -90,93 +91,68 @@ std::optional<Int128> StoredNumber(const WrappedValue& value, const arrow::DataT
   return millis ? FloorDivide<Int128>(value.integer, 1000) : value.integer;
 }
 
-/// Collects one ordering field. Whole numbers are built as their bytes, whatever their type.
-class OrderingColumn {
- public:
-  explicit OrderingColumn(TypePtr type) : type_(std::move(type)) {}
+template <typename Builder>
+Status AppendOrderingAs(arrow::ArrayBuilder& builder, auto value) {
+  return static_cast<Builder&>(builder).Append(value);
+}
 
-  Status Append(const WrappedValue& value) {
-    PARKA_TRY(validity_.Append(value.wrapper != Wrapper::kNull));
-    const bool is_null = value.wrapper == Wrapper::kNull;
-    const bool is_bytes = value.wrapper == Wrapper::kBytes || value.wrapper == Wrapper::kString;
-    switch (type_->id()) {
-      case arrow::Type::BOOL:
-        if (!is_null && value.wrapper != Wrapper::kBoolean) break;
-        return booleans_.Append(value.integer != 0);
-      case arrow::Type::FLOAT:
-      case arrow::Type::DOUBLE:
-        if (!is_null && !value.is_integer() && value.wrapper != Wrapper::kFloat &&
-            value.wrapper != Wrapper::kDouble) {
-          break;
-        }
-        return AppendReal(value);
-      case arrow::Type::STRING:
-      case arrow::Type::BINARY:
-        if (value.is_integer()) return texts_.Append(fmt::to_string(value.integer));
-        if (!is_null && !is_bytes) break;
-        return texts_.Append(value.bytes);
-      case arrow::Type::FIXED_SIZE_BINARY:
-        if (is_null) return values_.Advance(type_->byte_width());
-        if (!is_bytes || std::ssize(value.bytes) != type_->byte_width()) break;
-        return values_.Append(value.bytes);
-      case arrow::Type::INT32:
-      case arrow::Type::INT64:
-      case arrow::Type::DATE32:
-      case arrow::Type::TIME32:
-      case arrow::Type::TIME64:
-      case arrow::Type::TIMESTAMP:
-      case arrow::Type::DECIMAL128: {
-        const auto number = is_null ? 0 : StoredNumber(value, *type_);
-        if (!number || AvroDecimalSize(*number) > type_->byte_width()) break;
-        return values_.Append(&*number, type_->byte_width());
-      }
-      default:
-        return Unsupported("an ordering field of type {} is not supported", type_->ToString());
-    }
-    return Unsupported("a delete's {} ordering value does not fit the field's type {}",
-                       kWrapperNames[static_cast<size_t>(value.wrapper)], type_->ToString());
+/// `builder` is for `type`, or for a date or a time, for the integer that it is stored as.
+Status AppendOrderingValue(const WrappedValue& value, const arrow::DataType& type,
+                           arrow::ArrayBuilder& builder) {
+  using arrow::Type;
+  const Type::type id = type.id();
+  if (arrow::is_nested(id)) {
+    return Unsupported("an ordering field of type {} is not supported", type.ToString());
   }
-
-  Result<ArrayPtr> Finish() {
-    if (validity_.length() == 0) return arrow::MakeEmptyArray(type_);
-    auto data = arrow::ArrayData::Make(type_, validity_.length(), validity_.false_count());
-    if (arrow::is_binary_like(type_->id())) {
-      PARKA_ASSIGN(const ArrayPtr texts, texts_.Finish());
-      data->buffers = texts->data()->buffers;
-    } else {
-      data->buffers.resize(2);
-      PARKA_ASSIGN(data->buffers[1],
-                   type_->id() == arrow::Type::BOOL ? booleans_.Finish() : values_.Finish());
+  if (value.wrapper == Wrapper::kNull) return builder.AppendNull();
+  const bool is_bytes = value.wrapper == Wrapper::kBytes || value.wrapper == Wrapper::kString;
+  const bool is_real = value.wrapper == Wrapper::kFloat || value.wrapper == Wrapper::kDouble;
+  switch (id) {
+    case Type::BOOL:
+      if (value.wrapper != Wrapper::kBoolean) break;
+      return AppendOrderingAs<arrow::BooleanBuilder>(builder, value.integer != 0);
+    case Type::FLOAT:
+      if (!is_real && !value.is_integer()) break;
+      return AppendOrderingAs<arrow::FloatBuilder>(
+          builder, is_real ? static_cast<float>(value.real) : static_cast<float>(value.integer));
+    case Type::DOUBLE: {
+      if (!is_real && !value.is_integer()) break;
+      const double real = is_real ? value.real : static_cast<double>(value.integer);
+      return AppendOrderingAs<arrow::DoubleBuilder>(
+          builder, value.wrapper == Wrapper::kFloat ? WidenFloat(static_cast<float>(real)) : real);
     }
-    PARKA_ASSIGN(data->buffers[0], validity_.Finish());
-    return arrow::MakeArray(data);
-  }
-
- private:
-  Status AppendReal(const WrappedValue& value) {
-    if (type_->id() == arrow::Type::FLOAT) {
-      const auto real =
-          value.is_integer() ? static_cast<float>(value.integer) : static_cast<float>(value.real);
-      return values_.Append(&real, sizeof(real));
+    case Type::STRING:
+    case Type::BINARY:
+      if (value.is_integer())
+        return AppendOrderingAs<arrow::BinaryBuilder>(builder, fmt::to_string(value.integer));
+      if (!is_bytes) break;
+      return AppendOrderingAs<arrow::BinaryBuilder>(builder, value.bytes);
+    case Type::FIXED_SIZE_BINARY:
+      if (!is_bytes || std::ssize(value.bytes) != type.byte_width()) break;
+      return AppendOrderingAs<arrow::FixedSizeBinaryBuilder>(builder, value.bytes);
+    default: {
+      const auto number = StoredNumber(value, type);
+      if (!number || AvroDecimalSize(*number) > type.byte_width()) break;
+      if (id == Type::DECIMAL128)
+        return AppendOrderingAs<arrow::Decimal128Builder>(builder, AsDecimal128(*number));
+      return type.byte_width() == 4 ? AppendOrderingAs<arrow::Int32Builder>(builder, *number)
+                                    : AppendOrderingAs<arrow::Int64Builder>(builder, *number);
     }
-    const double real = value.is_integer() ? static_cast<double>(value.integer)
-                        : value.wrapper == Wrapper::kFloat
-                            ? WidenFloat(static_cast<float>(value.real))
-                            : value.real;
-    return values_.Append(&real, sizeof(real));
   }
-
-  TypePtr type_;
-  arrow::TypedBufferBuilder<bool> validity_;
-  arrow::TypedBufferBuilder<bool> booleans_;
-  arrow::BufferBuilder values_;
-  arrow::BinaryBuilder texts_;
-};
+  return Unsupported("a delete's {} ordering value does not fit the field's type {}",
+                     kWrapperNames[static_cast<size_t>(value.wrapper)], type.ToString());
+}
 
 class DeleteEntriesBuilder {
  public:
-  explicit DeleteEntriesBuilder(const std::vector<TypePtr>& ordering_types)
-      : columns_(ordering_types.begin(), ordering_types.end()) {}
+  Status Init(const std::vector<TypePtr>& ordering_types) {
+    types_ = ordering_types;
+    for (TypePtr type : types_) {
+      if (NanosPerTick(*type) > 0) type = type->byte_width() == 4 ? arrow::int32() : arrow::int64();
+      PARKA_ASSIGN(columns_.emplace_back(), arrow::MakeBuilder(type));
+    }
+    return Status::OK();
+  }
 
   int64_t size() const { return keys_.length(); }
 
@@ -190,15 +166,17 @@ class DeleteEntriesBuilder {
     PARKA_TRY(keys_.Append(key));
     entries_.unconditional.push_back(unconditional);
     for (size_t i = 0; i < columns_.size(); ++i) {
-      PARKA_TRY(columns_[i].Append(unconditional ? WrappedValue{} : values[i]));
+      PARKA_TRY(AppendOrderingValue(unconditional ? WrappedValue{} : values[i], *types_[i],
+                                    *columns_[i]));
     }
     return Status::OK();
   }
 
   Result<DeleteEntries> Finish() {
     PARKA_ASSIGN(entries_.keys, keys_.Finish());
-    for (auto& column : columns_) {
-      PARKA_ASSIGN(entries_.ordering.emplace_back(), column.Finish());
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      PARKA_ASSIGN(const ArrayPtr values, columns_[i]->Finish());
+      entries_.ordering.push_back(arrow::MakeArray(Retype(values->data(), types_[i])));
     }
     return std::move(entries_);
   }
@@ -206,7 +184,8 @@ class DeleteEntriesBuilder {
  private:
   DeleteEntries entries_;
   arrow::StringBuilder keys_;
-  std::vector<OrderingColumn> columns_;
+  std::vector<TypePtr> types_;
+  std::vector<std::unique_ptr<arrow::ArrayBuilder>> columns_;
 };
 
 Result<std::string_view> DeletePayload(std::string_view content) {
@@ -312,7 +291,8 @@ Status AppendOrdering(const DeleteEntries& entries, int64_t row, std::string& ou
 Result<DeleteEntries> DecodeDeleteBlock(std::string_view content,
                                         const std::vector<TypePtr>& ordering_types) {
   PARKA_ASSIGN(const std::string_view payload, DeletePayload(content));
-  DeleteEntriesBuilder entries(ordering_types);
+  DeleteEntriesBuilder entries;
+  PARKA_TRY(entries.Init(ordering_types));
   if (LoadBigEndian<int32_t>(content.data()) < kDeleteContentVersion) {
     PARKA_ASSIGN(const KryoDeletes deletes, DecodeKryoDeletes(payload));
     for (const auto& [key, ordering] : deletes.entries) {

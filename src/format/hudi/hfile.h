@@ -6,7 +6,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -66,7 +65,6 @@ class HFileReader {
 
   int64_t entries() const { return entries_; }
   const StringMap& info() const { return info_; }
-  Result<std::optional<std::string>> MetaBlock(std::string_view name) const;
 
  private:
   friend class HFileCursor;
@@ -76,7 +74,6 @@ class HFileReader {
   Result<BufferPtr> Unpack(const BufferPtr& bytes, std::string_view magic,
                            int64_t* stored_size = nullptr) const;
   Result<BufferPtr> Fetch(int64_t offset, int64_t size) const;
-  Result<BufferPtr> ReadBlock(const HFileIndexEntry& block, std::string_view magic) const;
 
   std::shared_ptr<arrow::io::RandomAccessFile> file_;
   int64_t offset_ = 0;
@@ -84,7 +81,6 @@ class HFileReader {
   bool gzipped_ = false;
   int64_t entries_ = 0;
   std::vector<HFileIndexEntry> data_blocks_;
-  std::vector<HFileIndexEntry> meta_blocks_;
   StringMap info_;
 };
 using HFileReaderPtr = std::shared_ptr<const HFileReader>;

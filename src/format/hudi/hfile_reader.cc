@@ -89,16 +89,14 @@ std::string_view TakeRootKey(HFileBytes& in) {
   return in.Delimited();
 }
 
-Result<std::vector<HFileIndexEntry>> ParseRootIndex(std::string_view payload, uint64_t count,
-                                                    bool names) {
+Result<std::vector<HFileIndexEntry>> ParseRootIndex(std::string_view payload, uint64_t count) {
   std::vector<HFileIndexEntry> entries;
   HFileBytes in{payload};
   while (entries.size() < count && !in.failed) {
     HFileIndexEntry& entry = entries.emplace_back();
     entry.offset = in.Number<int64_t>();
     entry.size = in.Number<int32_t>();
-    const std::string_view stored = TakeRootKey(in);
-    entry.key = names ? stored : BareKey(stored, in.failed);
+    entry.key = BareKey(TakeRootKey(in), in.failed);
   }
   if (in.failed) return Corrupt("the HFile's root index is damaged");
   return entries;
@@ -184,17 +182,16 @@ Status HFileReader::LoadIndexes() {
     return payload;
   };
   PARKA_ASSIGN(const BufferPtr root, next(hfile::kRootIndexMagic));
-  PARKA_ASSIGN(const BufferPtr meta, next(hfile::kRootIndexMagic));
+  // The index of the meta blocks, which only Hudi reads.
+  PARKA_TRY(next(hfile::kRootIndexMagic));
   PARKA_ASSIGN(const BufferPtr info, next(hfile::kInfoMagic));
-  PARKA_ASSIGN(data_blocks_,
-               ParseRootIndex(std::string_view(*root), field(hfile::kRootEntries), false));
-  PARKA_ASSIGN(meta_blocks_,
-               ParseRootIndex(std::string_view(*meta), field(hfile::kMetaEntries), true));
+  PARKA_ASSIGN(data_blocks_, ParseRootIndex(std::string_view(*root), field(hfile::kRootEntries)));
   PARKA_ASSIGN(info_, ParseFileInfo(std::string_view(*info)));
   for (uint64_t level = field(hfile::kIndexLevels); level > 1 && !data_blocks_.empty(); --level) {
     for (const HFileIndexEntry& entry : std::exchange(data_blocks_, {})) {
-      PARKA_ASSIGN(const BufferPtr block,
-                   ReadBlock(entry, level == 2 ? hfile::kLeafIndexMagic : hfile::kInnerIndexMagic));
+      PARKA_ASSIGN(BufferPtr block, Fetch(entry.offset, entry.size));
+      PARKA_ASSIGN(block,
+                   Unpack(block, level == 2 ? hfile::kLeafIndexMagic : hfile::kInnerIndexMagic));
       PARKA_TRY(ParseLowerIndex(std::string_view(*block), data_blocks_));
       if (level > 16 || std::ssize(data_blocks_) > size_ / hfile::kHeaderBytes) {
         return Corrupt("the HFile's index is larger than its data");
@@ -239,19 +236,6 @@ Result<BufferPtr> HFileReader::Unpack(const BufferPtr& bytes, std::string_view m
       codec->Decompress(packed_size, packed->data(), plain_size, plain->mutable_data());
   if (size.ValueOr(-1) != plain_size) return Corrupt("a block of the HFile does not inflate");
   return plain;
-}
-
-Result<BufferPtr> HFileReader::ReadBlock(const HFileIndexEntry& block,
-                                         std::string_view magic) const {
-  PARKA_ASSIGN(const BufferPtr bytes, Fetch(block.offset, block.size));
-  return Unpack(bytes, magic);
-}
-
-Result<std::optional<std::string>> HFileReader::MetaBlock(std::string_view name) const {
-  const auto found = std::ranges::find(meta_blocks_, name, &HFileIndexEntry::key);
-  if (found == meta_blocks_.end()) return std::nullopt;
-  PARKA_ASSIGN(const BufferPtr block, ReadBlock(*found, hfile::kMetaMagic));
-  return block->ToString();
 }
 
 Result<BufferPtr> HFileCursor::NextBlock() {

@@ -1,11 +1,12 @@
 #include "format/hudi/kryo_deletes.h"
 
 #include <bit>
-#include <chrono>
 #include <optional>
 
 #include "base/big_endian.h"
+#include "base/encodings.h"
 #include "format/avro/avro_binary.h"
+#include "types/spark_calendar.h"
 
 namespace parka {
 namespace {
@@ -113,14 +114,6 @@ class KryoReader {
     return (lead & 0x0F) << 12 | second << 6 | (Byte() & 0x3FU);
   }
 
-  static char* StoreUtf8(uint32_t point, char* out) {
-    const int following = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    *out++ =
-        static_cast<char>(following == 0 ? point : 0xFF80U >> following | point >> (6 * following));
-    for (int i = following; i-- > 0;) *out++ = static_cast<char>(0x80 | (point >> (6 * i) & 0x3F));
-    return out;
-  }
-
   std::string_view String() {
     if (in_.remaining() == 0) in_.Fail();
     if (in_.failed()) return {};
@@ -134,22 +127,12 @@ class KryoReader {
       *out++ = static_cast<char>(byte & 0x7F);
       return {start, out};
     }
-    uint64_t units = (byte & 0x3FU) | ((byte & 0x40) != 0 ? Varint() << 6 : 0);
-    uint32_t high = 0;
-    for (; units > 1; --units) {
-      const uint32_t unit = Utf16Unit();
-      if (in_.failed()) return {};
-      const bool is_low = (unit & 0xFC00) == 0xDC00;
-      // Java writes half a surrogate pair as '?', and so the rows hold it.
-      if (high != 0 && !is_low) *out++ = '?';
-      if (is_low) {
-        out = StoreUtf8(high == 0 ? '?' : 0x10000 + ((high & 0x3FF) << 10 | (unit & 0x3FF)), out);
-      }
-      high = (unit & 0xFC00) == 0xD800 ? unit : 0;
-      if (!is_low && high == 0) out = StoreUtf8(unit, out);
-    }
-    if (high != 0) *out++ = '?';
-    return {start, out};
+    std::u16string units;
+    uint64_t count = (byte & 0x3FU) | ((byte & 0x40) != 0 ? Varint() << 6 : 0);
+    for (; count > 1 && !in_.failed(); --count) units += static_cast<char16_t>(Utf16Unit());
+    if (in_.failed()) return {};
+    // Java writes half a surrogate pair as '?', and so the rows hold it.
+    return {start, std::ranges::copy(ToUtf8(units), start).out};
   }
 
   JavaClass Class() {
@@ -274,15 +257,9 @@ class KryoReader {
   }
 
   WrappedValue LocalDate() {
-    namespace chrono = std::chrono;
-    const auto year = static_cast<int32_t>(Varint());
-    const chrono::month month(Byte());
-    const chrono::year_month_day date(chrono::year(year), month, chrono::day(Byte()));
-    if (!date.ok() || static_cast<int>(date.year()) != year) {
-      in_.Fail();
-      return {};
-    }
-    return {Wrapper::kDate, chrono::sys_days(date).time_since_epoch().count()};
+    const auto days = spark::CivilDate{static_cast<int32_t>(Varint()), Byte(), Byte()}.Days();
+    if (!days) in_.Fail();
+    return {Wrapper::kDate, days.value_or(0)};
   }
 
   KryoDeletes result_;

@@ -1,8 +1,8 @@
 #include "format/hudi/properties.h"
 
 #include <algorithm>
-#include <bit>
-#include <charconv>
+
+#include "base/encodings.h"
 
 namespace parka {
 namespace {
@@ -10,7 +10,6 @@ namespace {
 constexpr std::string_view kPropertyBlanks = " \t\f";
 constexpr std::string_view kEscapeLetters = "tnrf";
 constexpr std::string_view kEscapedControls = "\t\n\r\f";
-constexpr char32_t kReplacementCharacter = 0xFFFD;
 
 std::string_view WithoutLeadingBlanks(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(kPropertyBlanks), text.size()));
@@ -32,38 +31,6 @@ std::string TakeLogicalLine(std::string_view& text) {
   return joined;
 }
 
-bool IsSurrogate(char32_t code) { return code >= 0xD800 && code < 0xE000; }
-
-std::string Utf16ToUtf8(std::u16string_view units) {
-  std::string out;
-  for (size_t i = 0; i < units.size(); ++i) {
-    char32_t code = units[i];
-    if (code >> 10 == 0x36 && i + 1 < units.size() && units[i + 1] >> 10 == 0x37) {
-      code = 0x10000 + ((code & 0x3FF) << 10) + (units[++i] & 0x3FF);
-    }
-    if (IsSurrogate(code)) code = kReplacementCharacter;
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    out += static_cast<char>(more == 0 ? code : (0xFF80 >> more) | (code >> (6 * more)));
-    while (more-- > 0) out += static_cast<char>(0x80 | ((code >> (6 * more)) & 0x3F));
-  }
-  return out;
-}
-
-char32_t TakeCodePoint(std::string_view& text) {
-  const auto lead = static_cast<uint8_t>(text.front());
-  text.remove_prefix(1);
-  const int length = std::countl_one(lead);
-  if (length == 0) return lead;
-  if (length == 1 || length > 4) return kReplacementCharacter;
-  char32_t code = lead & (0x7F >> length);
-  for (int i = 1; i < length; ++i) {
-    if (text.empty() || (text.front() & 0xC0) != 0x80) return kReplacementCharacter;
-    code = code << 6 | (text.front() & 0x3F);
-    text.remove_prefix(1);
-  }
-  return code > 0x10FFFF || IsSurrogate(code) ? kReplacementCharacter : code;
-}
-
 Result<std::string> UnescapeProperty(std::string_view text) {
   std::u16string units;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -73,32 +40,32 @@ Result<std::string> UnescapeProperty(std::string_view text) {
       if (const size_t letter = kEscapeLetters.find(text[i]); letter != std::string_view::npos) {
         unit = static_cast<uint8_t>(kEscapedControls[letter]);
       } else if (unit == 'u') {
-        const std::string_view digits = text.substr(i + 1, 4);
-        const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), unit, 16);
-        if (parsed.ptr - digits.data() != 4) return Corrupt("a \\u escape lacks its four digits");
+        const auto code = CodeAt(text.substr(i + 1), 4);
+        if (!code) return Corrupt("a \\u escape lacks its four digits");
+        unit = *code;
         i += 4;
       }
     }
     units.push_back(unit);
   }
-  return Utf16ToUtf8(units);
+  return ToUtf8(units, /*for_half_pair=*/0xFFFD);
 }
 
 enum class PropertyPart { kKey, kValue, kComment };
 
 void AppendEscapedProperty(std::string_view text, PropertyPart part, std::string& out) {
-  for (bool first = true; !text.empty(); first = false) {
-    const uint32_t code = TakeCodePoint(text);
+  std::u16string units;
+  ToUtf16(text, units);
+  for (size_t i = 0; i < units.size(); ++i) {
+    const int code = units[i];
     const auto ascii = static_cast<char>(code);
-    if (code >= 0x10000) {
-      out += fmt::format("\\u{:04X}\\u{:04X}", 0xD7C0 + (code >> 10), 0xDC00 + (code & 0x3FF));
-    } else if (code < ' ' && kEscapedControls.find(ascii) != std::string_view::npos) {
+    if (code < ' ' && kEscapedControls.find(ascii) != std::string_view::npos) {
       out += {'\\', kEscapeLetters[kEscapedControls.find(ascii)]};
     } else if (code < ' ' || code > '~') {
       out += fmt::format("\\u{:04X}", code);
     } else {
       const bool special = ascii == ' '
-                               ? first || part == PropertyPart::kKey
+                               ? i == 0 || part == PropertyPart::kKey
                                : std::string_view("\\:=#!").find(ascii) != std::string_view::npos;
       if (special && part != PropertyPart::kComment) out += '\\';
       out += ascii;

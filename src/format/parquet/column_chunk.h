@@ -9,10 +9,6 @@
 
 #include "base/arrow_types.h"
 
-namespace parquet {
-class FileMetaData;
-}
-
 namespace parka {
 
 /// The compressed pages of one Parquet leaf column, with the footer that describes them. They can

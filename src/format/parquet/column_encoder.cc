@@ -5,13 +5,11 @@
 #include <arrow/util/byte_size.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
-#include <parquet/exception.h>
 #include <parquet/metadata.h>
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "format/parquet/leaf_encoder.h"
 
 namespace parka {
 namespace {
@@ -44,7 +42,6 @@ DataPtr WithoutHiddenNulls(const DataPtr& data) {
 
 ArrayPtr StorageArray(const ArrayPtr& array, const TypePtr& type) {
   const DataPtr& data = array->data();
-  if (LeafEncoder::Handles(*data->type)) return array;
   if (array->type_id() != arrow::Type::FIXED_SIZE_LIST) {
     return arrow::MakeArray(WithoutHiddenNulls(data));
   }
@@ -143,22 +140,12 @@ Result<ColumnEncoderPtr> ColumnEncoder::Make(SchemaPtr schema, const ParquetOpti
 
 Result<EncodedColumn> ColumnEncoder::Encode(int column, const arrow::ArrayVector& parts) const {
   const FieldPtr field = StorageField(schema_->field(column));
+  if (HasPlainLeaves(*field->type())) {
+    return EncodeLeaves(field, parts, options_.dictionary && DictionaryPays(parts));
+  }
   arrow::ArrayVector stored;
   for (const ArrayPtr& part : parts) stored.push_back(StorageArray(part, field->type()));
-  ParquetOptions options = options_;
-  options.dictionary &= DictionaryPays(stored);
-  if (!LeafEncoder::Handles(*field->type())) return Write(field, stored, options.dictionary);
-  BEGIN_PARQUET_CATCH_EXCEPTIONS
-  return LeafEncoder{field, options, properties_}.Encode(stored);
-  END_PARQUET_CATCH_EXCEPTIONS
-}
-
-Result<EncodedColumn> ColumnEncoder::EncodeConstant(int column, std::string_view value,
-                                                    int64_t rows) const {
-  BEGIN_PARQUET_CATCH_EXCEPTIONS
-  const LeafEncoder encoder{schema_->field(column), options_, properties_};
-  return encoder.EncodeRepeated(value, rows);
-  END_PARQUET_CATCH_EXCEPTIONS
+  return Write(field, stored, options_.dictionary && DictionaryPays(stored));
 }
 
 // Writes a whole file of this one column in memory, and keeps its pages.

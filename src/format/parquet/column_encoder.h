@@ -12,11 +12,6 @@
 #include "base/error.h"
 #include "format/parquet/column_chunk.h"
 
-namespace parquet {
-class SchemaDescriptor;
-class WriterProperties;
-}  // namespace parquet
-
 namespace parka {
 
 struct ParquetOptions {
@@ -36,13 +31,19 @@ class ColumnEncoder {
   const SchemaPtr& schema() const { return schema_; }
   const parquet::SchemaDescriptor& parquet_schema() const { return *parquet_schema_; }
   const std::shared_ptr<parquet::WriterProperties>& properties() const { return properties_; }
-  arrow::Compression::type codec() const { return options_.codec; }
+  const ParquetOptions& options() const { return options_; }
 
   Result<EncodedColumn> Encode(int column, const arrow::ArrayVector& parts) const;
   /// A string column that holds one value throughout.
   Result<EncodedColumn> EncodeConstant(int column, std::string_view value, int64_t rows) const;
 
  private:
+  // leaf_encoder.cc
+  static bool HasPlainLeaves(const arrow::DataType& type);
+  /// A dictionary is dropped if it grows large.
+  Result<EncodedColumn> EncodeLeaves(const FieldPtr& field, const arrow::ArrayVector& parts,
+                                     bool dictionary) const;
+
   Result<EncodedColumn> Write(const FieldPtr& field, const arrow::ArrayVector& parts,
                               bool dictionary) const;
 

@@ -1,4 +1,5 @@
-#include "format/parquet/leaf_encoder.h"
+// Encodes a column whose leaves are numbers or text, several times faster than Arrow's general
+// writer.
 
 #include <arrow/api.h>
 #include <arrow/io/memory.h>
@@ -7,12 +8,14 @@
 #include <parquet/arrow/schema.h>
 #include <parquet/column_page.h>
 #include <parquet/column_writer.h>
+#include <parquet/exception.h>
 #include <parquet/metadata.h>
 
 #include <bit>
 #include <cstring>
 
 #include "base/batches.h"
+#include "format/parquet/column_encoder.h"
 #include "format/parquet/dense_column.h"
 #include "format/parquet/parquet_runs.h"
 #include "format/parquet/value_dictionary.h"
@@ -82,20 +85,20 @@ std::optional<std::pair<Value, Value>> ExtremesOf(std::span<const Value> values)
 template <typename Value>
 class ChunkWriter {
  public:
-  ChunkWriter(const LeafEncoder& encoder, const DenseColumn<Value>& column)
+  ChunkWriter(const ColumnEncoder& encoder, const DenseColumn<Value>& column)
       : encoder_(encoder), column_(column) {}
 
-  Status Run(parquet::ColumnChunkMetaDataBuilder* chunk,
+  Status Run(bool dictionary, parquet::ColumnChunkMetaDataBuilder* chunk,
              const std::shared_ptr<arrow::io::OutputStream>& sink) {
     stored_ = chunk->descr();
     // No sample of a nested leaf has shown that its values repeat.
     const size_t most_distinct = column_.nested ? (column_.values.size() / 2) + 1 : SIZE_MAX;
-    indexed_ = encoder_.options.dictionary && !column_.values.empty() &&
+    indexed_ = dictionary && !column_.values.empty() &&
                dictionary_.Build(column_.values, most_distinct,
-                                 encoder_.properties->dictionary_pagesize_limit());
+                                 encoder_.properties()->dictionary_pagesize_limit());
     chunk->SetStatistics(
         Statistics(indexed_ ? std::span<const Value>(dictionary_.values) : column_.values));
-    pages_ = parquet::PageWriter::Open(sink, encoder_.options.codec, chunk, -1, -1,
+    pages_ = parquet::PageWriter::Open(sink, encoder_.options().codec, chunk, -1, -1,
                                        arrow::default_memory_pool(), /*buffered_row_group=*/false,
                                        nullptr, nullptr, /*page_write_checksum_enabled=*/true);
     PARKA_ASSIGN(compressed_, arrow::AllocateResizableBuffer(0));
@@ -143,7 +146,7 @@ class ChunkWriter {
     statistics.set_is_signed(stored_->sort_order() == parquet::SortOrder::SIGNED);
     const auto extremes = ExtremesOf(values);
     const auto limit =
-        static_cast<int64_t>(encoder_.properties->max_statistics_size(stored_->path()));
+        static_cast<int64_t>(encoder_.properties()->max_statistics_size(stored_->path()));
     if (!extremes ||
         std::max(PlainSizeOf(extremes->first), PlainSizeOf(extremes->second)) > limit) {
       return statistics;
@@ -160,7 +163,7 @@ class ChunkWriter {
 
   // The rows and the values of the page that starts at `row`, and at the value `first`.
   std::pair<int64_t, int64_t> NextPage(int64_t row, int64_t first) const {
-    const int64_t limit = encoder_.options.page_bytes;
+    const int64_t limit = encoder_.options().page_bytes;
     const int64_t rows_left = column_.rows - row;
     if (indexed_ || !std::is_same_v<Value, Text>) {
       const int64_t rows =
@@ -185,13 +188,13 @@ class ChunkWriter {
     if (place == 0) {
       int64_t whole = column_.rows;
       for (const Value value : column_.values) whole += size_of(value);
-      if (whole <= encoder_.options.page_bytes) return {column_.rows, std::ssize(column_.values)};
+      if (whole <= encoder_.options().page_bytes) return {column_.rows, std::ssize(column_.values)};
     }
     const uint32_t present = stored_->max_definition_level();
     int64_t end = place;
     int64_t count = 0;
     for (int64_t bytes = 0; end < column_.rows; ++end, ++bytes) {
-      if (bytes > encoder_.options.page_bytes && (repetition.empty() || repetition[end] == 0))
+      if (bytes > encoder_.options().page_bytes && (repetition.empty() || repetition[end] == 0))
         break;
       if (definition[end] == present) bytes += size_of(column_.values[first + count++]);
     }
@@ -239,7 +242,7 @@ class ChunkWriter {
 
   BufferPtr PageBytes() const { return std::make_shared<arrow::Buffer>(Text(page_)); }
 
-  const LeafEncoder& encoder_;
+  const ColumnEncoder& encoder_;
   const DenseColumn<Value>& column_;
   const parquet::ColumnDescriptor* stored_ = nullptr;
   ValueDictionary<Value> dictionary_;
@@ -249,40 +252,27 @@ class ChunkWriter {
   std::shared_ptr<arrow::ResizableBuffer> compressed_;
 };
 
-// The chunks of one column, in a file of their own.
-class ColumnFile {
- public:
-  explicit ColumnFile(const LeafEncoder& encoder) : encoder_(encoder) {}
-
-  Status Open(int64_t rows) {
-    const arrow::Schema fields({encoder_.field});
-    PARKA_TRY(parquet::arrow::ToParquetSchema(&fields, *encoder_.properties, &schema_));
-    footer_ = parquet::FileMetaDataBuilder::Make(schema_.get(), encoder_.properties);
-    group_ = footer_->AppendRowGroup();
-    group_->set_num_rows(rows);
-    PARKA_ASSIGN(sink_, arrow::io::BufferOutputStream::Create());
-    // A dictionary at offset 0 would read as none.
-    return sink_->Write("PAR1", 4);
-  }
-
-  template <typename Value>
-  Status Add(const DenseColumn<Value>& leaf) {
-    return ChunkWriter<Value>(encoder_, leaf).Run(group_->NextColumnChunk(), sink_);
-  }
-
-  Result<EncodedColumn> Finish() {
-    PARKA_ASSIGN(const BufferPtr file, sink_->Finish());
-    group_->Finish(file->size());
-    return ChunksOf(footer_->Finish(), file);
-  }
-
- private:
-  const LeafEncoder& encoder_;
-  std::shared_ptr<parquet::SchemaDescriptor> schema_;
-  std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
-  parquet::RowGroupMetaDataBuilder* group_ = nullptr;
-  std::shared_ptr<arrow::io::BufferOutputStream> sink_;
-};
+// The chunks of one column, in a file of their own. `write_leaves` gets a call that adds one.
+Result<EncodedColumn> ColumnFile(const ColumnEncoder& encoder, const FieldPtr& field, int64_t rows,
+                                 bool dictionary, auto write_leaves) {
+  BEGIN_PARQUET_CATCH_EXCEPTIONS
+  const arrow::Schema fields({field});
+  std::shared_ptr<parquet::SchemaDescriptor> schema;
+  PARKA_TRY(parquet::arrow::ToParquetSchema(&fields, *encoder.properties(), &schema));
+  const auto footer = parquet::FileMetaDataBuilder::Make(schema.get(), encoder.properties());
+  parquet::RowGroupMetaDataBuilder* group = footer->AppendRowGroup();
+  group->set_num_rows(rows);
+  PARKA_ASSIGN(const auto sink, arrow::io::BufferOutputStream::Create());
+  // A dictionary at offset 0 would read as none.
+  PARKA_TRY(sink->Write("PAR1", 4));
+  PARKA_TRY(write_leaves([&](const auto& leaf) {
+    return ChunkWriter(encoder, leaf).Run(dictionary, group->NextColumnChunk(), sink);
+  }));
+  PARKA_ASSIGN(const BufferPtr file, sink->Finish());
+  group->Finish(file->size());
+  return ChunksOf(footer->Finish(), file);
+  END_PARQUET_CATCH_EXCEPTIONS
+}
 
 template <typename Visit>
 Status WithValueOf(const arrow::DataType& type, Visit visit) {
@@ -295,7 +285,7 @@ Status WithValueOf(const arrow::DataType& type, Visit visit) {
 
 }  // namespace
 
-bool LeafEncoder::Handles(const arrow::DataType& type) {
+bool ColumnEncoder::HasPlainLeaves(const arrow::DataType& type) {
   switch (type.id()) {
     case arrow::Type::INT32:
     case arrow::Type::DATE32:
@@ -313,47 +303,48 @@ bool LeafEncoder::Handles(const arrow::DataType& type) {
     case arrow::Type::LIST:
     case arrow::Type::MAP:
       return type.num_fields() > 0 && std::ranges::all_of(type.fields(), [](const FieldPtr& child) {
-               return Handles(*child->type());
+               return HasPlainLeaves(*child->type());
              });
     default:
       return false;
   }
 }
 
-Result<EncodedColumn> LeafEncoder::Encode(const arrow::ArrayVector& parts) const {
-  ColumnFile file(*this);
+Result<EncodedColumn> ColumnEncoder::EncodeLeaves(const FieldPtr& field,
+                                                  const arrow::ArrayVector& parts,
+                                                  bool dictionary) const {
   int64_t rows = 0;
   for (const ArrayPtr& part : parts) rows += part->length();
-  PARKA_TRY(file.Open(rows));
-  if (field->type()->num_fields() == 0) {
-    PARKA_TRY(WithValueOf(*field->type(), [&]<typename Value>(Value) {
-      PARKA_ASSIGN(const DenseColumn<Value> column, DenseOf<Value>(parts));
-      if (field->nullable() || column.nulls() == 0) return file.Add(column);
-      return Invalid("column {} is required, and holds a null", field->name());
-    }));
-    return file.Finish();
-  }
-  PARKA_ASSIGN(const std::vector<ShreddedLeaf> leaves, Shred(*field, parts));
-  for (const ShreddedLeaf& leaf : leaves) {
-    PARKA_TRY(WithValueOf(*leaf.type, [&]<typename Value>(Value) {
-      PARKA_ASSIGN(const DenseColumn<Value> column, DenseOf<Value>(leaf));
-      return file.Add(column);
-    }));
-  }
-  return file.Finish();
+  return ColumnFile(*this, field, rows, dictionary, [&](const auto& add) -> Status {
+    if (field->type()->num_fields() == 0) {
+      return WithValueOf(*field->type(), [&]<typename Value>(Value) -> Status {
+        PARKA_ASSIGN(const DenseColumn<Value> column, DenseOf<Value>(parts));
+        if (field->nullable() || column.nulls() == 0) return add(column);
+        return Invalid("column {} is required, and holds a null", field->name());
+      });
+    }
+    PARKA_ASSIGN(const std::vector<ShreddedLeaf> leaves, Shred(*field, parts));
+    for (const ShreddedLeaf& leaf : leaves) {
+      PARKA_TRY(WithValueOf(*leaf.type, [&]<typename Value>(Value) -> Status {
+        PARKA_ASSIGN(const DenseColumn<Value> column, DenseOf<Value>(leaf));
+        return add(column);
+      }));
+    }
+    return Status::OK();
+  });
 }
 
-Result<EncodedColumn> LeafEncoder::EncodeRepeated(std::string_view value, int64_t rows) const {
-  if (!options.dictionary || std::ssize(value) >= properties->dictionary_pagesize_limit() / 2) {
+Result<EncodedColumn> ColumnEncoder::EncodeConstant(int column, std::string_view value,
+                                                    int64_t rows) const {
+  const FieldPtr& field = schema_->field(column);
+  if (!options_.dictionary || std::ssize(value) >= properties_->dictionary_pagesize_limit() / 2) {
     PARKA_ASSIGN(const ArrayPtr values, RepeatString(value, rows));
-    return Encode({values});
+    return EncodeLeaves(field, {values}, options_.dictionary);
   }
-  DenseColumn<Text> column{.rows = rows, .values = {&value, 1}, .is_constant = true};
-  column.valid.resize(arrow::bit_util::BytesForBits(rows), 0xFF);
-  ColumnFile file(*this);
-  PARKA_TRY(file.Open(rows));
-  PARKA_TRY(file.Add(column));
-  return file.Finish();
+  DenseColumn<Text> leaf{.rows = rows, .values = {&value, 1}, .is_constant = true};
+  leaf.valid.resize(arrow::bit_util::BytesForBits(rows), 0xFF);
+  return ColumnFile(*this, field, rows, /*dictionary=*/true,
+                    [&](const auto& add) { return add(leaf); });
 }
 
 }  // namespace parka

@@ -9,8 +9,8 @@
 #include <parquet/statistics.h>
 
 #include <algorithm>
-
 #include <set>
+
 #include "base/text.h"
 #include "format/parquet/row_group_reader.h"
 #include "types/column_names.h"
@@ -67,14 +67,9 @@ bool HoldsLegacyValues(const LegacyCalendar& calendar, const arrow::DataType& ty
 Result<std::shared_ptr<arrow::Scalar>> PromoteBound(const std::shared_ptr<arrow::Scalar>& value,
                                                     const TypePtr& type) {
   if (value->type->Equals(*type)) return value;
-  const SchemaPtr from = arrow::schema({arrow::field("bound", value->type)});
-  PARKA_ASSIGN(const auto projection,
-               Projection::Compile(from, arrow::schema({arrow::field("bound", type)}),
-                                   Projection::Source::kStored));
-  PARKA_ASSIGN(const ArrayPtr array, arrow::MakeArrayFromScalar(*value, 1));
-  PARKA_ASSIGN(const BatchPtr promoted,
-               projection->Apply(*arrow::RecordBatch::Make(from, 1, {array})));
-  return promoted->column(0)->GetScalar(0);
+  PARKA_ASSIGN(ArrayPtr array, arrow::MakeArrayFromScalar(*value, 1));
+  PARKA_ASSIGN(array, ConvertArray(array, type, Projection::Source::kStored, "bound"));
+  return array->GetScalar(0);
 }
 
 }  // namespace
@@ -131,7 +126,7 @@ Result<ParquetReader::Selection> ParquetReader::Select(const SchemaPtr& target,
   for (const FieldPtr& field : target->fields())
     columns.insert(FindColumn(*schema_, field->name()));
   columns.erase(-1);
-  Selection selection;
+  Selection selection{.columns = {columns.begin(), columns.end()}};
   arrow::FieldVector fields;
   for (const int column : columns) {
     fields.push_back(schema_->field(column));
@@ -194,13 +189,8 @@ Status ParquetReader::ReadUnnamed(int row_group, const Selection& selection,
     file->parquet_reader()->PreBuffer({row_group}, selection.leaves, {},
                                       arrow::io::CacheOptions::LazyDefaults());
   }
-  std::vector<int> columns;
-  for (const int leaf : selection.leaves) {
-    const auto first = std::ranges::lower_bound(first_leaves_, leaf);
-    if (*first == leaf) columns.push_back(static_cast<int>(first - first_leaves_.begin()));
-  }
   PARKA_ASSIGN(RowGroupReader reader,
-               RowGroupReader::Open(*file, row_group, columns, limits.begin));
+               RowGroupReader::Open(*file, row_group, selection.columns, limits.begin));
   for (int64_t left = std::min(limits.end, rows(row_group)) - limits.begin; left > 0;) {
     PARKA_ASSIGN(BatchPtr batch,
                  reader.Next(std::min(left, limits.batch_rows),
@@ -280,7 +270,7 @@ bool ParquetReader::CanCopy(int row_group, const ColumnEncoder& target, int colu
     const bool has_dictionary = std::ranges::any_of(chunk->encoding_stats(), [](const auto& pages) {
       return pages.page_type == parquet::PageType::DICTIONARY_PAGE;
     });
-    if (chunk->compression() != target.codec() || chunk->encoding_stats().empty() ||
+    if (chunk->compression() != target.options().codec || chunk->encoding_stats().empty() ||
         has_dictionary !=
             (ChunkRange(*footer_, row_group, leaf).offset < chunk->data_page_offset())) {
       return false;

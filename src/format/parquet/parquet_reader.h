@@ -22,6 +22,7 @@ class ParquetReader {
  public:
   /// How to read the columns of a target schema from this file.
   struct Selection {
+    std::vector<int> columns;
     std::vector<int> leaves;
     ProjectionPtr projection;
     /// Null unless the view gives the columns other names than the file.

@@ -146,7 +146,7 @@ Status DebeziumEvents::AddAvro(const AvroSchemaPtr& writer, const JsonChunk& eve
   PARKA_ASSIGN(Kind* const kind,
                KindOf(ToJson(*writer), true, [&] { return ConnectType::Of(writer); }));
   const AvroSchemaPtr plain = WithoutLogicalTypes(writer);
-  PARKA_ASSIGN(const AvroDecoderPtr decoder, AvroDecoder::Resolve(plain, plain));
+  PARKA_ASSIGN(const AvroDecoderPtr decoder, AvroDecoder::CompileAll(plain));
   const auto add = [&](const BatchPtr& rows, size_t first) {
     const CellWriter write = JsonObjectWriter(rows->schema()->fields(), rows->columns());
     for (int64_t row = 0; row < rows->num_rows(); ++row)

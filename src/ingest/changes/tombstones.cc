@@ -25,7 +25,7 @@ Result<std::string> Tombstones::AsJson(std::string_view key) const {
     PARKA_ASSIGN(const AvroSchemaPtr writer, registry_->SchemaOf(tag));
     const auto record = std::make_shared<const AvroSchema>(
         AvroSchema{.kind = AvroKind::kRecord, .full_name = "key", .fields = {{"key", writer}}});
-    PARKA_ASSIGN(const AvroDecoderPtr decoder, AvroDecoder::Resolve(record, record));
+    PARKA_ASSIGN(const AvroDecoderPtr decoder, AvroDecoder::CompileAll(record));
     PARKA_ASSIGN(const BatchPtr decoded, decoder->Decode({{key.substr(tag.size())}}));
     return TextOf(JsonCellWriter(decoded->column(0)), 0);
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "types/number_text.h"
 
 namespace parka::sql {
 namespace {
@@ -213,32 +214,19 @@ std::string TextOfReal(Real value) {
 }  // namespace
 
 std::optional<Digits> ParseDigits(std::string_view text) {
-  Digits number{text.starts_with('-')};
-  if (number.negative || text.starts_with('+')) text.remove_prefix(1);
-  if (const size_t mark = text.find_first_of("eE"); mark != std::string_view::npos) {
-    std::string_view power = text.substr(mark + 1);
-    if (power.starts_with('+') && !power.starts_with("+-")) power.remove_prefix(1);
-    const auto exponent = ParseInt(power);
-    if (!exponent || *exponent != static_cast<int32_t>(*exponent)) return std::nullopt;
-    number.exponent = *exponent;
-    text = text.substr(0, mark);
-  }
-  bool in_fraction = false;
-  for (const char c : text) {
-    if (c == '.' && !in_fraction) {
-      in_fraction = true;
-      continue;
-    }
-    if (c < '0' || c > '9') return std::nullopt;
-    if (c != '0' || !number.digits.empty()) number.digits += c;
-    if (in_fraction) --number.exponent;
-  }
-  if (text.empty() || text == ".") return std::nullopt;
-  return number;
+  NumberText number;
+  if (!ReadJavaNumber(text, number)) return std::nullopt;
+  // Java keeps the exponent in an int.
+  const size_t mark = text.find_first_of("eE");
+  const auto exponent =
+      mark == text.npos ? 0 : ParseAs<int32_t>(text.substr(mark + (text[mark + 1] == '+' ? 2 : 1)));
+  if (!exponent) return std::nullopt;
+  std::string digits = std::string(number.whole).append(number.fraction);
+  digits.erase(0, digits.find_first_not_of('0'));
+  return Digits{number.negative, std::move(digits), *exponent - std::ssize(number.fraction)};
 }
 
 Digits JavaDigits(double value) { return DigitsOfReal(value); }
-Digits JavaDigits(float value) { return DigitsOfReal(value); }
 std::string JavaText(double value) { return TextOfReal(value); }
 std::string JavaText(float value) { return TextOfReal(value); }
 

@@ -22,7 +22,6 @@ std::optional<Digits> ParseDigits(std::string_view text);
 /// The digits that Java up to version 18, and so Spark 3.5, prints for a finite number. They always
 /// read back as that number, but are not always the fewest that do.
 Digits JavaDigits(double value);
-Digits JavaDigits(float value);
 /// Double.toString and Float.toString.
 std::string JavaText(double value);
 std::string JavaText(float value);

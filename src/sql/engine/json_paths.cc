@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "sql/engine/json_text.h"
 #include "sql/engine/scalar_function.h"
+#include "types/text_cursor.h"
 
 namespace parka::sql {
 namespace {
@@ -23,30 +24,25 @@ using JsonPath = std::span<const PathStep>;
 
 // Empty if nothing can match it. That includes .*, which Spark parses but never follows.
 std::optional<std::vector<PathStep>> ParseJsonPath(std::string_view text) {
-  if (!text.starts_with('$')) return std::nullopt;
+  TextCursor in(text);
+  if (!in.Take('$')) return std::nullopt;
   std::vector<PathStep> steps;
-  for (text.remove_prefix(1); !Trim(text).empty();) {
+  while (!Trim(in.rest()).empty()) {
     PathStep& step = steps.emplace_back();
-    const bool is_quoted = text.starts_with("['");
-    if (text.starts_with(".*") || text.starts_with("['*']")) return std::nullopt;
-    if (is_quoted || text.starts_with('.')) {
-      text.remove_prefix(
-          std::min(text.find_first_not_of(" \t\r\n", is_quoted ? 2 : 1), text.size()));
-      step.key = text.substr(0, text.find_first_of(is_quoted ? "'?" : ".["));
-      text.remove_prefix(step.key.size());
-      if (step.key.empty() || (is_quoted && !text.starts_with("']"))) return std::nullopt;
-      text.remove_prefix(is_quoted ? 2 : 0);
-      continue;
+    if (in.TakeWord(".*") || in.TakeWord("['*']")) return std::nullopt;
+    if (const bool is_quoted = in.TakeWord("['"); is_quoted || in.Take('.')) {
+      in.TakeAll(" \t\r\n");
+      step.key = in.TakeBytes(in.rest().find_first_of(is_quoted ? "'?" : ".["));
+      if (step.key.empty() || (is_quoted && !in.TakeWord("']"))) return std::nullopt;
+    } else if (in.TakeWord("[*]")) {
+      step.is = PathStep::Is::kAll;
+    } else {
+      if (!in.Take('[')) return std::nullopt;
+      in.TakeAll(" ");
+      const int64_t index = ParseInt(in.TakeBytes(in.rest().find(']'))).value_or(-1);
+      if (index < 0 || !in.Take(']')) return std::nullopt;
+      step = {.is = PathStep::Is::kIndex, .index = static_cast<size_t>(index)};
     }
-    const size_t end = text.find(']');
-    if (!text.starts_with('[') || end == std::string_view::npos) return std::nullopt;
-    std::string_view inner = text.substr(1, end - 1);
-    step.is = inner == "*" ? PathStep::Is::kAll : PathStep::Is::kIndex;
-    inner.remove_prefix(std::min(inner.find_first_not_of(' '), inner.size()));
-    const int64_t index = step.is == PathStep::Is::kAll ? 0 : ParseInt(inner).value_or(-1);
-    if (index < 0) return std::nullopt;
-    step.index = index;
-    text.remove_prefix(end + 1);
   }
   return steps;
 }

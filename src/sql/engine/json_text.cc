@@ -1,12 +1,12 @@
 #include "sql/engine/json_text.h"
 
-#include <algorithm>
-#include <charconv>
 #include <cmath>
 
-#include "base/icu.h"
+#include <fmt/format.h>
+
+#include "base/encodings.h"
 #include "sql/engine/digits.h"
-#include "sql/engine/scalar_function.h"
+#include "types/text_cursor.h"
 
 namespace parka::sql {
 namespace {
@@ -16,58 +16,39 @@ constexpr std::string_view kJsonBlanks = " \t\r\n";
 constexpr std::string_view kJsonEscapes = "\"\\bfnrt/'";
 constexpr std::string_view kJsonEscaped = "\"\\\b\f\n\r\t/'";
 
-class JsonReader {
+class JsonReader : private TextCursor {
  public:
-  explicit JsonReader(std::string_view text) : rest_(text) {}
+  using TextCursor::TextCursor;
 
   bool Read(JsonValue& value, int depth) {
     using enum JsonValue::Is;
     if (depth > kMaxJsonDepth) return false;
-    if (Accept('[')) {
-      value.is = kArray;
-      return ReadMembers(value, ']', depth);
+    TakeAll(kJsonBlanks);
+    if (const char bracket = TakeOneOf("[{")) {
+      value.is = bracket == '[' ? kArray : kObject;
+      return ReadMembers(value, bracket == '[' ? ']' : '}', depth);
     }
-    if (Accept('{')) {
-      value.is = kObject;
-      return ReadMembers(value, '}', depth);
-    }
-    if (rest_.starts_with('"') || rest_.starts_with('\'')) {
+    if (rest().starts_with('"') || rest().starts_with('\'')) {
       value.is = kString;
       return ReadString(value.text);
     }
     for (const std::string_view word : {"null", "true", "false"}) {
-      if (!rest_.starts_with(word)) continue;
-      value = {word == "null" ? kNull : kBoolean, std::string(word), std::move(value.key)};
-      rest_.remove_prefix(word.size());
-      return rest_.empty() ||
-             (std::isalnum(static_cast<uint8_t>(rest_[0])) == 0 && rest_[0] != '_');
+      if (!rest().starts_with(word)) continue;
+      value.is = word == "null" ? kNull : kBoolean;
+      value.text = TakeBytes(word.size());
+      return done() || (std::isalnum(static_cast<uint8_t>(rest()[0])) == 0 && rest()[0] != '_');
     }
     value.is = kNumber;
-    return ReadNumber(value.text) &&
-           (depth > 0 || rest_.empty() || kJsonBlanks.find(rest_[0]) != std::string_view::npos);
+    return ReadNumber(value.text) && (depth > 0 || done() || TakeOneOf(kJsonBlanks));
   }
 
  private:
-  void SkipBlanks() {
-    rest_.remove_prefix(std::min(rest_.find_first_not_of(kJsonBlanks), rest_.size()));
-  }
-
   bool Accept(char c) {
-    SkipBlanks();
-    return AcceptOneOf({&c, 1});
+    TakeAll(kJsonBlanks);
+    return Take(c);
   }
 
-  bool AcceptOneOf(std::string_view choices) {
-    const bool is_there = !rest_.empty() && choices.find(rest_[0]) != std::string_view::npos;
-    rest_.remove_prefix(is_there ? 1 : 0);
-    return is_there;
-  }
-
-  bool AcceptDigits() {
-    const size_t count = std::min(rest_.find_first_not_of("0123456789"), rest_.size());
-    rest_.remove_prefix(count);
-    return count > 0;
-  }
+  bool AcceptDigits() { return !TakeBytes(DigitsAhead()).empty(); }
 
   bool ReadMembers(JsonValue& value, char end, int depth) {
     if (Accept(end)) return true;
@@ -80,52 +61,47 @@ class JsonReader {
   }
 
   bool ReadNumber(std::string& text) {
-    const std::string_view start = rest_;
-    AcceptOneOf("-");
-    if (AcceptOneOf("0") ? AcceptDigits() : !AcceptDigits()) return false;
-    if (AcceptOneOf(".") && !AcceptDigits()) return false;
-    if (AcceptOneOf("eE")) {
-      AcceptOneOf("+-");
+    const std::string_view start = rest();
+    Take('-');
+    if (Take('0') ? AcceptDigits() : !AcceptDigits()) return false;
+    if (Take('.') && !AcceptDigits()) return false;
+    if (TakeOneOf("eE")) {
+      TakeOneOf("+-");
       if (!AcceptDigits()) return false;
     }
-    text = start.substr(0, start.size() - rest_.size());
+    text = start.substr(0, start.size() - rest().size());
     return true;
   }
 
   // A run of \u escapes, which may hold surrogate pairs.
   bool ReadUnits(std::string& text) {
     std::u16string units;
-    for (; rest_.starts_with("\\u"); rest_.remove_prefix(6)) {
-      uint16_t unit = 0;
-      if (rest_.size() < 6 ||
-          std::from_chars(&rest_[2], &rest_[2] + 4, unit, 16).ptr != &rest_[2] + 4)
-        return false;
-      units += static_cast<char16_t>(unit);
+    while (rest().starts_with("\\u")) {
+      const auto unit = CodeAt(TakeBytes(6).substr(2), 4);
+      if (!unit) return false;
+      units += static_cast<char16_t>(*unit);
     }
     text += ToUtf8(units);
     return !units.empty();
   }
 
   bool ReadString(std::string& text) {
-    SkipBlanks();
-    const std::string stops = {rest_.empty() ? '"' : rest_[0], '\\'};
-    if (!AcceptOneOf("\"'")) return false;
-    for (size_t stop = 0; (stop = rest_.find_first_of(stops)) != std::string_view::npos;) {
-      text += rest_.substr(0, stop);
-      rest_.remove_prefix(stop);
-      if (rest_[0] != '\\') return AcceptOneOf(stops);
-      const size_t known = rest_.size() > 1 ? kJsonEscapes.find(rest_[1]) : std::string_view::npos;
+    TakeAll(kJsonBlanks);
+    const std::string stops = {TakeOneOf("\"'"), '\\'};
+    while (stops[0] != 0 && !done()) {
+      text += TakeBytes(rest().find_first_of(stops));
+      if (Take(stops[0])) return true;
+      const size_t known =
+          rest().size() > 1 ? kJsonEscapes.find(rest()[1]) : std::string_view::npos;
       if (known != std::string_view::npos) {
         text += kJsonEscaped[known];
-        rest_.remove_prefix(2);
+        TakeBytes(2);
       } else if (!ReadUnits(text)) {
         return false;
       }
     }
     return false;
   }
-
-  std::string_view rest_;
 };
 
 // Where Jackson writes bytes, it escapes the characters beyond U+FFFF.

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "sql/engine/digits.h"
 #include "sql/engine/scalar_function.h"
-#include "sql/engine/spark_hashes.h"
 #include "types/value_text.h"
 
 namespace parka::sql {
@@ -155,16 +154,10 @@ void FixedDouble(RowCall& call) {
 void MultiplyDecimals(RowCall& call) {
   const Digits a = DecimalAt(call, 0);
   const Digits b = DecimalAt(call, 1);
-  std::string digits(a.digits.size() + b.digits.size(), '0');
-  for (size_t i = a.digits.size(); i-- > 0;) {
-    int carry = 0;
-    for (size_t j = b.digits.size(); j-- > 0; carry /= 10) {
-      carry += digits[i + j + 1] - '0' + ((a.digits[i] - '0') * (b.digits[j] - '0'));
-      digits[i + j + 1] = static_cast<char>('0' + (carry % 10));
-    }
-    digits[i] = static_cast<char>('0' + carry);
-  }
-  digits.erase(0, digits.find_first_not_of('0'));
+  // Two decimals of 38 digits have a product of at most 76.
+  const arrow::Decimal256 product =
+      arrow::Decimal256("0" + a.digits) * arrow::Decimal256("0" + b.digits);
+  const std::string digits = product == 0 ? "" : product.ToIntegerString();
   call.Give(DecimalText(
       Rounded({a.negative != b.negative, digits, a.exponent + b.exponent}, call.Int(2))));
 }
@@ -214,12 +207,6 @@ constexpr auto kNumberFunctions = std::to_array<ScalarFunction>({
      [](RowCall& call) { call.Give(Grouped(DecimalAt(call, 0), FractionDigits(call))); }},
     {"group_double", "di", 's', GroupDouble},
     {"fixed", "di", 's', FixedDouble},
-    {"crc32", "x", 'l', [](RowCall& call) { call.Give<int64_t>(SparkCrc32(call.Text(0))); }},
-    {"register_entry", "l", 'i', [](RowCall& call) { call.Give(RegisterEntry(call.Long(0))); }},
-    {"estimate_distinct", "s", 'l',
-     [](RowCall& call) { call.Give(EstimateDistinct(call.Text(0))); }},
-    {"hash", "s", 'i', [](RowCall& call) { call.Give(SparkHash(call.Text(0))); }},
-    {"xxhash64", "s", 'l', [](RowCall& call) { call.Give(SparkXxHash64(call.Text(0))); }},
 });
 
 }  // namespace

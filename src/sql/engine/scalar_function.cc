@@ -1,8 +1,6 @@
 #include "sql/engine/scalar_function.h"
 
-#include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "base/icu.h"
 
@@ -110,7 +108,7 @@ Status RegisterScalarFunctions(Handle connection, const FunctionContext& context
   // DuckDB has loaded it already.
   PARKA_TRY(LoadIcu());
   for (const auto family :
-       {NumberFunctions(), StringFunctions(), TimeFunctions(), JsonFunctions()}) {
+       {NumberFunctions(), StringFunctions(), TimeFunctions(), JsonFunctions(), HashFunctions()}) {
     for (const ScalarFunction& function : family)
       PARKA_TRY(Register(connection, function, context));
   }

@@ -97,6 +97,7 @@ std::span<const ScalarFunction> NumberFunctions();
 std::span<const ScalarFunction> StringFunctions();
 std::span<const ScalarFunction> TimeFunctions();
 std::span<const ScalarFunction> JsonFunctions();
+std::span<const ScalarFunction> HashFunctions();
 
 /// Adds them all. `context` must outlive the database.
 Status RegisterScalarFunctions(Handle connection, const FunctionContext& context);

@@ -3,8 +3,6 @@
 #include <arrow/api.h>
 #include <arrow/c/bridge.h>
 
-#include "base/executor.h"
-
 namespace parka::sql {
 namespace {
 

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "base/icu.h"
 #include "base/java_regex.h"
@@ -117,14 +116,7 @@ void SubstringIndex(RowCall& call) {
 }
 
 void Unhex(RowCall& call) {
-  const std::string hex = (call.Text(0).size() % 2 == 0 ? "" : "0") + std::string(call.Text(0));
-  std::string bytes;
-  for (const char* pair = hex.data(); pair < hex.data() + hex.size(); pair += 2) {
-    uint8_t byte = 0;
-    if (std::from_chars(pair, pair + 2, byte, 16).ptr != pair + 2) return call.GiveNull();
-    bytes += static_cast<char>(byte);
-  }
-  call.Give(bytes);
+  call.Give(BytesOfHex((call.Text(0).size() % 2 == 0 ? "" : "0") + std::string(call.Text(0))));
 }
 
 // In lines of 76, as MIME has it.

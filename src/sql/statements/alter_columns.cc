@@ -10,19 +10,12 @@ namespace parka::sql {
 namespace {
 
 ColumnChange ChangeOf(const ColumnClause& clause) {
-  ColumnChange change{.path = clause.path.parts,
-                      .new_name = clause.new_name,
-                      .comment = clause.comment,
-                      .drops_not_null = clause.drops_not_null,
-                      .after = clause.after,
-                      .if_exists = clause.if_exists};
-  if (clause.kind == ColumnClause::Kind::kAdd) change.kind = ColumnChange::Kind::kAdd;
-  if (clause.kind == ColumnClause::Kind::kDrop) change.kind = ColumnChange::Kind::kDrop;
+  ColumnChange change = clause.change;
   if (!clause.typed) return change;
   if (!clause.typed->nullable && change.kind == ColumnChange::Kind::kAdd) {
-    Fail(clause.path.at, "the stored rows have no {}, so it cannot be NOT NULL", change.dotted());
+    Fail(clause.at, "the stored rows have no {}, so it cannot be NOT NULL", change.dotted());
   }
-  if (!clause.typed->nullable) Fail(clause.path.at, "Hudi cannot make a column NOT NULL");
+  if (!clause.typed->nullable) Fail(clause.at, "Hudi cannot make a column NOT NULL");
   change.typed = FieldFor(*clause.typed);
   return change;
 }
@@ -44,7 +37,7 @@ void AlterColumns(const AlterTable& alter, const OpenedTable& table, Execution& 
   for (const ColumnClause& clause : alter.columns) {
     FollowComments(changes.emplace_back(ChangeOf(clause)), entry.column_comments);
   }
-  Must(ChangeColumns(Must(table.handle->LoadForWriting()), changes), alter.columns[0].path.at);
+  Must(ChangeColumns(Must(table.handle->LoadForWriting()), changes), alter.columns[0].at);
   Must(table.handle->Sync());
   if (entry.registered && entry.column_comments != table.entry.column_comments) {
     run.session.warehouse().Save(entry);
@@ -56,7 +49,7 @@ StringMap ColumnCommentsOf(const OpenedTable& table) {
   const TableSchemaPtr schema = Must(Must(Snapshot::Latest(table.target.meta))->Schema());
   if (!schema) return comments;
   for (const AvroField& field : schema->avro->fields) {
-    if (std::string own = CommentOf(field); !own.empty()) {
+    if (std::string own = DocOf(field).value_or(""); !own.empty()) {
       comments[ToLower(field.name)] = std::move(own);
     }
   }

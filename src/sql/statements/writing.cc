@@ -10,8 +10,7 @@ Value Replaced(const Value& old, std::span<const std::string> path, const Value&
                const Name& name, bool is_column = true) {
   if (path.empty()) return Assignable(value, old.type, name.text(), name.at, is_column);
   const size_t changed = FindField(old.type, path[0], name.at);
-  Values fields;
-  for (size_t i = 0; i < old.type.children.size(); ++i) fields.push_back(FieldOf(old, i));
+  Values fields = FieldsOf(old);
   fields[changed] = Replaced(fields[changed], path.subspan(1), value, name, /*is_column=*/false);
   return MakeStruct(old.type.field_names, fields);
 }

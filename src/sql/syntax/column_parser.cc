@@ -5,23 +5,19 @@
 
 namespace parka::sql {
 
-bool Parser::AtColumnClauses() {
-  return AtAny("ALTER CHANGE") || At("RENAME COLUMN") ||
-         (AtAny("ADD DROP") && AtAny("COLUMN COLUMNS", 1));
-}
-
 std::vector<ColumnClause> Parser::ReadColumnClauses() {
+  using enum ColumnChange::Kind;
   const std::string verb = ToUpper(Take().text);
   if (verb != "ADD" && verb != "DROP") {
     Accept("COLUMN");
-    ColumnClause clause{.path = ReadName()};
+    ColumnClause clause{Peek().at, {.path = ReadName().parts}};
     if (verb == "RENAME") {
       Expect("TO");
-      clause.new_name = ReadIdentifier();
+      clause.change.new_name = ReadIdentifier();
     } else if (verb == "CHANGE" && (!AtAny("TYPE COMMENT FIRST AFTER SET DROP") ||
-                                    EqualsIgnoreCase(Peek().text, clause.path.parts.back()))) {
+                                    EqualsIgnoreCase(Peek().text, clause.change.path.back()))) {
       // Hive's form, which gives the whole column anew.
-      clause.new_name = ReadIdentifier();
+      clause.change.new_name = ReadIdentifier();
       ReadColumnDefinition(clause);
     } else {
       ReadColumnAlterations(clause);
@@ -31,40 +27,36 @@ std::vector<ColumnClause> Parser::ReadColumnClauses() {
 
   Take();
   const bool if_exists = verb == "DROP" && Accept("IF EXISTS");
-  const bool is_list = Accept("(");
-  std::vector<ColumnClause> clauses;
-  do {
-    clauses.push_back({.kind = verb == "ADD" ? ColumnClause::Kind::kAdd : ColumnClause::Kind::kDrop,
-                       .path = ReadName(),
-                       .if_exists = if_exists});
-    if (verb == "ADD") ReadColumnDefinition(clauses.back());
-  } while (Accept(","));
-  if (is_list) Expect(")");
-  return clauses;
+  const auto read = [&] {
+    ColumnClause clause{
+        Peek().at,
+        {.kind = verb == "ADD" ? kAdd : kDrop, .path = ReadName().parts, .if_exists = if_exists}};
+    if (verb == "ADD") ReadColumnDefinition(clause);
+    return clause;
+  };
+  return At("(") ? ReadTuple(read) : ReadList(read);
 }
 
 void Parser::ReadColumnDefinition(ColumnClause& clause) {
-  clause.typed = ReadColumnNamed(clause.path);
-  if (!clause.typed->comment.empty()) clause.comment = clause.typed->comment;
-  ReadColumnPlace(clause);
+  clause.typed = ReadColumnNamed({clause.change.path, clause.at});
+  if (!clause.typed->comment.empty()) clause.change.comment = clause.typed->comment;
+  clause.change.after = ReadColumnPlace();
 }
 
-bool Parser::ReadColumnPlace(ColumnClause& clause) {
-  if (Accept("FIRST")) {
-    clause.after = "";
-  } else if (Accept("AFTER")) {
-    clause.after = ReadIdentifier();
-  }
-  return clause.after.has_value();
+std::optional<std::string> Parser::ReadColumnPlace() {
+  if (Accept("FIRST")) return "";
+  return Accept("AFTER") ? std::optional(ReadIdentifier()) : std::nullopt;
 }
 
 void Parser::ReadColumnAlterations(ColumnClause& clause) {
   if (At("SET NOT NULL")) Fail(Peek().at, "Hudi cannot make a column NOT NULL");
   if (At("SET DEFAULT") || At("DROP DEFAULT")) Refuse(Peek().at, "DEFAULT on a column");
   if (Accept("TYPE")) return ReadColumnDefinition(clause);
-  clause.drops_not_null = Accept("DROP NOT NULL");
-  if (Accept("COMMENT")) clause.comment = ReadString();
-  if (!ReadColumnPlace(clause) && !clause.drops_not_null && !clause.comment) {
+  ColumnChange& change = clause.change;
+  change.drops_not_null = Accept("DROP NOT NULL");
+  if (Accept("COMMENT")) change.comment = ReadString();
+  change.after = ReadColumnPlace();
+  if (!change.after && !change.drops_not_null && !change.comment) {
     Unexpected("TYPE, COMMENT, FIRST, AFTER or DROP NOT NULL");
   }
 }

@@ -24,6 +24,12 @@ ExprPtr MakeTests(Position at, std::string name, ExprPtr subject, std::vector<Ex
                    .subject = std::move(subject)});
 }
 
+ExprPtr MakeSubquery(Position at, const std::string& kind, const QueryPtr& query,
+                     const std::vector<ExprPtr>& args = {}) {
+  return Finished(
+      {.form = Expr::Form::kSubquery, .at = at, .text = kind, .args = args, .query = query});
+}
+
 }  // namespace
 
 ExprPtr Finished(Expr expr) {
@@ -47,11 +53,11 @@ ExprPtr Parser::ReadExpr() {
 }
 
 std::vector<ExprPtr> Parser::ReadExprs() {
-  std::vector<ExprPtr> values;
-  do {
-    values.push_back(ReadExpr());
-  } while (Accept(","));
-  return values;
+  return ReadList([&] { return ReadExpr(); });
+}
+
+std::vector<ExprPtr> Parser::ReadExprTuple() {
+  return ReadTuple([&] { return ReadExpr(); });
 }
 
 ExprPtr Parser::ReadLogical(bool is_or) {
@@ -93,23 +99,14 @@ ExprPtr Parser::ReadTest(const ExprPtr& value, Position at) {
     return MakeTests(at, "and", value, {low, MakeCall(at, "<=", {value, ReadOperators()})});
   }
   if (test == "in") {
-    Expr in{.form = Expr::Form::kCall, .at = at, .text = "in"};
-    Expect("(");
-    if (AtQuery()) {
-      in.form = Expr::Form::kSubquery;
-      in.query = ReadQuery();
-    } else {
-      in.args = ReadExprs();
-    }
-    Expect(")");
-    in.args.insert(in.args.begin(), value);
-    return Finished(std::move(in));
+    if (At("(") && AtQuery(1)) return MakeSubquery(at, test, ReadSubquery(), {value});
+    std::vector<ExprPtr> args = ReadExprTuple();
+    args.insert(args.begin(), value);
+    return MakeCall(at, test, std::move(args));
   }
   if (AtAny("ANY SOME ALL") && At("(", 1)) {
     const char* junction = ToUpper(Take().text) == "ALL" ? "and" : "or";
-    Take();
-    std::vector<ExprPtr> tests = ReadExprs();
-    Expect(")");
+    std::vector<ExprPtr> tests = ReadExprTuple();
     for (ExprPtr& pattern : tests) pattern = MakeCall(at, test, {value, pattern});
     return MakeTests(at, junction, value, std::move(tests));
   }
@@ -163,15 +160,15 @@ ExprPtr Parser::ReadUnary() {
 ExprPtr Parser::ReadPrimary() {
   if (ExprPtr literal = ReadLiteral()) return literal;
   Expr expr{.at = Peek().at};
-  if (At("(")) return ReadParenthesized();
+  if (At("(") && AtQuery(1)) return MakeSubquery(expr.at, "scalar", ReadSubquery());
+  if (At("(")) {
+    std::vector<ExprPtr> items = ReadExprTuple();
+    return items.size() == 1 ? items[0] : MakeCall(expr.at, "struct", std::move(items));
+  }
   if (At("CASE")) return ReadCase();
-  if (At("EXISTS (") && AtQuery(2)) {
-    Expect("EXISTS (");
-    expr.form = Expr::Form::kSubquery;
-    expr.text = "exists";
-    expr.query = ReadQuery();
-    Expect(")");
-  } else if (AtAny("CAST TRY_CAST") && At("(", 1)) {
+  if (At("EXISTS (") && AtQuery(2) && Accept("EXISTS"))
+    return MakeSubquery(expr.at, "exists", ReadSubquery());
+  if (AtAny("CAST TRY_CAST") && At("(", 1)) {
     expr.form = Expr::Form::kCast;
     expr.text = ToLower(Take().text);
     Take();
@@ -192,20 +189,6 @@ ExprPtr Parser::ReadPrimary() {
     expr.form = Accept(". *") ? Expr::Form::kStar : Expr::Form::kColumn;
   }
   return Finished(std::move(expr));
-}
-
-ExprPtr Parser::ReadParenthesized() {
-  const Position at = Take().at;
-  ExprPtr value;
-  if (AtQuery()) {
-    value =
-        Finished({.form = Expr::Form::kSubquery, .at = at, .text = "scalar", .query = ReadQuery()});
-  } else {
-    std::vector<ExprPtr> items = ReadExprs();
-    value = items.size() == 1 ? items[0] : MakeCall(at, "struct", std::move(items));
-  }
-  Expect(")");
-  return value;
 }
 
 // Its arguments are each condition and its value, and then the ELSE value.
@@ -316,13 +299,11 @@ Window Parser::ReadWindow() {
 }
 
 std::vector<SortKey> Parser::ReadSortKeys() {
-  std::vector<SortKey> keys;
-  do {
+  return ReadList([&] {
     SortKey key{ReadExpr(), AcceptAny("ASC DESC") == "DESC"};
     key.nulls_first = Accept("NULLS FIRST") || (!Accept("NULLS LAST") && !key.descending);
-    keys.push_back(std::move(key));
-  } while (Accept(","));
-  return keys;
+    return key;
+  });
 }
 
 }  // namespace parka::sql

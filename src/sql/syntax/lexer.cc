@@ -1,24 +1,18 @@
 #include "sql/syntax/lexer.h"
 
-#include <charconv>
 #include <cstdint>
 #include <optional>
+
+#include "base/encodings.h"
+#include "base/text.h"
 
 namespace parka::sql {
 namespace {
 
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 bool IsQuote(char c) { return c == '\'' || c == '"'; }
 
 bool IsWordPart(char c) {
-  return IsDigit(c) || c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (c & 0x80) != 0;
-}
-
-std::optional<uint32_t> CodeAt(std::string_view text, size_t digits, int base) {
-  if (text.size() < digits) return std::nullopt;
-  uint32_t code = 0;
-  const char* end = &text[0] + digits;
-  return std::from_chars(&text[0], end, code, base).ptr == end ? std::optional(code) : std::nullopt;
+  return IsAsciiDigit(c) || c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (c & 0x80) != 0;
 }
 
 void AppendUtf8(uint32_t code, std::string& text) {
@@ -76,13 +70,13 @@ bool Lexer::AtQuote() const {
 
 void Lexer::ReadEscape(std::string& text) {
   const std::string_view rest = text_.substr(offset_);
-  std::optional<uint32_t> code;
+  std::optional<char32_t> code;
   size_t length = 0;
   if (rest[0] == 'u' || rest[0] == 'U') {
     length = rest[0] == 'u' ? 5 : 9;
-    code = CodeAt(rest.substr(1), length - 1, 16);
+    code = CodeAt(rest.substr(1), length - 1);
     if (code >= 0xd800 && code < 0xdc00 && rest.substr(length).starts_with("\\u")) {
-      if (const auto low = CodeAt(rest.substr(length + 2), 4, 16); low >= 0xdc00 && low < 0xe000) {
+      if (const auto low = CodeAt(rest.substr(length + 2), 4); low >= 0xdc00 && low < 0xe000) {
         code = 0x10000 + ((*code - 0xd800) << 10) + (*low - 0xdc00);
         length += 6;
       }
@@ -129,11 +123,11 @@ void Lexer::ReadWord(std::string& text) {
 
 void Lexer::ReadNumber(Token& token) {
   token.is = Token::Class::kNumber;
-  while (IsDigit(Peek())) token.text += Advance();
+  while (IsAsciiDigit(Peek())) token.text += Advance();
   if (Peek() == '.') token.text += Advance();
-  while (IsDigit(Peek())) token.text += Advance();
+  while (IsAsciiDigit(Peek())) token.text += Advance();
   const bool is_signed = Peek(1) == '+' || Peek(1) == '-';
-  if ((Peek() | 0x20) == 'e' && is_signed && IsDigit(Peek(2))) {
+  if ((Peek() | 0x20) == 'e' && is_signed && IsAsciiDigit(Peek(2))) {
     token.text += Advance();
     token.text += Advance();
   }
@@ -149,7 +143,7 @@ Token Lexer::Next() {
     token.is = first == '`' ? Token::Class::kQuotedName : Token::Class::kString;
     if ((first | 0x20) == 'x') token.is = Token::Class::kBinary;
     if (!ReadQuoted(token.text)) Fail(token.at, "this quote is never closed");
-  } else if (IsDigit(first) || (first == '.' && IsDigit(Peek(1)))) {
+  } else if (IsAsciiDigit(first) || (first == '.' && IsAsciiDigit(Peek(1)))) {
     ReadNumber(token);
   } else if (IsWordPart(first)) {
     token.is = Token::Class::kWord;

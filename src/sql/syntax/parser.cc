@@ -109,23 +109,11 @@ Name Parser::ReadName() {
 }
 
 Names Parser::ReadIdentifierList() {
-  Names names;
-  Expect("(");
-  do {
-    names.push_back(ReadIdentifier());
-  } while (Accept(","));
-  Expect(")");
-  return names;
+  return ReadTuple([&] { return ReadIdentifier(); });
 }
 
 std::vector<Name> Parser::ReadNameList() {
-  std::vector<Name> names;
-  Expect("(");
-  do {
-    names.push_back(ReadName());
-  } while (Accept(","));
-  Expect(")");
-  return names;
+  return ReadTuple([&] { return ReadName(); });
 }
 
 std::string Parser::ReadString() {
@@ -186,9 +174,7 @@ Type Parser::ReadType() {
     if (!AcceptAny(names).empty()) return kind;
   }
   if (!AcceptAny("VARCHAR CHAR CHARACTER").empty()) {
-    Expect("(");
-    ReadSmallInteger();
-    Expect(")");
+    InParentheses([&] { return ReadSmallInteger(); });
     return kString;
   }
   Type type;

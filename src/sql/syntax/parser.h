@@ -44,6 +44,22 @@ class Parser {
   std::string AcceptAny(std::string_view choices);
   void Expect(std::string_view words);
   [[noreturn]] void Unexpected(std::string_view wanted);
+  /// What `read` gives for each item of a list with commas.
+  auto ReadList(const auto& read) {
+    std::vector<decltype(read())> items;
+    do items.push_back(read());
+    while (Accept(","));
+    return items;
+  }
+  auto InParentheses(const auto& read) {
+    Expect("(");
+    auto inner = read();
+    Expect(")");
+    return inner;
+  }
+  auto ReadTuple(const auto& read) {
+    return InParentheses([&] { return ReadList(read); });
+  }
   std::string ReadIdentifier();
   Name ReadName();
   Names ReadIdentifierList();
@@ -57,13 +73,13 @@ class Parser {
   // expression_parser.cc
   ExprPtr ReadExpr();
   std::vector<ExprPtr> ReadExprs();
+  std::vector<ExprPtr> ReadExprTuple();
   ExprPtr ReadLogical(bool is_or);
   ExprPtr ReadPredicate();
   ExprPtr ReadTest(const ExprPtr& value, Position at);
   ExprPtr ReadOperators(size_t level = 0);
   ExprPtr ReadUnary();
   ExprPtr ReadPrimary();
-  ExprPtr ReadParenthesized();
   ExprPtr ReadCase();
   ExprPtr ReadArgument();
   ExprPtr ReadCall();
@@ -82,6 +98,7 @@ class Parser {
   bool AtQuery(size_t ahead = 0);
   std::vector<CommonTable> ReadWith();
   QueryPtr ReadQuery(std::vector<CommonTable> with = {});
+  QueryPtr ReadSubquery();
   Query ReadSetOperations(bool intersections);
   Query ReadQueryPrimary();
   Query ReadValues();
@@ -93,11 +110,10 @@ class Parser {
   SourcePtr ReadLateralView(SourcePtr left);
 
   // column_parser.cc
-  bool AtColumnClauses();
   std::vector<ColumnClause> ReadColumnClauses();
   void ReadColumnDefinition(ColumnClause& clause);
-  /// False if there is none.
-  bool ReadColumnPlace(ColumnClause& clause);
+  /// Empty if there is none, and "" for FIRST.
+  std::optional<std::string> ReadColumnPlace();
   void ReadColumnAlterations(ColumnClause& clause);
 
   // statement_parser.cc

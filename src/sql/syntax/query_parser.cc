@@ -11,19 +11,19 @@ SourcePtr Shared(Source source) { return std::make_shared<const Source>(std::mov
 bool Parser::AtQuery(size_t ahead) { return AtAny("SELECT WITH VALUES", ahead); }
 
 std::vector<CommonTable> Parser::ReadWith() {
-  std::vector<CommonTable> tables;
   if (At("WITH RECURSIVE")) Refuse(Peek().at, "WITH RECURSIVE");
-  if (!Accept("WITH")) return tables;
-  do {
+  if (!Accept("WITH")) return {};
+  return ReadList([&] {
     CommonTable table{ReadName()};
     if (At("(") && !AtQuery(1)) table.columns = ReadIdentifierList();
     Accept("AS");
-    Expect("(");
-    table.query = ReadQuery();
-    Expect(")");
-    tables.push_back(std::move(table));
-  } while (Accept(","));
-  return tables;
+    table.query = ReadSubquery();
+    return table;
+  });
+}
+
+QueryPtr Parser::ReadSubquery() {
+  return InParentheses([&] { return ReadQuery(); });
 }
 
 QueryPtr Parser::ReadQuery(std::vector<CommonTable> with) {
@@ -65,12 +65,7 @@ Query Parser::ReadSetOperations(bool intersections) {
 Query Parser::ReadQueryPrimary() {
   if (At("SELECT")) return ReadSelect();
   Query query{.at = Peek().at};
-  if (Accept("(")) {
-    query.form = Query::Form::kSet;
-    query.operands = {ReadQuery()};
-    Expect(")");
-    return query;
-  }
+  if (At("(")) return {.form = Query::Form::kSet, .at = query.at, .operands = {ReadSubquery()}};
   if (!At("VALUES") && !Accept("TABLE")) Unexpected("a query");
   query.items = {{Finished({.form = Expr::Form::kStar, .at = query.at})}};
   query.from = ReadSource();
@@ -79,31 +74,25 @@ Query Parser::ReadQueryPrimary() {
 
 Query Parser::ReadValues() {
   Query query{.form = Query::Form::kValues, .at = Take().at};
-  do {
-    const bool is_row = At("(") && !AtQuery(1) && Accept("(");
-    query.rows.push_back(is_row ? ReadExprs() : std::vector{ReadExpr()});
-    if (is_row) Expect(")");
-  } while (Accept(","));
+  query.rows =
+      ReadList([&] { return At("(") && !AtQuery(1) ? ReadExprTuple() : std::vector{ReadExpr()}; });
   return query;
 }
 
 Query Parser::ReadSelect() {
   Query query{.at = Take().at};
   query.distinct = AcceptAny("DISTINCT ALL") == "DISTINCT";
-  do {
-    query.items.push_back({ReadExpr(), ReadAlias()});
-  } while (Accept(","));
+  query.items = ReadList([&] { return SelectItem{ReadExpr(), ReadAlias()}; });
   if (Accept("FROM")) query.from = ReadFrom();
   if (Accept("WHERE")) query.where = ReadExpr();
   if (Accept("GROUP BY")) ReadGroupBy(query);
   if (Accept("HAVING")) query.having = ReadExpr();
-  if (Accept("WINDOW")) {
-    do {
-      std::string name = ReadIdentifier();
-      Expect("AS");
-      query.windows.emplace_back(std::move(name), ReadWindow());
-    } while (Accept(","));
-  }
+  if (!Accept("WINDOW")) return query;
+  query.windows = ReadList([&] {
+    const std::string name = ReadIdentifier();
+    Expect("AS");
+    return std::pair(name, ReadWindow());
+  });
   return query;
 }
 
@@ -112,9 +101,7 @@ void Parser::ReadGroupBy(Query& query) {
     query.grouping = "ALL";
   } else if (AtAny("ROLLUP CUBE") && At("(", 1)) {
     query.grouping = ToUpper(Take().text);
-    Take();
-    query.group_by = ReadExprs();
-    Expect(")");
+    query.group_by = ReadExprTuple();
   } else if (!At("GROUPING SETS")) {
     query.group_by = ReadExprs();
     if (At("WITH") && AtAny("ROLLUP CUBE", 1) && Accept("WITH")) {
@@ -126,12 +113,10 @@ void Parser::ReadGroupBy(Query& query) {
   do {
     std::vector<size_t>& set = query.grouping_sets.emplace_back();
     if (Accept("( )")) continue;
-    const bool is_list = Accept("(");
-    for (const ExprPtr& key : is_list ? ReadExprs() : std::vector{ReadExpr()}) {
+    for (const ExprPtr& key : At("(") ? ReadExprTuple() : std::vector{ReadExpr()}) {
       set.push_back(query.group_by.size());
       query.group_by.push_back(key);
     }
-    if (is_list) Expect(")");
   } while (Accept(","));
   Expect(")");
 }
@@ -162,15 +147,9 @@ SourcePtr Parser::ReadLateralView(SourcePtr left) {
               .join = Accept("OUTER") ? "LEFT" : "INNER",
               .left = std::move(left)};
   view.name = ReadName();
-  Expect("(");
-  view.args = ReadExprs();
-  Expect(")");
+  view.args = ReadExprTuple();
   if (!At("AS")) view.alias = ReadAlias();
-  if (Accept("AS")) {
-    do {
-      view.column_aliases.push_back(ReadIdentifier());
-    } while (Accept(","));
-  }
+  if (Accept("AS")) view.column_aliases = ReadList([&] { return ReadIdentifier(); });
   return Shared(std::move(view));
 }
 
@@ -203,21 +182,15 @@ SourcePtr Parser::ReadSource() {
   if (At("LATERAL")) Refuse(source.name.at, "a LATERAL subquery");
   if (At("VALUES")) {
     source.query = Shared(ReadValues());
-  } else if (Accept("(")) {
-    if (!AtQuery() && !At("(")) {
-      SourcePtr joined = ReadJoins();
-      Expect(")");
-      return joined;
-    }
-    source.query = ReadQuery();
-    Expect(")");
+  } else if (At("(")) {
+    if (!AtQuery(1) && !At("(", 1)) return InParentheses([&] { return ReadJoins(); });
+    source.query = ReadSubquery();
   } else {
     source.form = Source::Form::kTable;
     source.name = ReadName();
-    if (Accept("(")) {
+    if (At("(")) {
       source.form = Source::Form::kFunction;
-      if (!At(")")) source.args = ReadExprs();
-      Expect(")");
+      if (!Accept("( )")) source.args = ReadExprTuple();
     } else if (Accept("TIMESTAMP AS OF") || Accept("FOR TIMESTAMP AS OF") ||
                Accept("FOR SYSTEM_TIME AS OF")) {
       source.as_of = ReadOperators();

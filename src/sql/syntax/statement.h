@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "sql/syntax/lexer.h"
 #include "sql/syntax/query.h"
+#include "types/column_change.h"
 
 namespace parka::sql {
 
@@ -99,17 +100,10 @@ struct Merge {
 
 /// One column's part of ALTER TABLE.
 struct ColumnClause {
-  enum class Kind { kAdd, kDrop, kAlter };
-
-  Kind kind = Kind::kAlter;
-  Name path;
+  Position at;
+  /// Without its type, which `typed` gives.
+  ColumnChange change;
   std::optional<ColumnDefinition> typed;
-  std::string new_name;
-  std::optional<std::string> comment;
-  bool drops_not_null = false;
-  /// "" for FIRST.
-  std::optional<std::string> after;
-  bool if_exists = false;
 };
 
 struct AlterTable {

@@ -144,23 +144,17 @@ ColumnDefinition Parser::ReadColumnNamed(const Name& name) {
 }
 
 Assignments Parser::ReadPartition() {
-  Assignments partition;
-  if (!Accept("PARTITION (")) return partition;
-  do {
-    partition.push_back({ReadName(), Accept("=") ? ReadExpr() : nullptr});
-  } while (Accept(","));
-  Expect(")");
-  return partition;
+  if (!At("PARTITION (")) return {};
+  Take();
+  return ReadTuple([&] { return Assignment{ReadName(), Accept("=") ? ReadExpr() : nullptr}; });
 }
 
 Assignments Parser::ReadAssignments() {
-  Assignments assignments;
-  do {
-    Name column = ReadName();
+  return ReadList([&] {
+    const Name column = ReadName();
     Expect("=");
-    assignments.push_back({std::move(column), ReadExpr()});
-  } while (Accept(","));
-  return assignments;
+    return Assignment{column, ReadExpr()};
+  });
 }
 
 SourcePtr Parser::ReadTarget() {
@@ -195,12 +189,7 @@ CreateTable Parser::ReadCreateTable() {
   CreateTable create{.if_absent = Accept("IF NOT EXISTS")};
   create.table = ReadName();
   if (At("LIKE")) Refuse(Peek().at, "CREATE TABLE LIKE");
-  if (!AtQuery(1) && Accept("(")) {
-    do {
-      create.columns.push_back(ReadColumn());
-    } while (Accept(","));
-    Expect(")");
-  }
+  if (!AtQuery(1) && At("(")) create.columns = ReadTuple([&] { return ReadColumn(); });
   Expect("USING");
   const Name format = ReadName();
   if (!EqualsIgnoreCase(format.parts.back(), "hudi")) {
@@ -291,9 +280,8 @@ MergeClause Parser::ReadMergeClause() {
   if (Accept("*")) return clause;
   const std::vector<Name> columns = ReadNameList();
   const Position at = Peek().at;
-  Expect("VALUES (");
-  const std::vector<ExprPtr> values = ReadExprs();
-  Expect(")");
+  Expect("VALUES");
+  const std::vector<ExprPtr> values = ReadExprTuple();
   if (values.size() != columns.size()) {
     Fail(at, "there are {} columns but {} values", columns.size(), values.size());
   }
@@ -327,7 +315,8 @@ AlterTable Parser::ReadAlterTable() {
   const Position at = Peek().at;
   if (Accept("RENAME TO")) {
     alter.new_name = ReadName();
-  } else if (AtColumnClauses()) {
+  } else if (AtAny("ALTER CHANGE") || At("RENAME COLUMN") ||
+             (AtAny("ADD DROP") && AtAny("COLUMN COLUMNS", 1))) {
     alter.action = Action::kColumns;
     alter.columns = ReadColumnClauses();
   } else if (Accept("SET TBLPROPERTIES") || Accept("SET SERDEPROPERTIES")) {
@@ -341,10 +330,10 @@ AlterTable Parser::ReadAlterTable() {
     Take();
     alter.action = Action::kDropPartitions;
     alter.if_exists = Accept("IF EXISTS");
-    do {
+    alter.partitions = ReadList([&] {
       if (!At("PARTITION (")) Unexpected("PARTITION (column = value)");
-      alter.partitions.push_back(ReadPartition());
-    } while (Accept(","));
+      return ReadPartition();
+    });
     Accept("PURGE");
   } else if (At("REPLACE")) {
     Refuse(at, "REPLACE COLUMNS");
@@ -379,10 +368,7 @@ Show Parser::ReadShow() {
 
 // The key and the value are raw text.
 Set Parser::ReadSet() {
-  if (At("TIME ZONE")) {
-    Expect("TIME ZONE");
-    return {"spark.sql.session.timeZone", ReadString()};
-  }
+  if (Accept("TIME ZONE")) return {"spark.sql.session.timeZone", ReadString()};
   const std::string_view text = text_.substr(Peek().offset);
   const size_t equals = text.find('=');
   Set set{Unquoted(text.substr(0, equals), "`'\"")};

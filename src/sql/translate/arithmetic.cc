@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sql/translate/casts.h"
+#include "sql/translate/function_table.h"
 #include "sql/translate/functions.h"
 
 namespace parka::sql {
@@ -150,14 +151,14 @@ Value Arithmetic(Application& call) {
   return {UnlessByZero(a, b, sql), type};
 }
 
-Value NumericArgument(const Application& call) {
-  const Value& value = call.args[0];
-  return value.type.is_numeric() ? value : Cast(value, kDouble, call.at);
+// The first of up to `most` arguments.
+Value NumericArgument(const Application& call, size_t most = 1) {
+  call.RequireCount(1, most);
+  return call.args[0].type.is_numeric() ? call.args[0] : call.As(0, kDouble);
 }
 
 Value Round(const Application& call) {
-  call.RequireCount(1, 2);
-  const Value value = NumericArgument(call);
+  const Value value = NumericArgument(call, 2);
   const Type& type = value.type;
   const int digits = call.args.size() == 2 ? call.IntegerLiteral(1) : 0;
   if (digits < -kMaxPrecision || digits > kMaxPrecision) call.Mismatch();
@@ -176,7 +177,6 @@ Value Round(const Application& call) {
 }
 
 Value Total(const Application& call) {
-  call.RequireCount(1, 1);
   const Value value = NumericArgument(call);
   const Type& type = value.type;
   const auto aggregate = [&](std::string_view name) {
@@ -197,9 +197,7 @@ Value Total(const Application& call) {
 
 std::optional<Value> ApplyArithmetic(Application& call) {
   std::string& name = call.name;
-  if (name == "+" || name == "-" || name == "*" || name == "/" || name == "%" || name == "div") {
-    return Arithmetic(call);
-  }
+  if (IsAmong(name, "+ - * / % div")) return Arithmetic(call);
   if (name == "round") return Round(call);
   if (name == "sum" || name == "avg") return Total(call);
   if (name == "pmod") {
@@ -220,7 +218,6 @@ std::optional<Value> ApplyArithmetic(Application& call) {
     return Apply("/", call.at, {call.args[0], Apply("nullif", call.at, {divisor, zero})});
   }
   if (name != "floor" && name != "ceil") return std::nullopt;
-  call.RequireCount(1, 1);
   const Value value = NumericArgument(call);
   const Type& type = value.type;
   if (type.is_integral()) return Cast(value, kLong, call.at);

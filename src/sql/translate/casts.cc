@@ -23,7 +23,12 @@ class Caster {
     }
     if (to.kind == kString) return ToText(value);
     if (from.kind == kString) return FromText(value, to);
-    if (to.is_nested()) return Nested(value, to);
+    if (to.is_nested()) {
+      const auto convert = [&](const Values& members, size_t i) {
+        return Value{Convert(members[i], to.children[i])};
+      };
+      return WithMembers(value, convert, to.field_names).sql;
+    }
     if (to.is_interval()) return value.sql;
     if (from.kind == kTimestamp) return FromInstant(value.sql, to);
     if (to.kind == kTimestamp) return ToInstant(value);
@@ -105,34 +110,14 @@ class Caster {
     return Native(fmt::format("parka_to_{}({}, {})", name, text, target), to);
   }
 
-  std::string Listed(std::string_view list, const Type& element, const Body& body) const {
-    return fmt::format("array_to_string({}, ', ')", EachOf(list, element, body));
-  }
-
   std::string TextOrNull(const Value& value) const {
     return fmt::format("coalesce({}, 'null')", Convert(value, kString));
   }
 
   std::string NestedToText(const Value& value) const {
-    const Type& type = value.type;
-    if (type.kind == kArray) {
-      return fmt::format("('[' || {} || ']')",
-                         Listed(value.sql, type.children[0],
-                                [&](const Value& element) { return TextOrNull(element); }));
-    }
-    if (type.kind == kMap) {
-      return fmt::format(
-          "('{{' || {} || '}}')",
-          Listed("map_entries(" + value.sql + ")", EntryOf(type), [&](const Value& entry) {
-            return TextOrNull(FieldOf(entry, 0)) + " || ' -> ' || " + TextOrNull(FieldOf(entry, 1));
-          }));
-    }
-    return Let(value, [&](const Value& row) {
-      Values fields;
-      for (size_t i = 0; i < type.children.size(); ++i)
-        fields.push_back({TextOrNull(FieldOf(row, i))});
-      return fmt::format("CASE WHEN {} IS NOT NULL THEN '{{' || concat_ws(', ', {}) || '}}' END",
-                         row.sql, JoinSql(fields));
+    return Bracketed(value, ", ", [&](const Value& member, size_t) {
+      if (value.type.kind != kMap) return TextOrNull(member);
+      return TextOrNull(FieldOf(member, 0)) + " || ' -> ' || " + TextOrNull(FieldOf(member, 1));
     });
   }
 
@@ -152,29 +137,6 @@ class Caster {
                                     ? fmt::format("year({0}) * 12 + month({0})", interval.sql)
                                     : fmt::format("epoch_us({})", interval.sql);
       return fmt::format("parka_interval_text({}, {}, {})", count, type.precision, type.scale);
-    });
-  }
-
-  std::string Nested(const Value& value, const Type& to) const {
-    const Type& from = value.type;
-    if (to.kind == kArray) {
-      return EachOf(value.sql, from.children[0],
-                    [&](const Value& element) { return Convert(element, to.children[0]); });
-    }
-    const auto fields_of = [&](const Value& row, const Type& shape) {
-      Values fields;
-      for (size_t i = 0; i < shape.children.size(); ++i) {
-        fields.push_back({Convert(FieldOf(row, i), shape.children[i])});
-      }
-      return MakeStruct(shape.field_names, fields).sql;
-    };
-    if (to.kind == kMap) {
-      return fmt::format("map_from_entries({})",
-                         EachOf("map_entries(" + value.sql + ")", EntryOf(from),
-                                [&](const Value& entry) { return fields_of(entry, EntryOf(to)); }));
-    }
-    return Let(value, [&](const Value& row) {
-      return fmt::format("CASE WHEN {} IS NOT NULL THEN {} END", row.sql, fields_of(row, to));
     });
   }
 
@@ -222,43 +184,28 @@ Value InFieldOrderOf(const Value& value, const Type& to) {
   const Type& from = value.type;
   if (!from.is_nested() || from.kind != to.kind || from.children.size() != to.children.size())
     return value;
-  if (from.kind != kStruct) {
-    const bool is_map = from.kind == kMap;
-    Value member{"", is_map ? EntryOf(from) : from.children[0]};
-    const std::string list =
-        EachOf(is_map ? "map_entries(" + value.sql + ")" : value.sql, Type(member.type),
-               [&](const Value& each) {
-                 return (member = InFieldOrderOf(each, is_map ? EntryOf(to) : to.children[0])).sql;
-               });
-    const Type type = is_map ? Type::Map(member.type.children[0], member.type.children[1])
-                             : Type::Array(member.type);
-    return type == from ? value : Value{is_map ? "map_from_entries(" + list + ")" : list, type};
-  }
   const bool by_name =
+      from.kind == kStruct &&
       std::ranges::is_permutation(from.field_names, to.field_names, EqualsIgnoreCase);
-  const Value ordered = Once({value}, [&](const Values& row) {
-    Names names;
-    Values fields;
-    for (size_t i = 0; i < to.children.size(); ++i) {
-      size_t field = by_name ? 0 : i;
-      while (by_name && !EqualsIgnoreCase(from.field_names[field], to.field_names[i])) ++field;
-      names.push_back(from.field_names[field]);
-      fields.push_back(InFieldOrderOf(FieldOf(row[0], field), to.children[i]));
-    }
-    const Value made = MakeStruct(names, fields);
-    return Value{fmt::format("CASE WHEN {} IS NOT NULL THEN {} END", row[0].sql, made.sql),
-                 made.type};
-  });
+  Names names = from.field_names;
+  std::vector<size_t> order(from.children.size());
+  for (size_t i = 0; i < order.size(); ++i) {
+    order[i] = by_name ? FindField(from, to.field_names[i], {}) : i;
+    if (by_name) names[i] = from.field_names[order[i]];
+  }
+  const Value ordered = WithMembers(
+      value,
+      [&](const Values& members, size_t i) {
+        return InFieldOrderOf(members[order[i]], to.children[i]);
+      },
+      names);
   return ordered.type == from ? value : ordered;
 }
 
 Type AsDecimal(const Type& type) {
   if (type.kind == kDecimal) return type;
-  return Type::Decimal(type.kind == kByte    ? 3
-                       : type.kind == kShort ? 5
-                       : type.kind == kInt   ? 10
-                                             : 20,
-                       0);
+  const Kind kind = type.kind;
+  return Type::Decimal(kind == kByte ? 3 : kind == kShort ? 5 : kind == kInt ? 10 : 20, 0);
 }
 
 std::optional<Type> CommonType(const Type& a, const Type& b) {
@@ -307,6 +254,20 @@ Value FieldOf(const Value& value, size_t field) {
   return result;
 }
 
+Values FieldsOf(const Value& value) {
+  Values fields;
+  fields.reserve(value.type.children.size());
+  for (size_t i = 0; i < value.type.children.size(); ++i) fields.push_back(FieldOf(value, i));
+  return fields;
+}
+
+size_t FindField(const Type& type, const std::string& name, Position at) {
+  for (size_t i = 0; i < type.field_names.size(); ++i) {
+    if (EqualsIgnoreCase(type.field_names[i], name)) return i;
+  }
+  Fail(at, "{} has no field {}", SparkName(type), name);
+}
+
 Value MakeStruct(const Names& names, const Values& fields) {
   Value result{"struct_pack(", kStruct};
   result.type.field_names = names;
@@ -316,6 +277,46 @@ Value MakeStruct(const Names& names, const Values& fields) {
   }
   result.sql += ")";
   return result;
+}
+
+Value WithMembers(const Value& value, const MemberMap& map, const Names& names) {
+  const Type& type = value.type;
+  const auto mapped_struct = [&](const Value& row, const Names& field_names) {
+    const Values old = FieldsOf(row);
+    Values fields(old.size());
+    for (size_t i = 0; i < old.size(); ++i) fields[i] = map(old, i);
+    return MakeStruct(field_names, fields);
+  };
+  if (type.kind == kStruct) {
+    return Once({value}, [&](const Values& row) {
+      const Value made = mapped_struct(row[0], names.empty() ? type.field_names : names);
+      return Value{fmt::format("CASE WHEN {} IS NOT NULL THEN {} END", row[0].sql, made.sql),
+                   made.type};
+    });
+  }
+  Value made;
+  const std::string list = EachMember(value, [&](const Value& member) {
+    made = type.kind == kMap ? mapped_struct(member, member.type.field_names) : map({member}, 0);
+    return made.sql;
+  });
+  if (type.kind == kArray) return {list, Type::Array(made.type)};
+  return {"map_from_entries(" + list + ")",
+          Type::Map(made.type.children[0], made.type.children[1])};
+}
+
+std::string Bracketed(const Value& value, std::string_view separator, const MemberText& text) {
+  if (value.type.kind != kStruct) {
+    const std::string_view ends = value.type.kind == kArray ? "[]" : "{}";
+    return fmt::format("('{}' || array_to_string({}, '{}') || '{}')", ends[0],
+                       EachMember(value, [&](const Value& member) { return text(member, 0); }),
+                       separator, ends[1]);
+  }
+  return Let(value, [&](const Value& row) {
+    Values fields = FieldsOf(row);
+    for (size_t i = 0; i < fields.size(); ++i) fields[i].sql = text(fields[i], i);
+    return fmt::format("CASE WHEN {} IS NOT NULL THEN '{{' || concat_ws('{}', {}) || '}}' END",
+                       row.sql, separator, JoinSql(fields));
+  });
 }
 
 }  // namespace parka::sql

@@ -30,6 +30,19 @@ Type AsDecimal(const Type& type);
 
 /// One field of a struct.
 Value FieldOf(const Value& value, size_t field);
+Values FieldsOf(const Value& value);
+/// The position of a struct's field.
+size_t FindField(const Type& type, const std::string& name, Position at);
 Value MakeStruct(const Names& names, const Values& fields);
+
+/// Gives the new member at a position, from an array's element, a map's key and value, or a
+/// struct's fields.
+using MemberMap = std::function<Value(const Values& members, size_t position)>;
+/// A nested value with each member replaced. Any `names` rename a struct's fields.
+Value WithMembers(const Value& value, const MemberMap& map, const Names& names = {});
+
+using MemberText = std::function<std::string(const Value& member, size_t field)>;
+/// The text of a nested value in its brackets, from that of each element, entry or field.
+std::string Bracketed(const Value& value, std::string_view separator, const MemberText& text);
 
 }  // namespace parka::sql

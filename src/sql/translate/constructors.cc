@@ -1,10 +1,13 @@
 // Making arrays, maps and structs, and turning them into rows.
 
 #include "sql/translate/casts.h"
+#include "sql/translate/function_table.h"
 #include "sql/translate/functions.h"
 
 namespace parka::sql {
 namespace {
+
+using enum Kind;
 
 Value MakeArray(Values elements, Position at) {
   const Type type = Type::Array(Unify(elements, at));
@@ -21,8 +24,8 @@ Values EveryOther(const Application& call, size_t first) {
 Value MapOfEntries(const Application& call) {
   call.RequireCount(1, 1);
   const Value& entries = call.args[0];
-  const Type entry = entries.type.kind == Kind::kArray ? entries.type.children[0] : Type();
-  if (entry.kind != Kind::kStruct || entry.children.size() != 2) call.Mismatch();
+  const Type entry = entries.type.kind == kArray ? entries.type.children[0] : Type();
+  if (entry.kind != kStruct || entry.children.size() != 2) call.Mismatch();
   return {fmt::format("CASE WHEN list_count({0}) = len({0}) THEN map_from_entries({0}) END",
                       entries.sql),
           Type::Map(entry.children[0], entry.children[1])};
@@ -30,14 +33,9 @@ Value MapOfEntries(const Application& call) {
 
 // Spark's sets tell -0.0 from 0.0, as their texts do.
 std::optional<Value> FloatingSetOperation(Application call) {
-  const std::string& name = call.name;
-  if (name != "array_distinct" && name != "array_union" && name != "array_except" &&
-      name != "array_intersect") {
-    return std::nullopt;
-  }
   const Type type = Unify(call.args, call.at);
-  if (type.kind != Kind::kArray || !type.children[0].is_floating()) return std::nullopt;
-  for (Value& array : call.args) array = Cast(array, Type::Array(Kind::kString), call.at);
+  if (type.kind != kArray || !type.children[0].is_floating()) return std::nullopt;
+  for (Value& array : call.args) array = Cast(array, Type::Array(kString), call.at);
   return Cast(Apply(call), type, call.at);
 }
 
@@ -50,12 +48,13 @@ std::optional<Value> ApplyConstructor(Application& call) {
         "map_from_arrays", call.at,
         {MakeArray(EveryOther(call, 0), call.at), MakeArray(EveryOther(call, 1), call.at)});
   }
-  if (call.name.starts_with("array_")) return FloatingSetOperation(call);
+  if (IsAmong(call.name, "array_distinct array_union array_except array_intersect"))
+    return FloatingSetOperation(call);
   if (call.name == "map_from_entries") return MapOfEntries(call);
   if (call.name == "map_concat") {
     call.RequireCount(1, SIZE_MAX);
     for (Value& map : call.args) {
-      if (map.type.kind != Kind::kMap)
+      if (map.type.kind != kMap)
         Fail(call.at, "map_concat takes maps, not {}", SparkName(map.type));
       map = Apply("map_entries", call.at, {map});
     }
@@ -65,7 +64,7 @@ std::optional<Value> ApplyConstructor(Application& call) {
     call.RequireCount(1, 1);
     return Value{fmt::format("CASE WHEN {0} IS NULL THEN {1} ELSE {1} END", call.args[0].sql,
                              TextValue(SparkName(call.args[0].type)).sql),
-                 Kind::kString};
+                 kString};
   }
   if (call.name != "named_struct") return std::nullopt;
   call.RequireCount(2, SIZE_MAX);
@@ -91,19 +90,19 @@ Columns Generate(const Application& call) {
                         : list),
         type};
   };
-  const bool is_map = source.type.kind == Kind::kMap;
-  if (!is_map && source.type.kind != Kind::kArray) call.Mismatch();
+  const bool is_map = source.type.kind == kMap;
+  if (!is_map && source.type.kind != kArray) call.Mismatch();
   const std::string first = is_map ? "map_keys(" + source.sql + ")" : source.sql;
   Columns columns;
   if (name == "inline") {
-    if (is_map || parts[0].kind != Kind::kStruct) call.Mismatch();
+    if (is_map || parts[0].kind != kStruct) call.Mismatch();
     for (size_t i = 0; i < parts[0].children.size(); ++i) {
       columns.push_back({parts[0].field_names[i], FieldOf(each(first, parts[0]), i)});
     }
     return columns;
   }
   if (name == "posexplode") {
-    columns.push_back({"pos", each("CAST(range(len(" + first + ")) AS INTEGER[])", Kind::kInt)});
+    columns.push_back({"pos", each("CAST(range(len(" + first + ")) AS INTEGER[])", kInt)});
   }
   columns.push_back({is_map ? "key" : "col", each(first, parts[0])});
   if (is_map) columns.push_back({"value", each("map_values(" + source.sql + ")", parts[1])});

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "sql/translate/casts.h"
+#include "sql/translate/function_table.h"
 #include "sql/translate/functions.h"
 
 namespace parka::sql {
@@ -18,8 +19,7 @@ Value ParsedTime(const Application& call, const Type& type, std::string_view usu
   const Value& value = call.args[0];
   if (call.args.size() == 1 && usual.empty())
     return Cast(value, type, call.at, CastMode::kExplicit);
-  const Value pattern =
-      call.args.size() == 2 ? Cast(call.args[1], kString, call.at) : TextValue(usual);
+  const Value pattern = call.args.size() == 2 ? call.As(1, kString) : TextValue(usual);
   const bool is_local = type.kind == kTimestampNtz;
   // Spark takes a zoneless time for one in UTC here.
   const Value time =
@@ -50,8 +50,7 @@ std::string UnitOf(const Application& call, size_t index,
                    std::initializer_list<std::string_view> lists) {
   const std::string unit = ToLower(call.Literal(index));
   for (const std::string_view list : lists) {
-    const Names spellings = SplitList(list, ' ');
-    if (std::ranges::count(spellings, unit) > 0) return spellings[0];
+    if (IsAmong(unit, list)) return std::string(list.substr(0, list.find(' ')));
   }
   Refuse(call.at, fmt::format("the unit '{}' in {}", unit, call.name));
 }
@@ -98,7 +97,7 @@ Value TimeInUnits(Application& call) {
     Refuse(call.at, fmt::format("the unit '{}' in {}", call.Literal(0), call.name));
   const Value& end = call.args[2];
   if (call.name == "timestampadd") {
-    const std::string count = Cast(call.args[1], kInt, call.at).sql;
+    const std::string count = call.As(1, kInt).sql;
     const Value interval =
         unit->months > 0
             ? Value{fmt::format("to_months({} * {})", count, unit->months), Type::Interval(0, 1)}
@@ -132,7 +131,7 @@ Value Truncated(const Application& call) {
   const std::string unit = UnitOf(call, 0,
                                   {"year yyyy yy", "quarter", "month mm mon", "week", "day dd",
                                    "hour", "minute", "second", "millisecond", "microsecond"});
-  const Value time = Cast(call.args[1], kTimestamp, call.at);
+  const Value time = call.As(1, kTimestamp);
   const std::string local =
       fmt::format("date_trunc('{}', {})", unit, Cast(time, kTimestampNtz, call.at).sql);
   // Within a day, the time keeps its side of a clock change.
@@ -145,8 +144,8 @@ Value Truncated(const Application& call) {
 // Whole months where the days agree or both end their months, and otherwise months of 31 days.
 Value MonthsBetween(const Application& call) {
   call.RequireCount(2, 3);
-  const std::string end = Cast(call.args[0], kTimestamp, call.at).sql;
-  const std::string start = Cast(call.args[1], kTimestamp, call.at).sql;
+  const std::string end = call.As(0, kTimestamp).sql;
+  const std::string start = call.As(1, kTimestamp).sql;
   const auto local = [](const std::string& time) { return "parka_local(" + time + ")"; };
   const auto difference = [&](std::string_view of) {
     return fmt::format("(({}) - ({}))", fmt::format(fmt::runtime(of), local(end), end),
@@ -178,8 +177,7 @@ std::optional<Value> ApplyDateFunction(Application& call) {
   if (name == "timestamp_seconds") return FromSeconds(call);
   if (name == "from_unixtime") {
     call.RequireCount(1, 2);
-    const Value time =
-        Cast(Cast(call.args[0], kLong, call.at), kTimestamp, call.at, CastMode::kExplicit);
+    const Value time = Cast(call.As(0, kLong), kTimestamp, call.at, CastMode::kExplicit);
     return FormattedTime(time, call.args.size() == 2 ? call.args[1] : TextValue(kUsualPattern),
                          call.at);
   }
@@ -192,7 +190,7 @@ std::optional<Value> ApplyDateFunction(Application& call) {
   if (name == "date_trunc") return Truncated(call);
   return Typed(fmt::format("date_trunc('{}', {})",
                            UnitOf(call, 1, {"year yyyy yy", "quarter", "month mm mon", "week"}),
-                           Cast(call.args[0], kDate, call.at).sql),
+                           call.As(0, kDate).sql),
                kDate);
 }
 

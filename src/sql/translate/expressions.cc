@@ -71,13 +71,6 @@ Value FieldNamed(const Value& value, const std::string& name, Position at) {
 
 }  // namespace
 
-size_t FindField(const Type& type, const std::string& name, Position at) {
-  for (size_t i = 0; i < type.field_names.size(); ++i) {
-    if (EqualsIgnoreCase(type.field_names[i], name)) return i;
-  }
-  Fail(at, "{} has no field {}", SparkName(type), name);
-}
-
 void Translator::CheckSize(std::string_view sql, Position at) const {
   // Quoted text costs far less than the expressions around it.
   constexpr int64_t kQuotedBytesPerByte = 32;

@@ -1,6 +1,8 @@
 #include "sql/translate/function_table.h"
 
+#include <algorithm>
 #include <array>
+#include <ranges>
 
 namespace parka::sql {
 namespace {
@@ -9,8 +11,7 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
     // Logic and nulls.
     {"not", "b", "b", "NOT $1"},
     {"coalesce", "=+", "1", "coalesce($*)"},
-    {"greatest", "==+", "1", "greatest($*)"},
-    {"least", "==+", "1", "least($*)"},
+    {"greatest least", "==+", "1", "$f($*)"},
     {"isnan", "d", "b", "coalesce(isnan($1), false)"},
     {"nanvl", "dd", "d", "CASE WHEN isnan($1) THEN $2 ELSE $1 END"},
     {"raise_error", "s", "s", "error($1)"},
@@ -21,27 +22,18 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
     {"abs", "n", "1", "abs($1)"},
     {"sign", "d", "d", "CASE WHEN isnan($1) OR $1 = 0 THEN $1 ELSE sign($1) END"},
     {"~", "I", "1", "~($1)"},
-    {"&", "==", "1", "$1 & $2"},
-    {"|", "==", "1", "$1 | $2"},
+    {"& |", "==", "1", "$1 $f $2"},
     {"^", "==", "1", "xor($1, $2)"},
     {"sqrt", "d", "d", "CASE WHEN $1 < 0 THEN 'NaN'::DOUBLE ELSE sqrt($1) END"},
-    {"cbrt", "d", "d", "cbrt($1)"},
-    {"exp", "d", "d", "exp($1)"},
+    {"cbrt exp sinh cosh tanh atan", "d", "d", "$f($1)"},
     {"pow", "dd", "d",
      "CASE WHEN abs($1) = 1 AND NOT isfinite($2) THEN 'NaN'::DOUBLE ELSE pow($*) END"},
     {"log", "d", "d", "CASE WHEN $1 > 0 THEN ln($1) END"},
     {"log", "dd", "d", "CASE WHEN $1 > 0 AND $2 > 0 THEN ln($2) / ln($1) END"},
     {"log2", "d", "d", "CASE WHEN $1 > 0 THEN ln($1) / ln(2) END"},
     {"log10", "d", "d", "CASE WHEN $1 > 0 THEN log10($1) END"},
-    {"sin", "d", "d", "sin(CASE WHEN isinf($1) THEN 'NaN'::DOUBLE ELSE $1 END)"},
-    {"cos", "d", "d", "cos(CASE WHEN isinf($1) THEN 'NaN'::DOUBLE ELSE $1 END)"},
-    {"tan", "d", "d", "tan(CASE WHEN isinf($1) THEN 'NaN'::DOUBLE ELSE $1 END)"},
-    {"sinh", "d", "d", "sinh($1)"},
-    {"cosh", "d", "d", "cosh($1)"},
-    {"tanh", "d", "d", "tanh($1)"},
-    {"asin", "d", "d", "CASE WHEN abs($1) > 1 THEN 'NaN'::DOUBLE ELSE asin($1) END"},
-    {"acos", "d", "d", "CASE WHEN abs($1) > 1 THEN 'NaN'::DOUBLE ELSE acos($1) END"},
-    {"atan", "d", "d", "atan($1)"},
+    {"sin cos tan", "d", "d", "$f(CASE WHEN isinf($1) THEN 'NaN'::DOUBLE ELSE $1 END)"},
+    {"asin acos", "d", "d", "CASE WHEN abs($1) > 1 THEN 'NaN'::DOUBLE ELSE $f($1) END"},
     {"atan2", "dd", "d", "atan2($*)"},
     {"degrees", "d", "d", "$1 * 57.29577951308232e0"},
     {"radians", "d", "d", "$1 * 0.017453292519943295e0"},
@@ -51,12 +43,10 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
 
     // Text.
     {"length", "X", "i", "octet_length($1)"},
-    {"length", "s", "i", "length($1)"},
+    {"length ascii", "s", "i", "$f($1)"},
     {"octet_length", "x", "i", "octet_length($1)"},
     {"bit_length", "x", "i", "octet_length($1) * 8"},
-    {"upper", "s", "s", "parka_upper($1)"},
-    {"lower", "s", "s", "parka_lower($1)"},
-    {"initcap", "s", "s", "parka_initcap($1)"},
+    {"upper lower initcap", "s", "s", "parka_$f($1)"},
     {"substr", "Xi", "x", "parka_substr_bytes($*, 2147483647)"},
     {"substr", "Xii", "x", "parka_substr_bytes($*)"},
     {"substr", "si", "s", "parka_substr($*, 2147483647)"},
@@ -65,12 +55,8 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
     {"left", "si", "s", "parka_substr($1, 1, $2)"},
     {"right", "si", "s",
      "CASE WHEN $2 <= 0 THEN left($1, 0) ELSE parka_substr($1, -$2, 2147483647) END"},
-    {"trim", "s", "s", "trim($1, ' ')"},
-    {"trim", "ss", "s", "trim($2, $1)"},
-    {"ltrim", "s", "s", "ltrim($1, ' ')"},
-    {"ltrim", "ss", "s", "ltrim($2, $1)"},
-    {"rtrim", "s", "s", "rtrim($1, ' ')"},
-    {"rtrim", "ss", "s", "rtrim($2, $1)"},
+    {"trim ltrim rtrim", "s", "s", "$f($1, ' ')"},
+    {"trim ltrim rtrim", "ss", "s", "$f($2, $1)"},
     {"btrim", "s", "s", "trim($1, ' ')"},
     {"btrim", "ss", "s", "trim($*)"},
     {"lpad", "Xi", "x", "parka_pad_bytes($*, unhex('00'), true)"},
@@ -118,15 +104,12 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
      "CASE WHEN $3 = 0 THEN error('parts count from 1') WHEN $2 = '' AND abs($3) = 1 THEN $1 "
      "WHEN $2 = '' THEN left($1, 0) ELSE split_part($*) || left($1 || $2 || $3, 0) END"},
     {"substring_index", "ssi", "s", "parka_substring_index($*)"},
-    {"ascii", "s", "i", "ascii($1)"},
     {"chr", "l", "s", "CASE WHEN $1 < 0 THEN '' ELSE chr(CAST($1 % 256 AS INTEGER)) END"},
     {"hex", "I", "s", "hex(CAST($1 AS BIGINT))"},
-    {"hex", "x", "s", "hex($1)"},
+    {"hex md5 sha1", "x", "s", "$f($1)"},
     {"unhex", "s", "x", "parka_unhex($1)"},
     {"base64", "x", "s", "parka_base64($1)"},
     {"unbase64", "t", "x", "from_base64(parka_padded_base64($1))"},
-    {"md5", "x", "s", "md5($1)"},
-    {"sha1", "x", "s", "sha1($1)"},
     {"sha2", "xi", "s",
      "CASE WHEN $2 NOT IN (0, 256) THEN error('sha2 supports only 256 bits') ELSE sha256($1) END"},
     {"crc32", "x", "l", "parka_crc32($1)"},
@@ -134,17 +117,10 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
     {"get_json_object", "ss", "s", "parka_get_json_object($*)"},
 
     // Dates and times.
-    {"year", "D", "i", "year($1)"},
-    {"quarter", "D", "i", "quarter($1)"},
-    {"month", "D", "i", "month($1)"},
-    {"day", "D", "i", "day($1)"},
-    {"dayofyear", "D", "i", "dayofyear($1)"},
+    {"year quarter month day dayofyear weekofyear", "D", "i", "$f($1)"},
     {"dayofweek", "D", "i", "dayofweek($1) + 1"},
     {"weekday", "D", "i", "isodow($1) - 1"},
-    {"weekofyear", "D", "i", "weekofyear($1)"},
-    {"hour", "L", "i", "hour($1)"},
-    {"minute", "L", "i", "minute($1)"},
-    {"second", "L", "i", "second($1)"},
+    {"hour minute second", "L", "i", "$f($1)"},
     {"datediff", "DD", "i", "$1 - $2"},
     {"date_add", "Di", "D", "$1 + $2"},
     {"date_sub", "Di", "D", "$1 - $2"},
@@ -171,15 +147,13 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
     {"[]", "ai", "v",
      "CASE WHEN $2 < 0 OR $2 >= len($1) THEN error('index ' || $2 || ' is outside the array') "
      "ELSE list_extract($1, $2 + 1) END"},
-    {"[]", "me", "v", "map_extract_value($*)"},
+    {"[] element_at try_element_at", "me", "v", "map_extract_value($*)"},
     {"get", "ai", "v", "CASE WHEN $2 >= 0 THEN list_extract($1, $2 + 1) END"},
     {"element_at", "ai", "v",
      "CASE WHEN $2 = 0 OR abs($2) > len($1) THEN error('index ' || $2 || ' is outside the array') "
      "ELSE list_extract($*) END"},
-    {"element_at", "me", "v", "map_extract_value($*)"},
     {"try_element_at", "ai", "v",
      "CASE WHEN $2 = 0 THEN error('elements count from 1') ELSE list_extract($*) END"},
-    {"try_element_at", "me", "v", "map_extract_value($*)"},
     {"size", "a", "i", "len($1)"},
     {"size", "m", "i", "cardinality($1)"},
     {"array_contains", "ae", "b",
@@ -193,13 +167,11 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
      "list_transform([$1 || $2], lambda l: list_filter(l, lambda e, i: list_position(l, e) = "
      "i))[1]"},
     {"array_intersect", "AA", "1",
-     "list_transform([[$*]], lambda l: CASE WHEN l[2] IS NOT NULL THEN list_filter(l[1], lambda e, "
-     "i: "
-     "list_position(l[1], e) = i AND list_position(l[2], e) IS NOT NULL) END)[1]"},
+     "list_transform([[$*]], lambda l: CASE WHEN l[2] IS NOT NULL THEN list_filter(l[1], "
+     "lambda e, i: list_position(l[1], e) = i AND list_position(l[2], e) IS NOT NULL) END)[1]"},
     {"array_except", "AA", "1",
-     "list_transform([[$*]], lambda l: CASE WHEN l[2] IS NOT NULL THEN list_filter(l[1], lambda e, "
-     "i: "
-     "list_position(l[1], e) = i AND list_position(l[2], e) IS NULL) END)[1]"},
+     "list_transform([[$*]], lambda l: CASE WHEN l[2] IS NOT NULL THEN list_filter(l[1], "
+     "lambda e, i: list_position(l[1], e) = i AND list_position(l[2], e) IS NULL) END)[1]"},
     {"arrays_overlap", "AA", "b",
      "list_has_any($*) OR CASE WHEN len($1) > 0 AND len($2) > 0 "
      "AND list_count($1 || $2) < len($1) + len($2) THEN NULL ELSE false END"},
@@ -210,9 +182,9 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
     {"array_min", "a", "v", "list_min($1)"},
     {"array_max", "a", "v", "list_max($1)"},
     {"array_join", "Ss", "s",
-     "parka_substr(coalesce(list_aggregate(list_transform($1, lambda e: $2 || e), 'string_agg', "
-     "''), "
-     "CASE WHEN $1 IS NOT NULL THEN '' END), CAST(length($2) + 1 AS INTEGER), 2147483647)"},
+     "parka_substr(coalesce(list_aggregate(list_transform($1, lambda e: $2 || e), "
+     "'string_agg', ''), CASE WHEN $1 IS NOT NULL THEN '' END), "
+     "CAST(length($2) + 1 AS INTEGER), 2147483647)"},
     {"array_sort", "a", "1", "list_sort($1, 'ASC', 'NULLS LAST')"},
     {"sort_array", "a", "1", "list_sort($1, 'ASC', 'NULLS FIRST')"},
     {"sort_array", "ab", "1",
@@ -241,27 +213,19 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
 constexpr auto kAggregateFunctions = std::to_array<FunctionRow>({
     {"count", "*", "l", "count($d$1)$o"},
     {"count_if", "b", "l", "count(CASE WHEN $1 THEN 1 END)$o"},
-    {"min", "*", "1", "min($d$1)$o"},
-    {"max", "*", "1", "max($d$1)$o"},
+    {"min max", "*", "1", "$f($d$1)$o"},
     {"min_by", "**", "1", "arg_min_null($*)$o"},
     {"max_by", "**", "1", "arg_max_null($*)$o"},
-    {"first", "*", "1", "first($1$n)$o"},
-    {"last", "*", "1", "last($1$n)$o"},
-    {"bool_and", "b", "b", "bool_and($d$1)$o"},
-    {"bool_or", "b", "b", "bool_or($d$1)$o"},
-    {"bit_and", "I", "1", "bit_and($d$1)$o"},
-    {"bit_or", "I", "1", "bit_or($d$1)$o"},
-    {"bit_xor", "I", "1", "bit_xor($d$1)$o"},
+    {"first last", "*", "1", "$f($1$n)$o"},
+    {"bool_and bool_or", "b", "b", "$f($d$1)$o"},
+    {"bit_and bit_or bit_xor", "I", "1", "$f($d$1)$o"},
     {"stddev", "d", "d", "stddev_samp($d$1)$o"},
-    {"stddev_pop", "d", "d", "stddev_pop($d$1)$o"},
+    {"stddev_pop var_pop median", "d", "d", "$f($d$1)$o"},
     {"variance", "d", "d", "var_samp($d$1)$o"},
-    {"var_pop", "d", "d", "var_pop($d$1)$o"},
-    {"covar_pop", "dd", "d", "covar_pop($*)$o"},
-    {"covar_samp", "dd", "d", "covar_samp($*)$o"},
+    {"covar_pop covar_samp", "dd", "d", "$f($*)$o"},
     {"corr", "dd", "d",
      "CASE WHEN regr_count($*)$o < 2 THEN NULL WHEN regr_sxx($*)$o * regr_syy($*)$o = 0 THEN "
      "error('division by zero') ELSE corr($*)$o END"},
-    {"median", "d", "d", "median($d$1)$o"},
     {"percentile", "dd", "d", "quantile_cont($d$*)$o"},
     {"percentile_approx", "nd", "1", "quantile_disc($d$*)$o"},
     {"collect_list", "*", "[", "list_filter(coalesce(list($d$1)$o, []), lambda e: e IS NOT NULL)"},
@@ -270,63 +234,49 @@ constexpr auto kAggregateFunctions = std::to_array<FunctionRow>({
 });
 
 constexpr auto kWindowFunctions = std::to_array<FunctionRow>({
-    {"row_number", "", "i", "row_number()$o"},
-    {"rank", "", "i", "rank()$o"},
-    {"dense_rank", "", "i", "dense_rank()$o"},
-    {"percent_rank", "", "d", "percent_rank()$o"},
-    {"cume_dist", "", "d", "cume_dist()$o"},
+    {"row_number rank dense_rank", "", "i", "$f()$o"},
+    {"percent_rank cume_dist", "", "d", "$f()$o"},
     {"ntile", "i", "i", "ntile($1)$o"},
     {"nth_value", "*i", "1", "nth_value($*$n)$o"},
-    {"lag", "*", "1", "lag($*$n)$o"},
-    {"lag", "*i", "1", "lag($*$n)$o"},
-    {"lag", "=i=", "1", "lag($*$n)$o"},
-    {"lead", "*", "1", "lead($*$n)$o"},
-    {"lead", "*i", "1", "lead($*$n)$o"},
-    {"lead", "=i=", "1", "lead($*$n)$o"},
+    {"lag lead", "*", "1", "$f($*$n)$o"},
+    {"lag lead", "*i", "1", "$f($*$n)$o"},
+    {"lag lead", "=i=", "1", "$f($*$n)$o"},
 });
 
-constexpr auto kOtherNames = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"any", "bool_or"},
-    {"any_value", "first"},
-    {"approx_percentile", "percentile_approx"},
-    {"array_agg", "collect_list"},
-    {"array_size", "size"},
-    {"cardinality", "size"},
-    {"ceiling", "ceil"},
-    {"char", "chr"},
-    {"char_length", "length"},
-    {"character_length", "length"},
-    {"date_diff", "datediff"},
-    {"date_part", "extract"},
-    {"dateadd", "date_add"},
-    {"datepart", "extract"},
-    {"dayofmonth", "day"},
-    {"every", "bool_and"},
-    {"first_value", "first"},
-    {"ifnull", "coalesce"},
-    {"last_value", "last"},
-    {"lcase", "lower"},
-    {"len", "length"},
-    {"ln", "log"},
-    {"mean", "avg"},
-    {"mod", "%"},
-    {"nvl", "coalesce"},
-    {"position", "locate"},
-    {"power", "pow"},
-    {"printf", "format_string"},
-    {"random", "rand"},
-    {"regexp", "rlike"},
-    {"regexp_like", "rlike"},
-    {"sha", "sha1"},
-    {"signum", "sign"},
-    {"some", "bool_or"},
-    {"std", "stddev"},
-    {"stddev_samp", "stddev"},
-    {"substring", "substr"},
-    {"to_timestamp_ltz", "to_timestamp"},
-    {"to_unix_timestamp", "unix_timestamp"},
-    {"ucase", "upper"},
-    {"var_samp", "variance"},
+// The name that the rows use, and then its synonyms.
+constexpr auto kSynonyms = std::to_array<std::string_view>({
+    "% mod",
+    "avg mean",
+    "bool_and every",
+    "bool_or any some",
+    "ceil ceiling",
+    "chr char",
+    "coalesce ifnull nvl",
+    "collect_list array_agg",
+    "date_add dateadd",
+    "datediff date_diff",
+    "day dayofmonth",
+    "extract date_part datepart",
+    "first any_value first_value",
+    "format_string printf",
+    "last last_value",
+    "length char_length character_length len",
+    "locate position",
+    "log ln",
+    "lower lcase",
+    "percentile_approx approx_percentile",
+    "pow power",
+    "rand random",
+    "rlike regexp regexp_like",
+    "sha1 sha",
+    "sign signum",
+    "size array_size cardinality",
+    "stddev std stddev_samp",
+    "substr substring",
+    "to_timestamp to_timestamp_ltz",
+    "unix_timestamp to_unix_timestamp",
+    "upper ucase",
+    "variance var_samp",
 });
 
 }  // namespace
@@ -335,9 +285,14 @@ std::span<const FunctionRow> ScalarFunctions() { return kScalarFunctions; }
 std::span<const FunctionRow> AggregateFunctions() { return kAggregateFunctions; }
 std::span<const FunctionRow> WindowFunctions() { return kWindowFunctions; }
 
+bool IsAmong(std::string_view name, std::string_view names) {
+  return std::ranges::any_of(std::views::split(names, ' '),
+                             [&](auto word) { return std::ranges::equal(word, name); });
+}
+
 std::string_view CanonicalName(std::string_view name) {
-  for (const auto& [other, canonical] : kOtherNames) {
-    if (other == name) return canonical;
+  for (const std::string_view names : kSynonyms) {
+    if (IsAmong(name, names)) return names.substr(0, names.find(' '));
   }
   return name;
 }

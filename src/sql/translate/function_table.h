@@ -9,7 +9,8 @@ namespace parka::sql {
 
 /// One overload of a Spark function. The first that fits is taken.
 struct FunctionRow {
-  std::string_view name;
+  /// Of the functions that share the row, separated by blanks.
+  std::string_view names;
   /// A letter for each parameter; "+" repeats the last.
   ///   b i l d s x D T  converted to boolean, int, bigint, double, string, binary, date, timestamp
   ///   L  converted to the session's wall-clock time
@@ -24,15 +25,18 @@ struct FunctionRow {
   ///   M  a map from the elements of two arrays    E  an array of its entries
   ///   P  map<string,string>
   std::string_view result;
-  /// DuckDB's expression. $1 is an argument, $* all of them and $# all but the first. In an
-  /// aggregate or a window function, $d is DISTINCT, $n IGNORE NULLS, and $o the FILTER and OVER
-  /// clauses.
+  /// DuckDB's expression. $f is the name, $1 an argument, $* all of them and $# all but the first.
+  /// In an aggregate or a window function, $d is DISTINCT, $n IGNORE NULLS, and $o the FILTER and
+  /// OVER clauses.
   std::string_view sql;
 };
 
 std::span<const FunctionRow> ScalarFunctions();
 std::span<const FunctionRow> AggregateFunctions();
 std::span<const FunctionRow> WindowFunctions();
+
+/// Whether `name` is among the blank-separated `names`.
+bool IsAmong(std::string_view name, std::string_view names);
 
 /// The name that the rows use for a function with several.
 std::string_view CanonicalName(std::string_view name);

@@ -118,6 +118,7 @@ std::string Expand(std::string_view pattern, const Application& call, const Valu
       continue;
     }
     const char what = pattern[++i];
+    if (what == 'f') sql += call.name;
     if (what == '*') sql += JoinSql(args);
     if (what == '#') sql += JoinSql({args.begin() + 1, args.end()});
     if (what == 'd' && call.distinct) sql += "DISTINCT ";
@@ -162,7 +163,7 @@ Value ApplyRow(const Application& call) {
   bool is_known = false;
   for (const auto rows : {ScalarFunctions(), AggregateFunctions(), WindowFunctions()}) {
     for (const FunctionRow& row : rows) {
-      if (row.name != call.name) continue;
+      if (!IsAmong(call.name, row.names)) continue;
       is_known = true;
       Values args = call.args;
       if (FitArguments(row.parameters, args)) {
@@ -192,6 +193,8 @@ Value ApplyAsWritten(Application& call) {
 
 }  // namespace
 
+Value Application::As(size_t index, const Type& type) const { return Cast(args[index], type, at); }
+
 const std::string& Application::Literal(size_t index) const {
   if (!args[index].literal)
     Refuse(at, fmt::format("anything but a literal as argument {} of {}", index + 1, name));
@@ -218,10 +221,10 @@ FunctionClass ClassOf(std::string_view name) {
   name = CanonicalName(name);
   if (name == "rand" || name == "uuid" || name == "raise_error") return FunctionClass::kVolatile;
   const auto is_in = [&](std::span<const FunctionRow> rows) {
-    return std::ranges::find(rows, name, &FunctionRow::name) != rows.end();
+    return std::ranges::any_of(rows,
+                               [&](const FunctionRow& row) { return IsAmong(name, row.names); });
   };
-  if (name == "sum" || name == "avg" || name == "approx_count_distinct" ||
-      is_in(AggregateFunctions()))
+  if (IsAmong(name, "sum avg approx_count_distinct") || is_in(AggregateFunctions()))
     return FunctionClass::kAggregate;
   return is_in(WindowFunctions()) ? FunctionClass::kWindow : FunctionClass::kScalar;
 }

@@ -17,6 +17,8 @@ struct Application {
   /// Their FILTER and OVER clauses.
   std::string suffix;
 
+  /// An argument, converted implicitly.
+  Value As(size_t index, const Type& type) const;
   /// The text of an argument that must be a literal.
   const std::string& Literal(size_t index) const;
   int IntegerLiteral(size_t index) const;

@@ -9,7 +9,7 @@ namespace {
 
 using enum Kind;
 
-// The text that engine/spark_hashes.h describes, or null.
+// The text that engine/spark_hashes.cc describes, or null.
 std::string HashedParts(const Value& value, const Application& call) {
   const Type& type = value.type;
   const auto part = [](char letter, const std::string& sql) {
@@ -25,16 +25,12 @@ std::string HashedParts(const Value& value, const Application& call) {
   }
   if (type.is_floating()) return part(type.kind == kFloat ? 'f' : 'd', value.sql);
   if (type.kind == kString || type.kind == kBinary) return part('x', "hex(" + value.sql + ")");
-  if (type.kind == kArray) {
-    return fmt::format("array_to_string({}, '')",
-                       EachOf(value.sql, type.children[0],
-                              [&](const Value& element) { return HashedParts(element, call); }));
-  }
+  const auto parts_of = [&](const Value& member) { return HashedParts(member, call); };
+  if (type.kind == kArray) return "array_to_string(" + EachMember(value, parts_of) + ", '')";
   if (type.kind != kStruct) Refuse(call.at, fmt::format("{} of {}", call.name, SparkName(type)));
   return Let(value, [&](const Value& row) {
-    Values fields;
-    for (size_t i = 0; i < type.children.size(); ++i)
-      fields.push_back({HashedParts(FieldOf(row, i), call)});
+    Values fields = FieldsOf(row);
+    for (Value& field : fields) field.sql = parts_of(field);
     return "concat(" + JoinSql(fields) + ")";
   });
 }

@@ -29,33 +29,20 @@ std::string FlatToJson(const Value& value, Position at) {
 // Null for a null.
 std::string ToJson(const Value& value, Position at) {
   const Type& type = value.type;
+  if (!type.is_nested()) return Let(value, [&](const Value& held) { return FlatToJson(held, at); });
+  if (type.kind == kMap && !type.children[0].is_countable() && type.children[0].kind != kString)
+    Refuse(at, "to_json of " + SparkName(type));
   const auto or_null = [&](const Value& part) {
     return "coalesce(" + ToJson(part, at) + ", 'null')";
   };
-  if (type.kind == kArray) {
-    return fmt::format("('[' || array_to_string({}, ',') || ']')",
-                       EachOf(value.sql, type.children[0], or_null));
-  }
-  if (type.kind == kMap) {
-    const Type& key = type.children[0];
-    if (!key.is_countable() && key.kind != kString) Refuse(at, "to_json of " + SparkName(type));
-    return fmt::format(
-        "('{{' || array_to_string({}, ',') || '}}')",
-        EachOf("map_entries(" + value.sql + ")", EntryOf(type), [&](const Value& entry) {
-          return JsonString(Cast(FieldOf(entry, 0), kString, at).sql) + " || ':' || " +
-                 or_null(FieldOf(entry, 1));
-        }));
-  }
-  return Let(value, [&](const Value& held) {
-    if (type.kind != kStruct) return FlatToJson(held, at);
+  return Bracketed(value, ",", [&](const Value& member, size_t field) {
+    if (type.kind == kArray) return or_null(member);
     // A null field is left out.
-    Values fields;
-    for (size_t i = 0; i < type.children.size(); ++i) {
-      fields.push_back({JsonString(TextValue(type.field_names[i]).sql) + " || ':' || " +
-                        ToJson(FieldOf(held, i), at)});
-    }
-    return fmt::format("CASE WHEN {} IS NOT NULL THEN '{{' || concat_ws(',', {}) || '}}' END",
-                       held.sql, JoinSql(fields));
+    if (type.kind == kStruct)
+      return JsonString(TextValue(type.field_names[field]).sql) + " || ':' || " +
+             ToJson(member, at);
+    return JsonString(Cast(FieldOf(member, 0), kString, at).sql) + " || ':' || " +
+           or_null(FieldOf(member, 1));
   });
 }
 
@@ -135,8 +122,7 @@ std::optional<Value> ApplyJsonFunction(Application& call) {
     return Value{ToJson(call.args[0], call.at), kString};
   }
   const Type type = Parser({call.Literal(1), call.at}).ReadSchema();
-  const std::string json =
-      "parka_checked_json(" + MayFail(Cast(call.args[0], kString, call.at).sql) + ")";
+  const std::string json = "parka_checked_json(" + MayFail(call.As(0, kString).sql) + ")";
   return Typed(FromJson(json, type, call.at), type);
 }
 

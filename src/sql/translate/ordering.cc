@@ -5,32 +5,10 @@
 namespace parka::sql {
 namespace {
 
-using Mapping = std::function<Value(const Value& member)>;
-
-// An array or a struct, with each member replaced.
-Value WithMembers(const Value& value, const Mapping& map) {
-  const Type& type = value.type;
-  if (type.kind == Kind::kArray) {
-    Type element;
-    const std::string sql = EachOf(value.sql, type.children[0], [&](const Value& member) {
-      const Value mapped = map(member);
-      element = mapped.type;
-      return mapped.sql;
-    });
-    return {sql, Type::Array(element)};
-  }
-  return Once({value}, [&](const Values& row) {
-    Values fields;
-    for (size_t i = 0; i < type.children.size(); ++i) fields.push_back(map(FieldOf(row[0], i)));
-    Value mapped = MakeStruct(type.field_names, fields);
-    mapped.sql = fmt::format("CASE WHEN {} IS NOT NULL THEN {} END", row[0].sql, mapped.sql);
-    return mapped;
-  });
-}
-
 Value FromSortKey(const Value& key) {
   if (!key.type.is_nested()) return key;
-  return WithMembers(key, [](const Value& pair) { return FromSortKey(FieldOf(pair, 1)); });
+  return WithMembers(
+      key, [](const Values& pairs, size_t i) { return FromSortKey(FieldOf(pairs[i], 1)); });
 }
 
 }  // namespace
@@ -38,9 +16,9 @@ Value FromSortKey(const Value& key) {
 Value SortKeyOf(const Value& value, Position at) {
   if (!value.type.is_nested()) return value;
   if (value.type.kind == Kind::kMap) Fail(at, "{} has no order", SparkName(value.type));
-  return WithMembers(value, [&](const Value& member) {
-    return MakeStruct({"present", "key"}, {{"(" + member.sql + " IS NOT NULL)", Kind::kBoolean},
-                                           SortKeyOf(member, at)});
+  return WithMembers(value, [&](const Values& members, size_t i) {
+    return MakeStruct({"present", "key"}, {{"(" + members[i].sql + " IS NOT NULL)", Kind::kBoolean},
+                                           SortKeyOf(members[i], at)});
   });
 }
 
@@ -62,9 +40,10 @@ std::optional<Value> ApplyToSortKeys(Application call, Value (*apply)(const Appl
       !args[0].type.children[0].is_nested()) {
     return std::nullopt;
   }
-  args[0] = WithMembers(args[0], [&](const Value& each) { return SortKeyOf(each, call.at); });
+  args[0] =
+      WithMembers(args[0], [&](const Values& each, size_t) { return SortKeyOf(each[0], call.at); });
   if (!sorts) return FromSortKey(apply(call));
-  return WithMembers(apply(call), [](const Value& key) { return FromSortKey(key); });
+  return WithMembers(apply(call), [](const Values& key, size_t) { return FromSortKey(key[0]); });
 }
 
 }  // namespace parka::sql

@@ -86,7 +86,7 @@ Selection Translator::TranslateTableFunction(const Source& source, Scope& scope)
     call.RequireCount(1, 4);
     Values bounds;
     for (size_t i = 0; i < std::min<size_t>(call.args.size(), 3); ++i)
-      bounds.push_back(Cast(call.args[i], Kind::kLong, name.at));
+      bounds.push_back(call.As(i, Kind::kLong));
     return SelectColumns({{"id", {"n.range", Kind::kLong}}},
                          "FROM range(" + JoinSql(bounds) + ") n");
   }

@@ -7,33 +7,33 @@
 namespace parka::sql {
 namespace {
 
+using enum Kind;
+
 Value Concatenation(Application& call) {
   if (call.args.empty()) return TextValue("");
   bool is_binary = true;
   bool is_array = false;
   for (const Value& part : call.args) {
-    is_binary &= part.type.kind == Kind::kBinary;
-    is_array |= part.type.kind == Kind::kArray;
+    is_binary &= part.type.kind == kBinary;
+    is_array |= part.type.kind == kArray;
   }
-  const Type type = is_array    ? Unify(call.args, call.at)
-                    : is_binary ? Kind::kBinary
-                                : Kind::kString;
+  const Type type = is_array ? Unify(call.args, call.at) : is_binary ? kBinary : kString;
   for (Value& part : call.args) part = Cast(part, type, call.at);
   return {"(" + JoinSql(call.args, " || ") + ")", type};
 }
 
 Value Separated(Application& call) {
   call.RequireCount(2, SIZE_MAX);
-  const Value separator = Cast(call.args[0], Kind::kString, call.at);
+  const Value separator = call.As(0, kString);
   for (Value& part : call.args) {
-    if (part.type.kind != Kind::kArray) {
-      part = Cast(part, Kind::kString, call.at);
+    if (part.type.kind != kArray) {
+      part = Cast(part, kString, call.at);
     } else {
       part.sql = fmt::format("CASE WHEN list_count({}) > 0 THEN {} END", part.sql,
                              Apply("array_join", call.at, {part, separator}).sql);
     }
   }
-  return {"concat_ws(" + JoinSql(call.args) + ")", Kind::kString};
+  return {"concat_ws(" + JoinSql(call.args) + ")", kString};
 }
 
 Value GroupedNumber(const Application& call) {
@@ -41,12 +41,10 @@ Value GroupedNumber(const Application& call) {
   const Value& number = call.args[0];
   const bool is_exact = number.type.is_numeric() && !number.type.is_floating();
   if (!call.args[1].type.is_integral()) Refuse(call.at, "a pattern in format_number");
-  return {
-      fmt::format(
-          "CASE WHEN {1} >= 0 THEN parka_group_{2}({0}, {1}) END",
-          (is_exact ? Typed(number.sql, Kind::kString) : Cast(number, Kind::kDouble, call.at)).sql,
-          Cast(call.args[1], Kind::kInt, call.at).sql, is_exact ? "exact" : "double"),
-      Kind::kString};
+  return {fmt::format("CASE WHEN {1} >= 0 THEN parka_group_{2}({0}, {1}) END",
+                      (is_exact ? Typed(number.sql, kString) : Cast(number, kDouble, call.at)).sql,
+                      call.As(1, kInt).sql, is_exact ? "exact" : "double"),
+          kString};
 }
 
 // `flags` stands between the % and the letter. Empty where Java might differ.
@@ -55,17 +53,17 @@ std::string Conversion(std::string_view flags, char letter, const Value& value, 
   const int64_t count = flags.empty() ? 0 : ParseInt(flags.substr(1)).value_or(-1);
   if (count < 0 || count > 30) return "";
   if (flags.empty() && ((letter == 'd' && type.is_integral()) ||
-                        (letter == 's' && (type.is_bare_value() || type.kind == Kind::kString) &&
-                         type.kind != Kind::kDecimal))) {
-    return fmt::format("coalesce({}, 'null')", Cast(value, Kind::kString, at).sql);
+                        (letter == 's' && (type.is_bare_value() || type.kind == kString) &&
+                         type.kind != kDecimal))) {
+    return fmt::format("coalesce({}, 'null')", Cast(value, kString, at).sql);
   }
   if (letter == 'd' && flags.starts_with('0') && count > 0 && type.is_integral()) {
     return fmt::format("coalesce(printf('%0{}d', {}), '{:>{}}')", count, value.sql, "null", count);
   }
   if (letter == 'f' && (flags.empty() || flags[0] == '.') && type.is_floating()) {
     const size_t digits = flags.empty() ? 6 : count;
-    return fmt::format("coalesce(parka_fixed({}, {}), '{}')", Typed(value.sql, Kind::kDouble).sql,
-                       digits, std::string_view("null").substr(0, digits));
+    return fmt::format("coalesce(parka_fixed({}, {}), '{}')", Typed(value.sql, kDouble).sql, digits,
+                       std::string_view("null").substr(0, digits));
   }
   return "";
 }
@@ -91,24 +89,21 @@ Value Formatted(const Application& call) {
       Refuse(call.at, fmt::format("{} for {}", whole, SparkName(value.type)));
   }
   parts.push_back(TextValue(rest));
-  return {"concat(" + JoinSql(parts) + ")", Kind::kString};
+  return {"concat(" + JoinSql(parts) + ")", kString};
 }
 
 }  // namespace
 
 std::optional<Value> ApplyTextFunction(Application& call) {
-  const auto text = [&](size_t i) { return Cast(call.args[i], Kind::kString, call.at).sql; };
   if (call.name == "concat") return Concatenation(call);
   if (call.name == "concat_ws") return Separated(call);
   if (call.name == "format_number") return GroupedNumber(call);
   if (call.name == "format_string") return Formatted(call);
-  if (call.name == "encode" || call.name == "decode") {
-    if (call.args.size() != 2 || !EqualsIgnoreCase(call.Literal(1), "utf-8"))
-      Refuse(call.at, call.name + " of anything but UTF-8");
-    const Value decoded{text(0), Kind::kString};
-    return call.name == "decode" ? decoded : Cast(decoded, Kind::kBinary, call.at);
-  }
-  return std::nullopt;
+  if (call.name != "encode" && call.name != "decode") return std::nullopt;
+  if (call.args.size() != 2 || !EqualsIgnoreCase(call.Literal(1), "utf-8"))
+    Refuse(call.at, call.name + " of anything but UTF-8");
+  const Value decoded{call.As(0, kString).sql, kString};
+  return call.name == "decode" ? decoded : Cast(decoded, kBinary, call.at);
 }
 
 }  // namespace parka::sql

@@ -133,7 +133,5 @@ void RenameColumns(Columns& columns, const Names& names, Position at);
 /// From here on, a condition on these columns says nothing of the rows that a scan must give.
 void ForgetOrigins(Columns& columns);
 std::string SortDirection(const SortKey& key);
-/// The position of a struct's field.
-size_t FindField(const Type& type, const std::string& name, Position at);
 
 }  // namespace parka::sql

@@ -88,6 +88,11 @@ std::string EachOf(std::string_view list, const Type& element, const Body& body)
   return fmt::format("list_transform({}, lambda {}: {})", list, variable.sql, body(variable));
 }
 
+std::string EachMember(const Value& value, const Body& body) {
+  if (value.type.kind == Kind::kArray) return EachOf(value.sql, value.type.children[0], body);
+  return EachOf("map_entries(" + value.sql + ")", EntryOf(value.type), body);
+}
+
 bool IsRandom(const Value& value) {
   return value.sql.find("random()") != std::string::npos ||
          value.sql.find("uuid()") != std::string::npos;

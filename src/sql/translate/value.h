@@ -100,6 +100,8 @@ bool IsRandom(const Value& value);
 using Body = std::function<std::string(const Value& variable)>;
 /// The list of `body` for each element of `list`.
 std::string EachOf(std::string_view list, const Type& element, const Body& body);
+/// The same for each element of an array, or each entry of a map.
+std::string EachMember(const Value& value, const Body& body);
 /// `body` may use the values any number of times. Those that are long or random are still spelled
 /// and evaluated once, so that nested calls grow linearly.
 Value Once(Values values, const std::function<Value(const Values& values)>& body,

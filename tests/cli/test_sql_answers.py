@@ -43,7 +43,7 @@ def test_a_read_optimized_declaration_reads_base_files(parka):
 
 @TYPES
 @pytest.mark.parametrize("ordering", ["", ", preCombineField='id'"])
-def test_fields_in_another_order_match_by_name(parka, kind, ordering):
+def test_fields_in_another_order_match_by_name_or_are_refused(parka, kind, ordering):
     name = "STRUCT<first: STRING, last: STRING>"
     given = "named_struct('last', 'L', 'FIRST', 'F')"
     source = f"(SELECT 1 AS id, {given} AS s, array({given}) AS a, map('k', {given}) AS m) n"
@@ -57,11 +57,15 @@ def test_fields_in_another_order_match_by_name(parka, kind, ordering):
         "WHEN NOT MATCHED THEN INSERT *",
         f"MERGE INTO t USING {source} ON t.id = n.id WHEN MATCHED THEN UPDATE SET *",
         f"UPDATE t SET s = {given}, a = array({given}), m = map('k', {given})",
-        f"INSERT OVERWRITE t SELECT * FROM {source}",
+        f"INSERT INTO t VALUES (1, {given}, NULL, NULL)",
+        f"INSERT INTO t (id, a) SELECT id, a FROM {source}",
+        f"INSERT INTO t SELECT id, s, array(struct('x', 'y')) AS a, m FROM {source}",
     ):
-        assert query(parka, f"{statement}; SELECT s.first, a[0].first, m['k'].last FROM t") == [
-            ["F", "F", "L"]
-        ]
+        assert "in another order" in parka("sql", "-e", statement, code=1)
+    check = "SELECT s.first, a[0].first, m['k'].last FROM t"
+    assert query(parka, f"INSERT INTO t SELECT * FROM {source}; {check}") == [["F", "F", "L"]]
+    by_position = f"UPDATE t SET s = CAST({given} AS {name})"
+    assert query(parka, f"{by_position}; {check}") == [["L", "F", "L"]]
 
 
 @TYPES

@@ -42,11 +42,9 @@ std::string LostCodeTest(const Value& value, const Type& to) {
   }
   const bool is_map = from.kind == Kind::kMap;
   std::string test;
-  const std::string tests =
-      EachOf(is_map ? "map_entries(" + value.sql + ")" : value.sql,
-             is_map ? EntryOf(from) : from.children[0], [&](const Value& item) {
-               return test = LostCodeTest(item, is_map ? EntryOf(to) : to.children[0]);
-             });
+  const std::string tests = EachMember(value, [&](const Value& item) {
+    return test = LostCodeTest(item, is_map ? EntryOf(to) : to.children[0]);
+  });
   return test.empty() ? "" : "list_contains(" + tests + ", true)";
 }
 
@@ -59,7 +57,14 @@ std::string CodeTest(const Value& text) {
 Value Assignable(const Value& value, const Type& to, const std::string& name, Position at,
                  bool may_type) {
   if (may_type && GivesType(value.type, to)) return Cast(value, FirstType(value.type), at);
-  Value given = InFieldOrderOf(value, to);
+  // Spark would store them by position, which is seldom what their names mean.
+  if (InFieldOrderOf(value, to).type != value.type) {
+    Fail(at,
+         "{} is {}, but the value has such fields in another order: {}; put them in the column's "
+         "order, or CAST the value to store them by position",
+         name, SparkName(to), SparkName(value.type));
+  }
+  Value given = value;
   if (GivesTypeWithin(given.type, to)) {
     Fail(at,
          "a field of {} has only been null and would take this value as text; write its first "

@@ -7,6 +7,18 @@
 namespace parka::sql {
 namespace {
 
+// Whether each struct, at any depth, has the field names of its counterpart, in whatever order.
+bool HasFieldNamesOf(const Type& from, const Type& to) {
+  if (from.kind != to.kind) return true;
+  if (!std::ranges::is_permutation(from.field_names, to.field_names, EqualsIgnoreCase))
+    return false;
+  for (size_t i = 0; i < to.children.size(); ++i) {
+    const size_t own = to.kind == Kind::kStruct ? FindField(from, to.field_names[i], {}) : i;
+    if (!HasFieldNamesOf(from.children[own], to.children[i])) return false;
+  }
+  return true;
+}
+
 // The table's columns that the query gives, in order.
 std::vector<int> InsertedColumns(const Insert& insert, const Columns& row) {
   std::vector<int> fixed;
@@ -44,9 +56,16 @@ Selection InsertedRows(const Insert& insert, const OpenedTable& table, Evaluatio
   const bool by_name = insert.columns.empty() && std::ranges::all_of(wanted, [&](int column) {
                          return IndexOf(given, row[column].name) >= 0;
                        });
+  // Hudi matches the fields of structs by name only if it can do so for everything in the query.
+  const bool fields_by_name =
+      by_name && std::ranges::all_of(wanted, [&](int column) {
+        return HasFieldNamesOf(given[IndexOf(given, row[column].name)].value.type,
+                               row[column].value.type);
+      });
   for (size_t i = 0; i < wanted.size(); ++i) {
     auto& [name, value, qualifier, hidden] = row[wanted[i]];
-    const Value from = InFieldOrderOf(given[by_name ? IndexOf(given, name) : i].value, value.type);
+    Value from = given[by_name ? IndexOf(given, name) : i].value;
+    if (fields_by_name) from = InFieldOrderOf(from, value.type);
     if (!value.type.is_untyped && !CanCast(from.type, value.type, CastMode::kStore)) {
       Fail(at, "the column {} is {}, and takes {} only with a CAST", name, SparkName(value.type),
            SparkName(from.type));

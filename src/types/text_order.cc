@@ -1,14 +1,15 @@
 #include "types/text_order.h"
 
 #include <arrow/array/array_binary.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include "base/text.h"
 #include "types/date_text.h"
 #include "types/number_text.h"
+#include "types/spelling.h"
 #include "types/time_zone.h"
 
 namespace parka {
@@ -82,61 +83,85 @@ std::string WithoutNumbers(std::string_view text) {
   return shape;
 }
 
-enum class TextOrder { kRight, kRightAtOneLength, kRightIfNumbersKeepWidth, kWrong };
+// Shapes that WithoutNumbers never gives.
+constexpr std::string_view kWrongShape = "99";
+constexpr std::string_view kWholeShape = "99 whole";
+constexpr std::string_view kTimeShape = "99 time";
+constexpr std::string_view kZuluShape = "99 zulu";
 
-TextOrder OrderOfText(std::string_view text) {
-  if (IsHex(text)) return TextOrder::kRight;
+bool HaveSameWidths(std::string_view a, std::string_view b) {
+  return std::ranges::equal(
+      a, b, [](char x, char y) { return x == y || (IsAsciiDigit(x) && IsAsciiDigit(y)); });
+}
+
+/// Texts of one shape sort rightly if their numbers have the same widths. Empty if it always does.
+std::string ShapeOf(std::string_view text) {
+  const auto wrong_if = [](bool is_wrong) { return std::string(is_wrong ? kWrongShape : ""); };
+  if (IsHex(text)) return "";
+  if (IsAllDigits(text)) return std::string(kWholeShape);
   if (StartsWithShape(text, "9999-99-99")) {
     const auto date = ReadDate(text);
-    if (!date || !date->has_time) return TextOrder::kRight;
-    if (date->offset_seconds != 0 || HasMeridiem(text) ||
-        !StartsWithShape(text, "9999-99-99-99:")) {
-      return TextOrder::kWrong;
-    }
-    return text.ends_with('Z') ? TextOrder::kRightAtOneLength : TextOrder::kRight;
+    if (!date || !date->has_time) return "";
+    if (date->offset_seconds != 0 || HasMeridiem(text) || !StartsWithShape(text, "9999-99-99-99:"))
+      return wrong_if(true);
+    return std::string(text.ends_with('Z') ? kZuluShape : kTimeShape);
   }
-  if (StartsWithShape(text, "99:99"))
-    return HasMeridiem(text) ? TextOrder::kWrong : TextOrder::kRight;
+  if (StartsWithShape(text, "99:99")) return wrong_if(HasMeridiem(text));
   NumberReader reader;
   if (NumberText number; ReadPlainNumber(text, number)) {
     const bool is_padded = number.whole.size() > 1 && number.whole[0] == '0';
     const bool keeps_width =
         !number.negative && number.exponent == 0 && (is_padded || number.whole.size() >= 8);
-    if (!keeps_width) return TextOrder::kWrong;
-    return number.is_integer ? TextOrder::kRightAtOneLength : TextOrder::kRight;
+    return wrong_if(!keeps_width);
   }
   const std::string lower = ToLower(text.substr(0, 32));
   const bool has_meaning = reader.Read(text) != NumberReader::Fit::kNone || ReadDate(text) ||
                            ReadTimeOfDay(text) || LooksLikeDate(text) || StartsWithMonth(lower) ||
                            IsVersion(lower);
-  return has_meaning ? TextOrder::kWrong : TextOrder::kRightIfNumbersKeepWidth;
+  if (has_meaning || text.find_first_of(kDigits) == text.npos) return wrong_if(has_meaning);
+  return WithoutNumbers(text);
 }
 
 }  // namespace
 
-std::optional<std::string_view> FirstMisordered(const arrow::StringArray& values) {
-  size_t length = 0;
-  std::map<std::string, size_t> length_by_shape;
-  // The length of padded numbers, among which 100 follows 099.
-  size_t padded_length = 0;
+void TextSamples::Add(const arrow::StringArray& values) {
+  std::string_view last;
   for (const auto text : values) {
-    if (text && text->size() > 1 && text->starts_with('0')) padded_length = text->size();
+    if (!text || text->empty()) continue;
+    // Most values differ from the one before only in digits that have no bearing on their shape.
+    const bool may_have_offset = text->find_first_of("+-", 11) != text->npos;
+    if (!may_have_offset && HaveSameWidths(*text, last) && (*text)[0] == last[0]) continue;
+    last = *text;
+    Add(last);
   }
-  for (const auto text : values) {
-    if (!text || (text->size() == padded_length && std::ranges::all_of(*text, IsAsciiDigit)))
-      continue;
-    const TextOrder order = OrderOfText(*text);
-    if (order == TextOrder::kWrong) return text;
-    if (order == TextOrder::kRight) continue;
-    if (order == TextOrder::kRightIfNumbersKeepWidth) {
-      const auto known = length_by_shape.emplace(WithoutNumbers(*text), text->size()).first;
-      if (known->second != text->size()) return text;
-      continue;
-    }
-    if (length != 0 && length != text->size()) return text;
-    length = text->size();
+}
+
+void TextSamples::Add(std::string_view value) {
+  const std::string shape = ShapeOf(value);
+  if (shape.empty()) return;
+  if (by_shape.size() >= kMaxShapes && !shape.starts_with("99") && !by_shape.contains(shape))
+    return;
+  std::set<std::string>& kept = by_shape[shape];
+  // Fractions of a second may come and go, but what parts the day from the time may not.
+  const size_t length = shape == kTimeShape ? 11 : value.npos;
+  const auto alike = std::ranges::find_if(kept, [&](std::string_view other) {
+    return HaveSameWidths(other.substr(0, length), value.substr(0, length));
+  });
+  // The least is kept, which is a padded one if there is any.
+  if (alike == kept.end() ? kept.size() > 1 : *alike <= value) return;
+  if (alike != kept.end()) kept.erase(alike);
+  kept.emplace(value);
+}
+
+std::string TextSamples::Misordered() const {
+  for (const auto& [shape, values] : by_shape) {
+    const std::string& least = *values.begin();
+    if (values.size() > 1 && shape != kWrongShape)
+      return fmt::format("{} beside {}", Excerpt(least), Excerpt(*values.rbegin()));
+    const bool may_grow = least.size() == 1 || (least.size() < 8 && least[0] != '0');
+    if (shape == kWrongShape || (shape == kWholeShape && may_grow)) return Excerpt(least);
   }
-  return std::nullopt;
+  return "";
 }
 
 }  // namespace parka

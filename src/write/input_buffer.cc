@@ -142,7 +142,7 @@ Status InputBuffer::Fill(const TableState& target, const Snapshot& snapshot,
   if (merges_keys_) appended = nullptr;
   rows = loaded.size.rows;
   if (choice_) {
-    PARKA_TRY(choice_->Finish(loaded.filled));
+    PARKA_TRY(choice_->Finish(loaded.found, target, snapshot));
     PARKA_TRY(TakeChosenSchema(target.config()));
   }
 

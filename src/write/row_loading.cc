@@ -78,7 +78,7 @@ Result<LoadingRows::Report> LoadingRows::Load(
     }
     if (parts.empty()) return Status::OK();
     PARKA_ASSIGN(const BatchPtr rows, ConcatRows(preparer.row_schema(), parts));
-    PARKA_ASSIGN(report.filled, checks.FilledIn(*rows));
+    PARKA_ASSIGN(report.found, checks.Survey(*rows));
     if (sharded.rows) return sharded.Add(order, rows);
     if (!buffered) {
       report.size.bytes = ByteSize(*rows);

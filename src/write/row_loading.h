@@ -19,8 +19,7 @@ struct LoadingRows {
     /// Of the rows in memory, once they have the table's types.
     Shuffle::Size size;
     int64_t marked_deleted = 0;
-    /// As RowChecks::FilledIn gives them.
-    std::set<std::string> filled;
+    RowFindings found;
     std::set<std::string> paths;
   };
 

@@ -21,15 +21,38 @@ std::vector<std::string> InstantsOfWrites(const Snapshot& snapshot) {
   return instants;
 }
 
+// The scan must end before the snapshot does, since it only borrows it.
+auto ScanColumnOf(const std::string& path, const TableState& target, const Snapshot& snapshot) {
+  return ScanTable(target, {std::shared_ptr<const Snapshot>(std::shared_ptr<void>(), &snapshot)},
+                   {.columns = {path.substr(0, path.find('.'))}});
+}
+
+// Every write has been checked, so one stored value of a shape stands for all of them.
+Status AddStoredSamples(const std::string& path, const TableState& target, const Snapshot& snapshot,
+                        TextSamples& samples) {
+  PARKA_ASSIGN(const auto rows, ScanColumnOf(path, target, snapshot));
+  TextSamples stored;
+  for (const Result<BatchPtr>& batch : *rows) {
+    PARKA_TRY(batch.status());
+    PARKA_ASSIGN(const ArrayPtr values, ValuesAt(**batch, path));
+    if (values->type_id() != arrow::Type::STRING) break;
+    stored.Add(static_cast<const arrow::StringArray&>(*values));
+    size_t seen = 0;
+    for (const auto& [shape, texts] : stored.by_shape) {
+      if (!samples.by_shape.contains(shape)) continue;
+      ++seen;
+      for (const std::string& text : texts) samples.Add(text);
+    }
+    if (seen == samples.by_shape.size() && samples.Misordered().empty()) break;
+    if (stored.by_shape.size() >= TextSamples::kMaxShapes) break;
+  }
+  return Status::OK();
+}
+
 // A stored value that the promotion would change, or empty.
 Result<std::string> StoredMisfit(const Promotion& promotion, const TableState& target,
                                  const Snapshot& snapshot) {
-  // The scan ends before this call does, so it may borrow the snapshot.
-  const std::string column = promotion.path.substr(0, promotion.path.find('.'));
-  PARKA_ASSIGN(
-      const auto rows,
-      ScanTable(target, {std::shared_ptr<const Snapshot>(std::shared_ptr<void>(), &snapshot)},
-                {.columns = {column}}));
+  PARKA_ASSIGN(const auto rows, ScanColumnOf(promotion.path, target, snapshot));
   for (const Result<BatchPtr>& batch : *rows) {
     PARKA_TRY(batch.status());
     PARKA_ASSIGN(const ArrayPtr values, ValuesAt(**batch, promotion.path));
@@ -66,12 +89,11 @@ Result<std::unique_ptr<SchemaChoice>> SchemaChoice::Make(const TableState& targe
   choice->input_ = std::move(input);
   const bool reconciles = target.settings.Bool("hoodie.datasource.write.reconcile.schema");
   choice->evolve_ = request.options.evolve || request.evolves_unasked || reconciles;
+  choice->keeps_rows_ = request.operation != Operation::kOverwriteTable;
   choice->limits_.lossless_only = !request.options.evolve;
   PARKA_TRY(choice->Evolve());
   for (const Promotion& promotion : choice->evolution_.promotions) {
-    PARKA_ASSIGN(const std::string obstacle,
-                 choice->Obstacle(promotion, target, snapshot,
-                                  request.operation != Operation::kOverwriteTable));
+    PARKA_ASSIGN(const std::string obstacle, choice->Obstacle(promotion, target, snapshot));
     if (obstacle.empty()) continue;
     choice->limits_.pinned.insert(promotion.path);
     choice->checks_.advice[promotion.path] = obstacle;
@@ -91,7 +113,7 @@ Status SchemaChoice::Evolve() {
 }
 
 Result<std::string> SchemaChoice::Obstacle(const Promotion& promotion, const TableState& target,
-                                           const Snapshot& snapshot, bool keeps_rows) {
+                                           const Snapshot& snapshot) {
   const auto& [path, from, to] = promotion;
   const bool to_text = to->id() == arrow::Type::STRING;
   if (from) {
@@ -107,7 +129,7 @@ Result<std::string> SchemaChoice::Obstacle(const Promotion& promotion, const Tab
   }
   const bool may_round =
       from && from->id() == arrow::Type::INT64 && to->id() == arrow::Type::DOUBLE;
-  if (!keeps_rows || !(from ? may_round : !to_text)) return "";
+  if (!keeps_rows_ || !(from ? may_round : !to_text)) return "";
   writes_read_ = InstantsOfWrites(snapshot);
   PARKA_ASSIGN(const std::string misfit, StoredMisfit(promotion, target, snapshot));
   if (misfit.empty()) return misfit;
@@ -143,8 +165,9 @@ Status SchemaChoice::CheckKeyTypes(const KeySpec& keys) const {
 
 Status SchemaChoice::PlanChecks(const TableState& target, const Snapshot& snapshot) {
   const arrow::Schema& schema = *evolution_.schema->arrow;
-  // Once a table has rows, or if its types were chosen, text is what orders it for every writer.
-  const bool is_inferred = snapshot.writes().empty() && !target.settings.Bool(kDeclaredTypesKey);
+  // In another job's table, or if the types were chosen, text is what orders it for every writer.
+  const bool is_inferred = (snapshot.writes().empty() || target.stored.made_by_parka) &&
+                           !target.settings.Bool(kDeclaredTypesKey);
   for (const std::string& field : target.merge.ordering_fields) {
     const auto path = ResolveField(schema, SplitList(field, '.'));
     if (!is_inferred || !path.ok() || path->type->id() != arrow::Type::STRING) continue;
@@ -175,17 +198,6 @@ Status RowChecks::Check(const Result<BatchPtr>& rows) const {
     }
   }
   PARKA_TRY(fault);
-  for (const std::string& path : text_orderings) {
-    PARKA_ASSIGN(const ArrayPtr values, ValuesAt(**rows, path));
-    const auto misfit = FirstMisordered(static_cast<const arrow::StringArray&>(*values));
-    if (!misfit) continue;
-    return Invalid(
-        "column {0} orders rows, but it is text, and text such as {1} does not sort by its "
-        "meaning; make it a number, date or timestamp, as with --column-type {0}=long or "
-        "{0}=timestamp. To compare it as text, pass --column-type {0}=string, or create the table "
-        "from a schema",
-        path, Excerpt(*misfit));
-  }
   for (const auto& [path, symbols] : enums) {
     PARKA_ASSIGN(const ArrayPtr values, ValuesAt(**rows, path));
     const auto& texts = static_cast<const arrow::StringArray&>(*values);
@@ -198,16 +210,40 @@ Status RowChecks::Check(const Result<BatchPtr>& rows) const {
   return Status::OK();
 }
 
-Result<std::set<std::string>> RowChecks::FilledIn(const arrow::RecordBatch& rows) const {
-  std::set<std::string> filled;
+Result<RowFindings> RowChecks::Survey(const arrow::RecordBatch& rows) const {
+  RowFindings found;
   for (const std::string& path : untyped) {
     PARKA_ASSIGN(const ArrayPtr values, ValuesAt(rows, path));
-    if (values->null_count() < values->length()) filled.insert(path);
+    if (values->null_count() < values->length()) found.filled.insert(path);
   }
-  return filled;
+  for (const std::string& path : text_orderings) {
+    PARKA_ASSIGN(const ArrayPtr values, ValuesAt(rows, path));
+    TextSamples samples;
+    samples.Add(static_cast<const arrow::StringArray&>(*values));
+    for (const auto& [shape, texts] : samples.by_shape) {
+      for (const std::string& text : texts) found.orderings.emplace(path, text);
+    }
+  }
+  return found;
 }
 
-Status SchemaChoice::Finish(const std::set<std::string>& filled) {
+Status SchemaChoice::Finish(const RowFindings& found, const TableState& target,
+                            const Snapshot& snapshot) {
+  const bool has_rows = keeps_rows_ && !snapshot.writes().empty();
+  std::map<std::string, TextSamples> orderings;
+  for (const auto& [path, text] : found.orderings) orderings[path].Add(text);
+  for (auto& [path, samples] : orderings) {
+    if (has_rows) PARKA_TRY(AddStoredSamples(path, target, snapshot, samples));
+    const std::string misfit = samples.Misordered();
+    if (misfit.empty()) continue;
+    return Invalid(
+        "column {0} orders rows, but it is text, and text such as {1} does not sort by its "
+        "meaning; {2}make it a number, date or timestamp, as with --column-type {0}=long or "
+        "{0}=timestamp. To compare it as text, pass --column-type {0}=string, or {3}",
+        path, misfit, has_rows ? "write the rows to a new table and " : "",
+        has_rows ? "set parka.types.declared=true" : "create the table from a schema");
+  }
+  const std::set<std::string>& filled = found.filled;
   if (filled.size() == checks_.untyped.size()) return Status::OK();
   for (const std::string& path : checks_.untyped) {
     if (!filled.contains(path)) limits_.pinned.insert(path);

@@ -9,6 +9,14 @@ namespace parka {
 
 struct WriteRequest;
 
+/// What rows show that can be judged only once all have been seen.
+struct RowFindings {
+  /// The untyped columns that hold a value.
+  std::set<std::string> filled;
+  /// Ordering columns of text, each with its TextSamples.
+  std::set<std::pair<std::string, std::string>> orderings;
+};
+
 /// What Arrow's types cannot say of rows that have the chosen ones. Columns go by dotted paths.
 struct RowChecks {
   std::vector<std::string> text_orderings;
@@ -21,8 +29,7 @@ struct RowChecks {
   auto Fields() { return std::tie(text_orderings, enums, advice, untyped); }
   /// Checks converted rows, or adds any advice to the RowError of converting them.
   Status Check(const Result<BatchPtr>& rows) const;
-  /// Those of `untyped` that hold a value.
-  Result<std::set<std::string>> FilledIn(const arrow::RecordBatch& rows) const;
+  Result<RowFindings> Survey(const arrow::RecordBatch& rows) const;
 };
 
 /// A column changes its type only if its stored values, keys and
@@ -39,19 +46,21 @@ class SchemaChoice {
   bool HoldsFor(const Snapshot& now) const;
 
   const RowChecks& checks() const { return checks_; }
-  /// Once every row is checked: a column of strings that held no value gives no type.
-  Status Finish(const std::set<std::string>& filled);
+  /// Once every row is checked: a column of strings that held no value gives no type, and text that
+  /// orders rows must sort by its meaning, also beside the stored values.
+  Status Finish(const RowFindings& found, const TableState& target, const Snapshot& snapshot);
 
  private:
   Status Evolve();
   Result<std::string> Obstacle(const Promotion& promotion, const TableState& target,
-                               const Snapshot& snapshot, bool keeps_rows);
+                               const Snapshot& snapshot);
   Status CheckKeyTypes(const KeySpec& keys) const;
   Status PlanChecks(const TableState& target, const Snapshot& snapshot);
 
   TableSchemaPtr table_;
   SchemaPtr input_;
   bool evolve_ = false;
+  bool keeps_rows_ = true;
   EvolutionLimits limits_;
   Evolution evolution_;
   RowChecks checks_;

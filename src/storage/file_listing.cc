@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <span>
 
@@ -15,6 +16,7 @@
 #include "storage/local_file.h"
 #include "storage/object_file.h"
 #include "storage/paths.h"
+#include "storage/stream_log.h"
 
 namespace parka {
 namespace {
@@ -66,6 +68,14 @@ class PathFilter {
       return IsTable(std::span(path).first(path.size() - 2), "");
     }
     return true;
+  }
+
+  /// Lists the log of Spark's streaming that the path is in, if any, as a file without `open`.
+  void NoteStreamLog(std::string_view path, ListedFiles& files) const {
+    if (path.find(kStreamLogFolder) == path.npos) return;
+    for (; !path.empty(); path = ParentPath(path)) {
+      if (BaseName(path) == kStreamLogFolder) files.push_back({.name = NameOf(path)});
+    }
   }
 
   /// Of a file that is admitted.
@@ -201,6 +211,7 @@ class DiskWalk {
 
   Status Visit(const std::string& path, bool through_link) {
     const Segments segments = SegmentsOf(path);
+    filter_.NoteStreamLog(path, files_);
     PARKA_ASSIGN(bool wanted, filter_.Admits(segments, /*is_folder=*/true));
     if (!wanted) return Status::OK();
     const std::string name = filter_.NameOf(path);
@@ -285,6 +296,7 @@ class BucketWalk {
       if (stop_.IsStopRequested()) return Cancelled("interrupted");
       for (const StoredObject& object : page.objects) {
         found = true;
+        filter.NoteStreamLog(object.key.substr(prefix.size()), files);
         if (object.is_folder || object.key.ends_with('/') || object.key.ends_with("_$folder$")) {
           continue;
         }
@@ -339,9 +351,7 @@ bool IsWalkedBefore(const ListedFile& a, const ListedFile& b) {
   return std::ranges::lexicographical_compare(a.path, b.path, {}, rank, rank);
 }
 
-}  // namespace
-
-Result<ListedFiles> ListFiles(const std::string& source, const arrow::StopToken& stop) {
+Result<ListedFiles> ListWithLogs(const std::string& source, const arrow::StopToken& stop) {
   // Checks the scheme, the host and the bucket's name.
   PARKA_ASSIGN(const StoragePtr storage, OpenStorage(source));
   std::string path = source;
@@ -350,6 +360,48 @@ Result<ListedFiles> ListFiles(const std::string& source, const arrow::StopToken&
   PARKA_ASSIGN(ListedFiles files, storage->traits().is_file_system ? ListOnDisk(path, stop)
                                                                    : ListInStore(source, stop));
   std::ranges::sort(files, IsWalkedBefore);
+  return files;
+}
+
+// Those among the files, and the one that there may be above a partition's folder.
+std::set<std::string> StreamLogsOf(const ListedFiles& files) {
+  std::set<std::string> logs;
+  for (const ListedFile& file : files) {
+    if (!file.open) logs.insert(file.name);
+    if (!BaseName(file.path).starts_with("part-")) continue;
+    const std::string_view base =
+        std::string_view(file.name).substr(0, file.name.size() - file.path.size());
+    std::string_view above = ParentPath(base);
+    if (BaseName(above).find('=') == above.npos) continue;
+    while (BaseName(above).find('=') != above.npos) above = ParentPath(above);
+    logs.insert(JoinPath(above, kStreamLogFolder));
+  }
+  return logs;
+}
+
+}  // namespace
+
+Result<ListedFiles> ListFiles(const std::string& source, const arrow::StopToken& stop) {
+  PARKA_ASSIGN(ListedFiles files, ListWithLogs(source, stop));
+  // A file that is named is read as it is.
+  if (files.size() == 1 && files[0].name == source) return files;
+  std::map<std::string, std::unordered_set<std::string>> committed;
+  for (const std::string& log : StreamLogsOf(files)) {
+    const Result<ListedFiles> batches = ListWithLogs(log, stop);
+    if (Is(batches.status(), ErrorKind::kNotFound)) continue;
+    PARKA_TRY(batches.status());
+    PARKA_ASSIGN(committed[log.substr(0, log.size() - kStreamLogFolder.size())],
+                 CommittedByStream(*batches));
+  }
+  // A batch may have been committed after its files were listed, half written.
+  if (!committed.empty()) PARKA_TRY(ListWithLogs(source, stop).Value(&files));
+  std::erase_if(files, [&](const ListedFile& file) {
+    const auto log = std::find_if(committed.rbegin(), committed.rend(), [&](const auto& entry) {
+      return file.name.starts_with(entry.first);
+    });
+    return !file.open ||
+           (log != committed.rend() && !log->second.contains(std::string(BaseName(file.name))));
+  });
   return files;
 }
 

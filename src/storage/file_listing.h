@@ -38,9 +38,10 @@ struct ListedFile {
 /// order.
 ///
 /// The source is a file, a folder, or, if nothing has that very name, a pattern with `*`, `?`,
-/// `[a-z]` and `**`. Below it, hidden files and those of unfinished jobs are left out, and a file
-/// that links also lead to is listed once. A table's folder is refused. kNotFound if the source
-/// names nothing, as an empty prefix in a store does.
+/// `[a-z]` and `**`. Below it, hidden files and those of unfinished jobs or of batches that Spark's
+/// streaming has not committed are left out, and a file that links also lead to is listed once. A
+/// table's folder is refused. kNotFound if the source names nothing, as an empty prefix in a store
+/// does.
 Result<std::vector<ListedFile>> ListFiles(const std::string& source,
                                           const arrow::StopToken& stop = {});
 

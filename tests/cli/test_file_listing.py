@@ -1,10 +1,13 @@
 """Writes, SQL and ingestion find the same files, and the same columns in their folders."""
 
 import json
+import os
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from minio_server import BUCKET, minio
+from pyarrow.fs import S3FileSystem
 
 
 @pytest.fixture
@@ -45,6 +48,48 @@ def test_folders_give_columns_and_unfinished_files_are_left_out(parka, put, way,
         rows = parka.rows("t")
     assert rows == [{"id": 1, "year": 2024, "day": day} for day in ("mon", "tue")]
     assert list(rows[0]) == ["id", "year", "day"]
+
+
+def stream_log(*names):
+    entries = [{"path": f"hdfs://elsewhere/out/{name}", "action": "add"} for name in names]
+    return "\n".join(["v1", *map(json.dumps, entries)])
+
+
+@pytest.mark.parametrize("source", ["in", "in/out", "in/out/day=mon", "in/out/*/*.parquet"])
+def test_only_what_sparks_streaming_has_committed_is_read(parka, put, source):
+    names = [f"day=mon/part-00000-{n}.c000.parquet" for n in range(5)]
+    for n, name in enumerate(names):
+        put(f"in/out/{name}", id=[n])
+    log = parka.folder / "in/out/_spark_metadata"
+    log.mkdir()
+    assert parka.json("ingest", "t", "--source", "in")[0]["rows"] == 0
+    (log / "8").write_text(stream_log(names[0]))
+    (log / "9.compact").write_text(stream_log(*names[:2]))
+    (log / "10").write_text(stream_log(names[3]))
+    (log / ".11.tmp").write_text(stream_log(names[4]))
+    parka("insert", "t", source)
+    assert [row["id"] for row in parka.rows("t", "--columns", "id")] == [0, 1, 3]
+    assert query(parka, f"SELECT sum(id) AS n FROM parquet.`{source}`") == [{"n": 4}]
+    (log / "12").write_text(stream_log())
+    assert "lacks batch 11" in parka("insert", "t", source, code=1)
+    parka("insert", "named", f"in/out/{names[2]}")
+    assert len(parka.rows("named")) == 1
+
+
+def test_a_streams_files_are_ingested_once_they_are_committed(parka):
+    with minio(parka.folder / "minio"):
+        store = S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"])
+
+        def write(name, text):
+            with store.open_output_stream(f"{BUCKET}/in/{name}") as file:
+                file.write(text.encode())
+
+        for n in range(3):
+            write(f"part-{n}.json", json.dumps({"id": n}))
+        for batch, name in enumerate(["part-0.json", "part-2.json"]):
+            write(f"_spark_metadata/{batch}", stream_log(name))
+            assert parka.json("ingest", "t", "--source", f"s3://{BUCKET}/in")[0]["rows"] == 1
+    assert parka.rows("t") == [{"id": 0}, {"id": 2}]
 
 
 def test_folder_values_are_unescaped_and_take_the_tables_types(parka, put):

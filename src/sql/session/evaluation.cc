@@ -184,7 +184,16 @@ const CreateView* Evaluation::FindView(const Name& name) {
 Selection Evaluation::OpenTable(const Name& name, const std::string& as_of) {
   if (const auto input = session_.inputs().find(ToLower(name.text()));
       input != session_.inputs().end()) {
-    return SelectFrom(database().scans().Add(input->second) + " s", *input->second.schema);
+    Selection rows =
+        SelectFrom(database().scans().Add(input->second) + " s", *input->second.schema);
+    for (Column& column : rows.columns) {
+      if (!HasManySpellings(column.value.type) ||
+          std::ranges::count(session_.inferred_inputs, column.name) == 0)
+        continue;
+      column.value.respelled_cells = {std::make_shared<std::function<std::optional<std::string>()>>(
+          [name = column.name] { return name; })};
+    }
+    return rows;
   }
   const std::string format = name.parts.size() == 2 ? ToLower(name.parts[0]) : "";
   if (std::ranges::count(SplitList("parquet,csv,json,avro,arrow,orc,text"), format) > 0) {

@@ -161,18 +161,15 @@ void MarkInferred(Columns& columns, Database& database, const std::vector<InputF
                   const InputOptions& input) {
   if (!std::ranges::all_of(files, &InputFile::is_text)) return;
   for (Column& column : columns) {
-    const Type& type = column.value.type;
     const auto is_folder = [&](const FolderValue& value) { return value.column == column.name; };
-    // Only plainly spelled integers are read as integers.
-    if (type.is_integral() || type.is_nested() || type.kind == Kind::kNull ||
-        type.kind == Kind::kString || std::ranges::any_of(files[0].folders, is_folder))
+    if (!HasManySpellings(column.value.type) || std::ranges::any_of(files[0].folders, is_folder))
       continue;
     using Cell = std::optional<std::string>;
-    column.value.respelled_cell = std::make_shared<std::function<Cell()>>(
+    column.value.respelled_cells = {std::make_shared<std::function<Cell()>>(
         [&database, files, input, column, found = std::optional<Cell>()]() mutable {
           if (!found) found.emplace(RespelledCell(database, files, input, column));
           return *found;
-        });
+        })};
   }
 }
 
@@ -186,6 +183,7 @@ Selection Evaluation::OpenFiles(const std::string& format, const StringMap& opti
                      .stop = running.stop,
                      .on_warning = running.on_warning,
                      .fills_columns = format == "parquet"};
+  input.memory_bytes = session_.memory_limit();
   input.time_zone =
       session_.time_zone().empty() ? "" : spark::Zone::Named(session_.time_zone()).id();
   // The reader names an offset as Java's older classes do.

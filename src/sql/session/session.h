@@ -42,6 +42,10 @@ class Session {
   std::map<std::string, CreateView>& views() { return views_; }
   /// Rows that the caller has given a table's name, in lower case.
   std::map<std::string, ScanSource>& inputs() { return inputs_; }
+  /// The columns of those that were inferred from text, and what the last query over them gave.
+  /// Their cells cannot be read again, so `respelled_cells` finds the column's name.
+  Names inferred_inputs;
+  Columns transformed;
   /// The rows that pipes have given, by path. They cannot be read again.
   std::map<std::string, Selection>& pipes() { return pipes_; }
   Host& host() const { return engine_.host(); }

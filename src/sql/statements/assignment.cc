@@ -18,6 +18,14 @@ bool GivesTypeWithin(const Type& from, const Type& to) {
   return GivesType(from, to);
 }
 
+// Within a struct or array, only a part that is no text yet tells that it comes from a cell.
+bool BecomesText(const Type& from, const Type& to) {
+  for (size_t i = 0; i < std::min(from.children.size(), to.children.size()); ++i) {
+    if (BecomesText(from.children[i], to.children[i])) return true;
+  }
+  return to.kind == Kind::kString && from.kind != Kind::kString && from.kind != Kind::kNull;
+}
+
 // The narrow type of a literal such as 1.5 would round the values that come after it.
 Type FirstType(Type type) {
   constexpr int kDoubleDigits = 15;
@@ -71,14 +79,16 @@ Value Assignable(const Value& value, const Type& to, const std::string& name, Po
          "value with parka upsert, or CAST the value to STRING",
          name);
   }
-  if (to.kind == Kind::kString && given.respelled_cell) {
-    if (const auto cell = (*given.respelled_cell)()) {
+  const bool is_text = to.kind == Kind::kString || BecomesText(given.type, to) ||
+                       (to.kind == Kind::kArray && to.children[0].kind == Kind::kString);
+  for (const auto& find_cell : value.respelled_cells) {
+    if (const auto cell = is_text ? (*find_cell)() : std::nullopt) {
       Fail(at,
-           "the column {} is a string, but {} was read as {} and would be stored with another "
+           "the column {} holds text, but {} was not read as text and would be stored with another "
            "spelling; to keep the text, read the file through CREATE TEMPORARY VIEW ... USING csv "
            "OPTIONS (path '...', inferSchema 'false') or write it with parka upsert; to respell "
            "it, CAST it to STRING",
-           name, Excerpt(*cell), SparkName(given.type));
+           name, Excerpt(*cell));
     }
   }
   // Text that derives from a column without a type need not be null.

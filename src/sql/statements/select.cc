@@ -89,7 +89,8 @@ void Execute(const Select& select, Execution& run) {
   }
   Rows rows = evaluation.Run(selection);
   // A transformer's rows give a table its types.
-  if (!run.session.inputs().empty()) rows = WithVoids(rows, selection.columns);
+  if (!run.session.inputs().empty())
+    rows = WithVoids(rows, run.session.transformed = selection.columns);
   run.result.rows = std::make_shared<LocatedRows>(std::move(rows), run.at);
 }
 

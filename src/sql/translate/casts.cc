@@ -250,6 +250,7 @@ Value FieldOf(const Value& value, size_t field) {
   Value result{fmt::format("struct_extract_at({}, {})", value.sql, field + 1),
                value.type.children[field], value.constant};
   result.origin = value.origin;
+  result.respelled_cells = value.respelled_cells;
   if (value.origin.scan >= 0) result.origin.path.names.push_back(value.type.field_names[field]);
   return result;
 }
@@ -271,6 +272,8 @@ size_t FindField(const Type& type, const std::string& name, Position at) {
 Value MakeStruct(const Names& names, const Values& fields) {
   Value result{"struct_pack(", kStruct};
   result.type.field_names = names;
+  for (const Value& field : fields)
+    result.respelled_cells.insert(field.respelled_cells.begin(), field.respelled_cells.end());
   for (size_t i = 0; i < fields.size(); ++i) {
     result.sql += fmt::format("{}{} := {}", i > 0 ? ", " : "", QuoteName(names[i]), fields[i].sql);
     result.type.children.push_back(fields[i].type);

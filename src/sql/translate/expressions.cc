@@ -154,9 +154,12 @@ Value Translator::BindForm(const Expr& expr, Scope& scope) {
       return BindColumn(expr, scope);
     case Expr::Form::kCall:
       return expr.subject ? BindWithSubject(expr, scope) : BindCall(expr, scope);
-    case Expr::Form::kCast:
-      return Cast(BindExpr(*expr.args[0], scope), expr.type, expr.at,
-                  expr.text == "cast" ? CastMode::kExplicit : CastMode::kTry);
+    case Expr::Form::kCast: {
+      Value value = Cast(BindExpr(*expr.args[0], scope), expr.type, expr.at,
+                         expr.text == "cast" ? CastMode::kExplicit : CastMode::kTry);
+      value.respelled_cells.clear();
+      return value;
+    }
     case Expr::Form::kField:
       return FieldNamed(BindExpr(*expr.args[0], scope), expr.text, expr.at);
     case Expr::Form::kSubquery:
@@ -187,6 +190,7 @@ Value Translator::BindColumn(const Expr& expr, Scope& scope) {
     match = MatchColumn(outer->columns, expr);
   }
   Value value{match.first->value.sql, match.first->value.type};
+  value.respelled_cells = match.first->value.respelled_cells;
   if (is_own) value.origin = match.first->value.origin;
   if (is_own && !scope.in_aggregate && std::ranges::count(scope.group_keys, value.sql) == 0) {
     scope.ungrouped.push_back({expr.names, expr.at});
@@ -229,7 +233,10 @@ Value Translator::BindSubquery(const Expr& expr, Scope& scope) {
   if (selection.columns.size() != (is_row ? tested.size() : 1)) {
     Fail(expr.at, "the subquery gives {} columns", selection.columns.size());
   }
-  if (expr.text == "scalar") return {"(" + selection.sql + ")", selection.columns[0].value.type};
+  if (const Value& only = selection.columns[0].value; expr.text == "scalar")
+    return {.sql = "(" + selection.sql + ")",
+            .type = only.type,
+            .respelled_cells = only.respelled_cells};
   Relation rows = Nest(selection);
   Values equalities;
   for (size_t i = 0; i < tested.size(); ++i) {

@@ -191,6 +191,20 @@ Value ApplyAsWritten(Application& call) {
   return ApplyRow(call);
 }
 
+// Whether the result may hold the argument itself or its text, rather than what follows from it.
+bool MayShow(const Application& call, size_t index, const Type& result) {
+  const std::string& name = call.name;
+  const bool is_test =
+      (name == "if" || name == "case") && index % 2 == 0 && index + 1 < call.args.size();
+  const bool only_picks = index == 1 ? name.ends_with("_by") : index == 0 && name == "nvl2";
+  const bool tells_little =
+      (result.kind == kBoolean || result.is_integral()) && result != call.args[index].type;
+  constexpr auto kComputing =
+      std::to_array<std::string_view>({"+", "-", "*", "/", "avg", "date_format", "format_number",
+                                       "from_unixtime", "round", "string", "sum", "typeof"});
+  return !is_test && !only_picks && !tells_little && std::ranges::count(kComputing, name) == 0;
+}
+
 }  // namespace
 
 Value Application::As(size_t index, const Type& type) const { return Cast(args[index], type, at); }
@@ -231,19 +245,25 @@ FunctionClass ClassOf(std::string_view name) {
 
 Value Apply(Application call) {
   call.name = std::string(CanonicalName(call.name));
-  // These repeat no argument, and some must leave one unevaluated or within an aggregate.
-  if (IsOperator(call.name) || call.name == "coalesce" || call.name == "nvl2" ||
-      SpansRows(ClassOf(call.name))) {
-    return ApplyAsWritten(call);
-  }
-  const bool negates = call.name == "not" && call.args.size() == 1;
-  std::vector<ScanFilter> negated = negates ? call.args[0].filters : std::vector<ScanFilter>();
-  Value result = Once(call.args, [&](const Values& args) {
+  const auto has_cells = [](const Value& arg) { return !arg.respelled_cells.empty(); };
+  const Application given = std::ranges::any_of(call.args, has_cells) ? call : Application();
+  const auto apply = [&](const Values& args) {
     call.args = args;
     return ApplyAsWritten(call);
-  });
+  };
+  // These repeat no argument, and some must leave one unevaluated or within an aggregate.
+  const bool is_direct = IsOperator(call.name) || call.name == "coalesce" || call.name == "nvl2" ||
+                         SpansRows(ClassOf(call.name));
+  const bool negates = !is_direct && call.name == "not" && call.args.size() == 1;
+  std::vector<ScanFilter> negated = negates ? call.args[0].filters : std::vector<ScanFilter>();
+  Value result = is_direct ? ApplyAsWritten(call) : Once(call.args, apply);
   for (ScanFilter& filter : negated) filter.when = !filter.when;
   if (negates) result.filters = std::move(negated);
+  result.respelled_cells.clear();
+  for (size_t i = 0; i < given.args.size(); ++i) {
+    const auto& cells = given.args[i].respelled_cells;
+    if (MayShow(given, i, result.type)) result.respelled_cells.insert(cells.begin(), cells.end());
+  }
   return result;
 }
 

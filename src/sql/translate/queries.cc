@@ -35,8 +35,11 @@ void UnifyColumns(std::vector<Values>& rows, Position at) {
     Values column;
     column.reserve(rows.size());
     for (Values& row : rows) column.push_back(std::move(row[i]));
+    auto cells = column[0].respelled_cells;
+    for (Value& value : column) cells.merge(value.respelled_cells);
     Unify(column, at);
     for (size_t row = 0; row < rows.size(); ++row) rows[row][i] = std::move(column[row]);
+    rows[0][i].respelled_cells = std::move(cells);
   }
 }
 
@@ -60,7 +63,7 @@ Relation Translator::Nest(const Selection& selection, const std::string& qualifi
     const Value value{.sql = fmt::format("r{}.c{}", alias, relation.columns.size()),
                       .type = column.value.type,
                       .origin = column.value.origin,
-                      .respelled_cell = column.value.respelled_cell};
+                      .respelled_cells = column.value.respelled_cells};
     relation.columns.push_back({column.name, value, qualifier});
   }
   return relation;

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -53,11 +54,18 @@ struct Value {
   std::optional<std::string> literal;
   Origin origin;
   std::vector<ScanFilter> filters;
-  /// For a text file's column whose type was inferred: finds a cell that a cast back to string
-  /// would spell differently.
-  std::shared_ptr<std::function<std::optional<std::string>()>> respelled_cell;
+  /// One for each column of a text file whose type was inferred, and whose cells this may show.
+  /// It finds a cell that a cast back to string would spell differently.
+  std::set<std::shared_ptr<std::function<std::optional<std::string>()>>> respelled_cells;
 };
 using Values = std::vector<Value>;
+
+/// Whether text of this inferred type may be spelled otherwise once it is text again. Only plainly
+/// spelled integers are read as integers.
+inline bool HasManySpellings(const Type& type) {
+  return !type.is_integral() && !type.is_nested() && type.kind != Kind::kNull &&
+         type.kind != Kind::kString;
+}
 
 struct Column {
   std::string name;

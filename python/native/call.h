@@ -10,6 +10,7 @@
 #include "base/arrow_types.h"
 #include "bridge.h"
 #include "cli/result_json.h"
+#include "input/input.h"
 #include "parka/sql.h"
 #include "scan/ordered_stream.h"
 #include "timeline/model.h"
@@ -52,6 +53,8 @@ struct Request {
   void Answer(const JsonLine& json) { reply.json = JsonText(json); }
   Status AnswerRows(const Result<Table::Rows>& result);
 };
+
+InputOptions InputOptionsOf(const Request& request);
 
 /// Answers what is asked of a table.
 Status AnswerTable(Request& request);

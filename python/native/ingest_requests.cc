@@ -66,12 +66,6 @@ Status AnswerIngest(Request& request) {
       .options = request.session.options,
       .source = request.Text("source"),
       .format = request.Text("format"),
-      .date_order = request.Text("date_order"),
-      .decimal_mark = request.Text("decimal_mark"),
-      .null_values = request.Texts("null_values"),
-      .column_types = request.Texts("column_types"),
-      .exact_text = request.Flag("exact_text"),
-      .evolve = request.Flag("evolve"),
       .sql = request.Text("sql"),
       .embedding = ModelOf(request),
       .text_column = request.Text("embed_column"),
@@ -79,6 +73,7 @@ Status AnswerIngest(Request& request) {
       .error_table = request.Text("error_table"),
       .max_idle_rounds = static_cast<int>(NumberOf(request.fields, "max_idle_rounds")),
       .reconfigure = request.Flag("reconfigure")};
+  CopyTextOptions(InputOptionsOf(request), options);
   for (int number = 0; number < NumberOf(request.fields, "transformers"); ++number) {
     options.transformers.push_back(std::make_shared<HookedTransformer>(request, number));
   }

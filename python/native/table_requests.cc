@@ -46,17 +46,7 @@ Result<TableCall> CallOf(const Request& request) {
   TableCall call{.operation = request.Text("do"),
                  .files = request.Texts("files"),
                  .rows = request.rows,
-                 .input = {.evolve = request.Flag("evolve"),
-                           .format = request.Text("format"),
-                           .delimiter = request.Text("delimiter"),
-                           .encoding = request.Text("encoding"),
-                           .date_order = request.Text("date_order"),
-                           .decimal_mark = request.Text("decimal_mark"),
-                           .sanitize_names = request.Flag("sanitize_names"),
-                           .null_values = request.Texts("null_values"),
-                           .column_types = request.Texts("column_types"),
-                           .checks_column_types = true,
-                           .exact_text = request.Flag("exact_text")},
+                 .input = InputOptionsOf(request),
                  .allow_empty = request.Flag("allow_empty"),
                  .partitions = request.Texts("partitions"),
                  .avro_schema = request.Text("avro"),
@@ -101,6 +91,20 @@ Status AnswerRead(Request& request, const TableHandle& handle) {
 }
 
 }  // namespace
+
+InputOptions InputOptionsOf(const Request& request) {
+  return {.evolve = request.Flag("evolve"),
+          .format = request.Text("format"),
+          .delimiter = request.Text("delimiter"),
+          .encoding = request.Text("encoding"),
+          .date_order = request.Text("date_order"),
+          .decimal_mark = request.Text("decimal_mark"),
+          .sanitize_names = request.Flag("sanitize_names"),
+          .null_values = request.Texts("null_values"),
+          .column_types = request.Texts("column_types"),
+          .checks_column_types = true,
+          .exact_text = request.Flag("exact_text")};
+}
 
 Status AnswerTable(Request& request) {
   const std::string uri = request.Text("uri");

@@ -44,12 +44,7 @@ Status RunIngest(const Arguments& arguments) {
     options.options.settings["hoodie.streamer.schemaprovider.source.schema.file"] =
         arguments.schema;
   }
-  options.date_order = arguments.call.input.date_order;
-  options.decimal_mark = arguments.call.input.decimal_mark;
-  options.null_values = arguments.call.input.null_values;
-  options.column_types = arguments.call.input.column_types;
-  options.exact_text = arguments.call.input.exact_text;
-  options.evolve = arguments.call.input.evolve;
+  CopyTextOptions(arguments.call.input, options);
   if (arguments.call.input.sanitize_names) {
     options.options.settings["hoodie.streamer.source.sanitize.invalid.schema.field.names"] = "true";
   }

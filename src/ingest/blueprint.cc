@@ -3,8 +3,6 @@
 #include <fmt/ranges.h>
 #include <filesystem>
 #include "engine/table_shape.h"
-#include "ingest/changes/database_deletes.h"
-#include "ingest/changes/debezium_stage.h"
 #include "ingest/embedding/embedding_stage.h"
 #include "ingest/error_table.h"
 #include "ingest/recipe.h"
@@ -48,34 +46,40 @@ class Drafter {
         plan_{.options = std::move(options)} {}
 
   Result<Blueprint> Run() {
-    if (options_.table.empty()) return Usage("ingest needs a TABLE, or --target-base-path");
-    PARKA_ASSIGN(plan_.storage, engine_.StorageAt(options_.table));
-    PARKA_TRY(ChooseSource());
-    PARKA_TRY(RecallSource());
-    PARKA_TRY(OpenTables());
-    PARKA_TRY(AddFormatSteps());
-    PARKA_TRY(AddSteps());
-    GuardDeletes();
-    PARKA_TRY(OpenSource());
-    PARKA_TRY(ReadChangeSettings());
-    PARKA_ASSIGN(plan_.sanitizes_names,
-                 properties_.Bool("~source.sanitize.invalid.schema.field.names"));
-    PARKA_ASSIGN(plan_.nulls_missing_columns,
-                 properties_.Bool("hoodie.write.set.null.for.missing.columns"));
-    PARKA_ASSIGN(const bool retries, properties_.Bool("parka.source.retry"));
-    PARKA_ASSIGN(plan_.source_retries, properties_.Number("parka.source.retry.count", 3, 0));
-    PARKA_ASSIGN(plan_.retry_seconds, properties_.Number("parka.source.retry.seconds", 30, 0));
-    if (!retries) plan_.source_retries = 0;
-    PARKA_ASSIGN(const bool skips, properties_.Bool("~checkpoint.force.skip"));
-    if (skips) return Unsupported("committing without a checkpoint is not supported");
-    // Every column that parka adds is nullable.
-    properties_.Text("~schema.make.columns.nullable");
+    const Status status = Draft();
+    PARKA_TRY(properties_.fault() & status);
     for (const std::string& key : properties_.Unread())
       plan_.table->runtime()->Warn("ignoring the unused setting " + key);
     return std::move(plan_);
   }
 
  private:
+  Status Draft() {
+    if (options_.table.empty()) return Usage("ingest needs a TABLE, or --target-base-path");
+    PARKA_ASSIGN(plan_.storage, engine_.StorageAt(options_.table));
+    PARKA_TRY(ChooseSource());
+    PARKA_TRY(RecallSource());
+    PARKA_TRY(OpenTables());
+    AddFormatSteps();
+    PARKA_TRY(AddSteps());
+    GuardDeletes();
+    PARKA_TRY(OpenSource());
+    plan_.passes_deletes = properties_.OneOf("parka.source.deletes", "pass, skip") == "pass";
+    const std::string scope = properties_.AnyOf("parka.source.key.scope", "table, partition");
+    plan_.spans_partitions = scope == "table" || (scope.empty() && plan_.missing_values);
+    if (auto& missing = plan_.missing_values)
+      missing->null_arrays = properties_.OneOf("parka.debezium.null.arrays", "refuse, keep, null");
+    plan_.sanitizes_names = properties_.Bool("~source.sanitize.invalid.schema.field.names");
+    plan_.nulls_missing_columns = properties_.Bool("hoodie.write.set.null.for.missing.columns");
+    plan_.source_retries = properties_.Number("parka.source.retry.count", 3, 0);
+    plan_.retry_seconds = properties_.Number("parka.source.retry.seconds", 30, 0);
+    if (!properties_.Bool("parka.source.retry")) plan_.source_retries = 0;
+    // Every column that parka adds is nullable.
+    properties_.Text("~schema.make.columns.nullable");
+    if (!properties_.Bool("~checkpoint.force.skip")) return Status::OK();
+    return Unsupported("committing without a checkpoint is not supported");
+  }
+
   Status ChooseSource() {
     spec_ = {options_.source, ToLower(options_.format), options_.source_limit,
              !options_.source_class.empty(), properties_};
@@ -94,12 +98,9 @@ class Drafter {
           .Value(&spec_.location);
     }
     if (spec_.location.empty()) return Usage("ingest needs --source, or --source-class");
-    if (!spec_.format.empty() &&
-        std::ranges::count(
-            SplitList("json csv parquet avro documents dms debezium-postgres debezium-mysql", ' '),
-            spec_.format) == 0) {
+    if (spec_.format != "dms" &&
+        std::ranges::count(kSourceClasses, spec_.format, &SourceClass::format) == 0)
       return Usage("there is no source format '{}'", spec_.format);
-    }
     if (spec_.location.starts_with("kafka://")) {
       transport_ = Transport::kKafka;
       return Status::OK();
@@ -264,8 +265,7 @@ class Drafter {
         return Usage("--op is one of {}", fmt::join(kOperationNames, ", "));
       plan_.operation = static_cast<Operation>(known - kOperationNames.begin());
     }
-    PARKA_ASSIGN(const bool has_errors, properties_.Bool("hoodie.errortable.enable"));
-    if (has_errors && options_.error_table.empty()) {
+    if (properties_.Bool("hoodie.errortable.enable") && options_.error_table.empty()) {
       PARKA_ASSIGN(options_.error_table, properties_.Required("hoodie.errortable.base.path"));
     }
     if (options_.error_table.empty()) return Status::OK();
@@ -276,7 +276,7 @@ class Drafter {
     return Status::OK();
   }
 
-  Status AddFormatSteps() {
+  void AddFormatSteps() {
     if (spec_.format == "dms") {
       spec_.format = "";
       delete_marker_ = kDmsOperation;
@@ -288,18 +288,17 @@ class Drafter {
                      : properties_.Text("schema.registry.url").empty() ? "json"
                                                                        : "avro";
     }
-    return Status::OK();
   }
 
   void AddDms() {
     if (plan_.steps.empty()) spec_.changes = SourceSpec::Changes::kDms;
-    AddStep(AddDmsOperation, true);
+    AddStep(AddDmsOperation);
     plan_.missing_values.emplace();
   }
 
   void AddDebezium(bool is_mysql) {
     if (plan_.steps.empty()) spec_.changes = SourceSpec::Changes::kDebezium;
-    AddStep(DebeziumStage(is_mysql ? DebeziumDatabase::kMysql : DebeziumDatabase::kPostgres), true);
+    AddStep(DebeziumStage(is_mysql));
     plan_.missing_values = {.is_postgres = !is_mysql};
   }
 
@@ -307,20 +306,8 @@ class Drafter {
     if (delete_marker_.empty()) return;
     auto [before, after] = DatabaseDeleteStages(delete_marker_);
     plan_.steps.insert(std::ranges::find_if(plan_.steps, &Blueprint::Step::embeds),
-                       {std::move(after), true});
-    plan_.steps.insert(plan_.steps.begin() + 1, {std::move(before), true});
-  }
-
-  Status ReadChangeSettings() {
-    PARKA_ASSIGN(const std::string deletes,
-                 properties_.OneOf("parka.source.deletes", "pass, skip"));
-    plan_.passes_deletes = deletes == "pass";
-    if (!plan_.missing_values) return Status::OK();
-    PARKA_ASSIGN(const std::string scope,
-                 properties_.OneOf("parka.source.key.scope", "table, partition"));
-    plan_.spans_partitions = scope == "table";
-    return properties_.OneOf("parka.debezium.null.arrays", "refuse, keep, null")
-        .Value(&plan_.missing_values->null_arrays);
+                       {std::move(after)});
+    plan_.steps.insert(plan_.steps.begin() + 1, {std::move(before)});
   }
 
   Status OpenSource() {
@@ -340,31 +327,31 @@ class Drafter {
       if (source->RelativePath(inner->root()))
         return Usage("{} must be outside the source folder", table);
     }
-    if (source->traits().is_file_system && !std::filesystem::is_directory(source->root())) {
+    if (source->traits().is_file_system && !std::filesystem::is_directory(source->root()))
       return NotFound("the source {} is not a folder", spec_.location);
-    }
-    return (spec_.format == "documents" ? OpenDocumentSource(spec_) : OpenFolderSource(spec_))
+    return (spec_.format == "documents" ? OpenDocumentSource : OpenFolderSource)(spec_, *source)
         .Value(&plan_.source);
   }
 
-  void AddStep(Stage stage, bool keeps_rows) {
-    plan_.steps.push_back({std::move(stage), keeps_rows, /*is_users=*/!keeps_rows});
+  void AddStep(Stage stage, bool is_users = false) {
+    plan_.steps.push_back({std::move(stage), is_users});
     plan_.reshapes = true;
   }
 
   Status AddSql(const std::string& script) {
     PARKA_ASSIGN(Stage stage, SqlStage(script, options_.options));
-    AddStep(std::move(stage), false);
+    AddStep(std::move(stage), true);
+    plan_.combines_rows |= CombinesRows(script);
     return Status::OK();
   }
 
   Status AddEmbedding(const Properties& properties, bool is_last) {
     if (!plan_.vector_column.empty())
       return Unsupported("embedding twice in one pipeline is not supported");
-    if (options_.per_chunk) AddStep(ExplodeChunks, false);
+    if (options_.per_chunk) AddStep(ExplodeChunks, true);
     PARKA_ASSIGN(Stage stage,
                  EmbeddingStage(options_, properties, plan_.table->runtime(), is_last));
-    plan_.steps.push_back({.run = std::move(stage), .keeps_rows = true, .embeds = true});
+    plan_.steps.push_back({.run = std::move(stage), .embeds = true});
     plan_.vector_column = VectorColumnOf(properties);
     return Status::OK();
   }
@@ -377,7 +364,7 @@ class Drafter {
         colon == entry.npos ? properties_ : properties_.For(entry.substr(0, colon));
     const std::string name = SimpleName(full_name);
     if (const auto own = FindTransformer(full_name)) {
-      AddStep(UserStage(own), false);
+      AddStep(UserStage(own), true);
     } else if (name == "SqlQueryBasedTransformer") {
       PARKA_ASSIGN(const std::string query, properties.Required("~transformer.sql"));
       return AddSql(query);
@@ -388,7 +375,7 @@ class Drafter {
     } else if (name == "EmbeddingTransformer") {
       return AddEmbedding(properties, is_last);
     } else if (name == "FlatteningTransformer") {
-      AddStep(FlattenStructs, true);
+      AddStep(FlattenStructs);
     } else if (name == "AWSDmsTransformer") {
       AddDms();
     } else if (name == "PostgresDebeziumTransformer" || name == "MysqlDebeziumTransformer") {
@@ -408,14 +395,10 @@ class Drafter {
                                     options_.sql.empty() && options_.transformers.empty()));
     }
     if (!options_.sql.empty()) PARKA_TRY(AddSql(options_.sql));
-    for (const auto& transformer : options_.transformers) AddStep(UserStage(transformer), false);
+    for (const auto& transformer : options_.transformers) AddStep(UserStage(transformer), true);
     if (!plan_.vector_column.empty()) return Status::OK();
-    const EmbeddingOptions& embedding = options_.embedding;
-    if (!embedding.model.empty() || !embedding.url.empty() || embedding.provider ||
-        !options_.text_column.empty()) {
-      return AddEmbedding(properties_, true);
-    }
-    if (options_.per_chunk) AddStep(ExplodeChunks, false);
+    if (AsksForEmbedding(options_)) return AddEmbedding(properties_, true);
+    if (options_.per_chunk) AddStep(ExplodeChunks, true);
     return Status::OK();
   }
 

@@ -13,9 +13,7 @@ namespace parka {
 struct Blueprint {
   struct Step {
     Stage run;
-    /// The round can still name the origin of each of its rows.
-    bool keeps_rows = false;
-    /// It is one of the user's own, which may do anything to the rows.
+    /// It is one of the user's own, which may do anything to the rows, and loses their origins.
     bool is_users = false;
     bool embeds = false;
   };
@@ -30,7 +28,7 @@ struct Blueprint {
   std::shared_ptr<TableHandle> table;
   std::optional<Table> errors;
 
-  Source source;
+  SourcePtr source;
   /// Its name, and its recipe as this job has it.
   SourceRecord record;
   /// The name that the table knows it by, if that is another.
@@ -46,10 +44,12 @@ struct Blueprint {
   std::vector<Step> steps;
   /// Whether the steps do more than add a vector, so that the table's columns are not the source's.
   bool reshapes = false;
+  /// A step makes a row from several, as a query that sums them up does.
+  bool combines_rows = false;
   /// Empty without embedding.
   std::string vector_column;
-  /// Empty means upsert, or insert without a key.
-  std::optional<Operation> operation;
+  /// An upsert inserts into a table without a key.
+  Operation operation = Operation::kUpsert;
   bool sanitizes_names = false;
   bool nulls_missing_columns = false;
   int64_t source_retries = 0;

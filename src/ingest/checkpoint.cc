@@ -59,62 +59,53 @@ Result<std::string> NoteAt(const Snapshot& snapshot, const std::string& instant,
   return note;
 }
 
-struct SourceList {
-  std::vector<SourceRecord> records;
-  size_t latest = 0;
-};
+// The texts of a record, each with its key in the stored JSON.
+auto TextsOfRecord(SourceRecord& record) {
+  return std::to_array<std::pair<const char*, std::string*>>(
+      {{"name", &record.name},
+       {"relative", &record.relative},
+       {"position", &record.position.text},
+       {"ledger", &record.position.bulk_instant},
+       {"reset", &record.reset},
+       {"ignore", &record.ignore},
+       {"schema", &record.schema},
+       {"commit", &record.instant}});
+}
 
-Result<SourceList> ParseSources(const CommitNotes& commit) {
-  SourceList list;
-  try {
-    const auto json = nlohmann::json::parse(Lookup(commit.entries, kSourcesKey));
-    if (json.at("version") != 1)
-      return Unsupported("the checkpoint is from a later release of parka");
-    for (const nlohmann::json& entry : json.at("sources")) {
-      const auto instant = [&](const char* key) {
-        const std::string time = entry.value(key, "");
-        return time == kThisCommit ? commit.instant : time;
-      };
-      list.records.push_back({.name = entry.value("name", ""),
-                              .relative = entry.value("relative", ""),
-                              .position = {.text = entry.value("position", ""),
-                                           .is_completion_time = entry.value("completion", false),
-                                           .state = entry.value("state", StringMap()),
-                                           .bulk_instant = instant("ledger")},
-                              .reset = entry.value("reset", ""),
-                              .ignore = entry.value("ignore", ""),
-                              .recipe = entry.value("recipe", StringMap()),
-                              .schema = entry.value("schema", ""),
-                              .instant = instant("commit")});
+// Returns the number of the latest round's source.
+Result<size_t> ParseSources(const CommitNotes& commit, std::vector<SourceRecord>& records) try {
+  const auto json = nlohmann::json::parse(Lookup(commit.entries, kSourcesKey));
+  if (json.at("version") != 1)
+    return Unsupported("the checkpoint is from a later release of parka");
+  for (const nlohmann::json& entry : json.at("sources")) {
+    SourceRecord& record = records.emplace_back();
+    for (const auto& [key, text] : TextsOfRecord(record)) *text = entry.value(key, "");
+    for (std::string* instant : {&record.instant, &record.position.bulk_instant}) {
+      if (*instant == kThisCommit) *instant = commit.instant;
     }
-    list.latest = json.at("latest");
-    if (list.latest < list.records.size()) return list;
-  } catch (const nlohmann::json::exception&) {
-    list = {};
+    record.position.is_completion_time = entry.value("completion", false);
+    record.position.state = entry.value("state", StringMap());
+    record.recipe = entry.value("recipe", StringMap());
   }
+  const size_t latest = json.at("latest");
+  if (latest < records.size()) return latest;
+  return Corrupt("the checkpoint in commit {} names no source as the latest", commit.instant);
+} catch (const nlohmann::json::exception&) {
   return Corrupt("the checkpoint in commit {} is damaged", commit.instant);
 }
 
-std::string FormatSources(const std::vector<SourceRecord>& records, size_t latest) {
+std::string FormatSources(std::vector<SourceRecord> records, size_t latest) {
   nlohmann::json sources = nlohmann::json::array();
-  for (const SourceRecord& record : records) {
-    const SourcePosition& position = record.position;
-    StringMap state = position.state;
-    state.erase(kUnnamedFilesState);
-    nlohmann::json entry = {
-        {"completion", position.is_completion_time}, {"state", state}, {"recipe", record.recipe}};
-    for (const auto& [key, text] :
-         {std::pair{"name", record.name},
-          {"relative", record.relative},
-          {"position", position.text},
-          {"ledger", position.bulk.empty() ? position.bulk_instant : kThisCommit},
-          {"reset", record.reset},
-          {"ignore", record.ignore},
-          {"schema", record.schema},
-          {"commit", record.instant}}) {
-      if (!text.empty()) entry[key] = text;
+  for (SourceRecord& record : records) {
+    SourcePosition& position = record.position;
+    position.state.erase(kUnnamedFilesState);
+    if (!position.bulk.empty()) position.bulk_instant = kThisCommit;
+    sources.push_back({{"completion", position.is_completion_time},
+                       {"state", position.state},
+                       {"recipe", record.recipe}});
+    for (const auto& [key, text] : TextsOfRecord(record)) {
+      if (!text->empty()) sources.back()[key] = *text;
     }
-    sources.push_back(std::move(entry));
   }
   return nlohmann::json({{"version", 1}, {"latest", latest}, {"sources", sources}})
       .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
@@ -177,14 +168,12 @@ Status StoredSources::Update(const Snapshot& snapshot) {
   const bool has_names = newest.entries.contains(kSourcesKey);
   PARKA_ASSIGN(const CommitNotes named,
                has_names ? Result<CommitNotes>(newest) : LatestNotes(snapshot, {kSourcesKey}));
-  SourceList list;
-  if (!named.instant.empty()) PARKA_TRY(ParseSources(named).Value(&list));
+  records_.clear();
+  PARKA_ASSIGN(latest_, named.instant.empty() ? size_t{0} : ParseSources(named, records_));
   if (!has_names && !instant_.empty()) {
-    if (list.records.empty()) list.records.emplace_back();
-    TakeUnnamed(newest, list.records[list.latest]);
+    if (records_.empty()) records_.emplace_back();
+    TakeUnnamed(newest, records_[latest_]);
   }
-  records_ = std::move(list.records);
-  latest_ = list.latest;
   return Status::OK();
 }
 
@@ -204,7 +193,7 @@ std::optional<size_t> StoredSources::NumberOf(const SourceRecord& wanted) const 
 
 Result<WriteResult> StoredSources::Advance(
     const TableHandle& table, std::optional<size_t> number, const SourceRecord& record,
-    WriteRequest request, std::shared_ptr<arrow::RecordBatchReader> rows,
+    WriteRequest request, RowStream rows,
     const std::function<Result<StringMap>(const Snapshot&)>& notes) const {
   Status overtaken;
   // As a conflict, the write would try again with the same rows.
@@ -287,9 +276,9 @@ Result<std::map<std::string, size_t, std::less<>>> SourcesOfCommits(const Snapsh
   std::map<std::string, size_t, std::less<>> sources;
   const std::vector<std::string> keys = CheckpointKeys();
   PARKA_TRY(VisitNotes(snapshot, keys, "", "~", [&](const auto& instant, const StringMap& notes) {
-    if (!HasAnyKey(notes, keys)) return;
-    const Result<SourceList> list = ParseSources({instant, notes});
-    sources[instant] = list.ok() ? list->latest : 0;
+    std::vector<SourceRecord> records;
+    if (HasAnyKey(notes, keys))
+      sources[instant] = ParseSources({instant, notes}, records).ValueOr(0);
   }));
   return sources;
 }

@@ -15,41 +15,33 @@ SchemaPtr ErrorSchema() {
 }  // namespace
 
 BadRecords::BadRecords(const RuntimePtr& runtime)
-    : runtime_(runtime), sealed_(std::make_shared<RowBuffer>(runtime, ErrorSchema())) {}
+    : runtime_(runtime), rows_(std::make_shared<RowBuffer>(runtime, ErrorSchema())) {}
 
 Status BadRecords::Add(const BadRecord& record) {
   const Digest digest = Digest::Of(record.origin + '\n' + record.record);
   const bool is_text = AsUtf8(record.record) == record.record;
   const std::lock_guard lock(mutex_);
-  if (!builder_) {
-    PARKA_ASSIGN(builder_,
-                 arrow::RecordBatchBuilder::Make(ErrorSchema(), arrow::default_memory_pool()));
-  }
-  const auto column = [&](int i) { return builder_->GetFieldAs<arrow::BinaryBuilder>(i); };
-  PARKA_TRY(column(0)->Append(fmt::format("{}-{}", digest.Hex(), ++occurrences_[digest])));
-  PARKA_TRY(column(1)->Append(AsUtf8(record.origin)));
-  PARKA_TRY(column(2)->Append(AsUtf8(record.reason)));
-  PARKA_TRY(column(is_text ? 3 : 4)->Append(record.record));
-  PARKA_TRY(column(is_text ? 4 : 3)->AppendNull());
-  PARKA_TRY(
-      builder_->GetFieldAs<arrow::TimestampBuilder>(5)->Append(runtime_->host->NowMs() * 1000));
+  const auto now = [&](arrow::ArrayBuilder& times) {
+    return static_cast<arrow::TimestampBuilder&>(times).Append(runtime_->host->NowMs() * 1000);
+  };
+  const std::optional<std::string_view> bytes = record.record;
+  PARKA_TRY(AppendRecord(rows_->open_rows(),
+                         fmt::format("{}-{}", digest.Hex(), ++occurrences_[digest]),
+                         AsUtf8(record.origin), AsUtf8(record.reason),
+                         is_text ? bytes : std::nullopt, is_text ? std::nullopt : bytes, now));
   ++count_;
   open_bytes_ += std::ssize(record.record) + std::ssize(record.origin) + std::ssize(record.reason);
-  return open_bytes_ > 1 << 20 ? Seal() : Status::OK();
-}
-
-Status BadRecords::Seal() {
-  if (std::exchange(open_bytes_, 0) == 0) return Status::OK();
-  PARKA_ASSIGN(const BatchPtr batch, builder_->Flush());
-  return sealed_->Add(batch);
+  if (open_bytes_ <= 1 << 20) return Status::OK();
+  open_bytes_ = 0;
+  return rows_->Seal();
 }
 
 Status BadRecords::WriteTo(const Table& errors) {
   const std::lock_guard lock(mutex_);
-  PARKA_TRY(Seal());
-  if (sealed_->rows() == 0) return Status::OK();
-  PARKA_TRY(Annotate(errors.Upsert(sealed_->Read()).status(), "the error table"));
-  sealed_ = std::make_shared<RowBuffer>(runtime_, ErrorSchema());
+  PARKA_TRY(rows_->Seal());
+  if (rows_->rows() == 0) return Status::OK();
+  PARKA_TRY(Annotate(errors.Upsert(rows_->Read()).status(), "the error table"));
+  rows_ = std::make_shared<RowBuffer>(runtime_, ErrorSchema());
   return Status::OK();
 }
 

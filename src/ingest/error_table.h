@@ -20,14 +20,11 @@ class BadRecords {
   Status WriteTo(const Table& errors);
 
  private:
-  Status Seal();
-
   const RuntimePtr runtime_;
   std::mutex mutex_;
   std::map<Digest, int> occurrences_;
-  std::unique_ptr<arrow::RecordBatchBuilder> builder_;
   int64_t open_bytes_ = 0;
-  std::shared_ptr<RowBuffer> sealed_;
+  RowBufferPtr rows_;
   std::atomic<int64_t> count_ = 0;
 };
 

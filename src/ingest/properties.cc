@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "input/input.h"
 #include "storage/storage.h"
 #include "types/evolution.h"
 
@@ -87,24 +88,31 @@ Result<std::string> Properties::Required(std::string_view key) const {
   return value;
 }
 
-Result<bool> Properties::Bool(std::string_view key, bool fallback) const {
+bool Properties::Bool(std::string_view key, bool fallback) const {
   const std::string value = ToLower(Trim(Text(key, fallback ? "true" : "false")));
-  if (value == "true" || value == "false") return value == "true";
-  return Usage("{} must be true or false, not '{}'", FullKey(key), value);
+  if (value != "true" && value != "false")
+    *fault_ &= Usage("{} must be true or false, not '{}'", FullKey(key), value);
+  return fallback ? value != "false" : value == "true";
 }
 
-Result<int64_t> Properties::Number(std::string_view key, int64_t fallback, int64_t least) const {
+int64_t Properties::Number(std::string_view key, int64_t fallback, int64_t least) const {
   const std::string text = Text(key);
   if (text.empty()) return fallback;
   if (const auto value = ParseInt(Trim(text)); value && *value >= least) return *value;
-  return Usage("{} must be a whole number, {} or more, not '{}'", FullKey(key), least, text);
+  *fault_ &= Usage("{} must be a whole number, {} or more, not '{}'", FullKey(key), least, text);
+  return fallback;
 }
 
-Result<std::string> Properties::OneOf(std::string_view key, std::string_view choices) const {
-  const std::vector<std::string> names = SplitList(choices);
-  std::string value = ToLower(Trim(Text(key, names[0])));
-  if (std::ranges::count(names, value) > 0) return value;
-  return Usage("{} is one of {}, not '{}'", FullKey(key), choices, value);
+std::string Properties::OneOf(std::string_view key, std::string_view choices) const {
+  const std::string value = AnyOf(key, choices);
+  return value.empty() ? SplitList(choices)[0] : value;
+}
+
+std::string Properties::AnyOf(std::string_view key, std::string_view choices) const {
+  std::string value = ToLower(Trim(Text(key)));
+  if (value.empty() || IsAmong(value, SplitList(choices))) return value;
+  *fault_ &= Usage("{} is one of {}, not '{}'", FullKey(key), choices, value);
+  return "";
 }
 
 StringMap Properties::Under(std::string_view prefix) const {

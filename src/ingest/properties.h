@@ -22,10 +22,14 @@ class Properties {
 
   std::string Text(std::string_view key, std::string_view fallback = "") const;
   Result<std::string> Required(std::string_view key) const;
-  Result<bool> Bool(std::string_view key, bool fallback = false) const;
-  Result<int64_t> Number(std::string_view key, int64_t fallback, int64_t least = 1) const;
+  /// These give the default in place of a bad value, which fault() then names.
+  bool Bool(std::string_view key, bool fallback = false) const;
+  int64_t Number(std::string_view key, int64_t fallback, int64_t least = 1) const;
   /// In lower case, one of a list such as "a, b", whose first is the default.
-  Result<std::string> OneOf(std::string_view key, std::string_view choices) const;
+  std::string OneOf(std::string_view key, std::string_view choices) const;
+  /// The same, but empty if it is not set.
+  std::string AnyOf(std::string_view key, std::string_view choices) const;
+  const Status& fault() const { return *fault_; }
   /// The entries under a prefix, without it.
   StringMap Under(std::string_view prefix) const;
   /// Those that are neither Hudi's nor parka's, which are for Kafka.
@@ -41,6 +45,7 @@ class Properties {
  private:
   StringMap entries_;
   std::string suffix_;
+  std::shared_ptr<Status> fault_ = std::make_shared<Status>();
   std::shared_ptr<std::set<std::string>> read_ = std::make_shared<std::set<std::string>>();
 };
 

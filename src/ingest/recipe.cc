@@ -39,6 +39,9 @@ constexpr auto kRecipeSettings = std::to_array<RecipeSetting>({
     {"parka.kafka.tombstones"},
     {"parka.source.deletes"},
     {"parka.source.key.scope"},
+    {"parka.source.grown.files"},
+    {"parka.source.moved.objects"},
+    {"parka.source.old.versions"},
     {"parka.debezium."},
 });
 
@@ -85,10 +88,8 @@ bool Binds(const std::string& key, const std::string& before, const std::string&
   if (key == kOperationRecipe) return false;
   if (std::ranges::any_of(kAddableRecipes, [&](auto start) { return key.starts_with(start); }))
     return !before.empty();
-  if (key == "--format") {
-    const auto plain = SplitList("json csv parquet avro", ' ');
-    return !before.empty() || std::ranges::count(plain, now) == 0;
-  }
+  if (key == "--format")
+    return !before.empty() || !IsAmong(now, {"json", "csv", "parquet", "avro"});
   const RecipeSetting* setting = FindRecipeSetting(key);
   return key.starts_with("--") || key.starts_with(kScriptRecipe) || (setting && setting->binds);
 }
@@ -139,6 +140,12 @@ std::string OperationOf(const IngestOptions& options) {
   return name;
 }
 
+bool AsksForEmbedding(const IngestOptions& options) {
+  const EmbeddingOptions& model = options.embedding;
+  return !model.model.empty() || !model.url.empty() || model.provider ||
+         !options.text_column.empty();
+}
+
 Result<StringMap> RecipeOf(const IngestOptions& options, const Properties& properties) {
   std::vector<std::string> classes = options.transformer_classes;
   for (std::string& entry : classes) {
@@ -146,8 +153,6 @@ Result<StringMap> RecipeOf(const IngestOptions& options, const Properties& prope
     entry.replace(name, entry.npos, SimpleName(entry.substr(name)));
   }
   const EmbeddingOptions& model = options.embedding;
-  const bool embeds =
-      !model.model.empty() || !model.url.empty() || model.provider || !options.text_column.empty();
   const std::string prefix(kEmbeddingSettings);
   StringMap recipe = {
       {"version", "1"},
@@ -160,7 +165,7 @@ Result<StringMap> RecipeOf(const IngestOptions& options, const Properties& prope
       {"--evolve", options.evolve ? "true" : ""},
       {"--per-chunk", options.per_chunk ? "true" : ""},
       {kFunctionsRecipe, options.transformers.empty() ? "" : "true"},
-      {"embeds", embeds ? "true" : ""},
+      {"embeds", AsksForEmbedding(options) ? "true" : ""},
       {kModelRecipe, model.model},
       {prefix + "endpoint.url", PublicUrl(model.url)},
       {prefix + "source.column", options.text_column},

@@ -18,6 +18,8 @@ inline constexpr const char* kOperationRecipe = "--op";
 /// As in "bulk_insert", however it was spelt.
 std::string OperationOf(const IngestOptions& options);
 
+bool AsksForEmbedding(const IngestOptions& options);
+
 /// Never empty.
 Result<StringMap> RecipeOf(const IngestOptions& options, const Properties& properties);
 

@@ -5,7 +5,6 @@
 #include "ingest/error_table.h"
 #include "ingest/recipe.h"
 #include "ingest/stages.h"
-#include "input/column_types.h"
 #include "types/avro_types.h"
 #include "types/type_words.h"
 
@@ -68,20 +67,20 @@ class RoundRunner {
     }
     round_.state = LastingState(from);
     memory_.source_failed = true;
-    PARKA_ASSIGN(Fetched fetched, plan_.source.fetch(from, round_));
+    PARKA_ASSIGN(Fetched fetched, plan_.source->Fetch(from, round_));
     memory_.source_failed = false;
+    round_.describe_row = fetched.read.describe;
+    round_.infers_types = fetched.is_text && !plan_.schemas;
     SourcePosition& next = record_.position = std::move(fetched.next);
     round_.state.insert(next.state.begin(), next.state.end());
     round_.result.checkpoint = next.text;
     PARKA_ASSIGN(const RowStream retracted, Retract(std::move(fetched.retracted), fetched));
     PARKA_ASSIGN(const RowStream superseded, Retract(std::move(fetched.superseded), fetched));
     PARKA_ASSIGN(rows, Transform(fetched));
-    RowStream moved;
-    if (rows && superseded) {
-      PARKA_ASSIGN(const auto buffer, RowBuffer::Of(*rows, round_.runtime));
-      PARKA_ASSIGN(moved, MovedRows(*superseded, *buffer, round_));
-      rows = buffer->Read(true);
-    }
+    PARKA_ASSIGN(const RowStream moved,
+                 superseded ? MovedRows(*superseded, rows, fetched, round_) : RowStream());
+    if (rows && plan_.options.per_chunk && round_.upserts && !round_.key.empty())
+      PARKA_TRY(RemoveOldChunks(rows, round_));
     next.state = round_.state;
     PARKA_ASSIGN(removed_, FindRemovedRows({retracted, moved}, round_));
     const bool has_moved = !next.SameAs(start_) || plan_.options.commit_when_idle ||
@@ -105,7 +104,7 @@ class RoundRunner {
     SourceRecord record = stored_.records()[*candidate];
     PARKA_ASSIGN(record.position, WholePosition(*round_.snapshot, record));
     if (!number) {
-      PARKA_ASSIGN(const Recognition found, plan_.source.recognise(record.position, round_));
+      PARKA_ASSIGN(const Recognition found, plan_.source->Recognise(record.position, round_));
       const bool is_only_one = stored_.records().size() == 1 && !IsReset(record);
       if (found == Recognition::kNo || (found == Recognition::kPerhaps && !is_only_one)) {
         // It may yet be the same folder, from which the files that were read have been removed.
@@ -142,8 +141,7 @@ class RoundRunner {
     PARKA_ASSIGN(RowStream rows, RowsToEmbedAgain(Lookup(record_.recipe, kModelRecipe),
                                                   plan_.vector_column, may_change, round_));
     if (!rows) return rows;
-    if (step + 1 != plan_.steps.end() ||
-        plan_.operation.value_or(Operation::kUpsert) != Operation::kUpsert) {
+    if (step + 1 != plan_.steps.end() || !round_.upserts) {
       return Unsupported(
           "changing the model needs an upsert whose last transformer is embedding; ingest into a "
           "new table");
@@ -216,37 +214,28 @@ class RoundRunner {
     record_ = plan_.record;
     record_.reset = plan_.options.checkpoint;
     record_.ignore = plan_.options.ignore_checkpoint;
-    const Operation operation = plan_.operation.value_or(Operation::kUpsert);
-    round_.takes_deletes = plan_.passes_deletes && operation == Operation::kUpsert;
-    // A query may sum up a whole file.
-    round_.skips_read_rows = !ReplacesGroups(operation) && (round_.key.empty() || !HasUsersSteps());
+    round_.upserts = plan_.operation == Operation::kUpsert;
+    round_.takes_deletes = plan_.passes_deletes && round_.upserts;
+    if (plan_.combines_rows && !round_.key.empty())
+      round_.whole_files_reason = "the SQL combines rows";
+    if (ReplacesGroups(plan_.operation)) round_.whole_files_reason = "the operation overwrites";
     InputOptions& input = round_.input;
-    input = {.evolve = true,
-             .expected_columns = round_.key,
-             .key_columns = round_.key,
-             .date_order = plan_.options.date_order,
-             .decimal_mark = plan_.options.decimal_mark,
+    input = {.expected_columns = round_.key,
+             .key_columns = round_.table_schema ? round_.KeyAndPartitions() : round_.key,
              .sanitize_names = plan_.sanitizes_names,
              .spill_folder = round_.runtime->spill_folder,
              .threads = round_.runtime->executor->threads(),
              .stop = round_.runtime->stop,
-             .on_warning = round_.runtime->on_warning,
-             .null_values = plan_.options.null_values,
-             .column_types = plan_.options.column_types,
-             .exact_text = plan_.options.exact_text};
-    PARKA_TRY(CheckColumnTypes(input));
-    if (round_.table_schema)
-      input.key_columns.insert(input.key_columns.end(), round_.partitions.begin(),
-                               round_.partitions.end());
+             .on_warning = round_.runtime->on_warning};
+    CopyTextOptions(plan_.options, input);
+    input.evolve = true;
+    input.memory_bytes = round_.runtime->memory->limit();
+    PARKA_TRY(input.Check());
     if (plan_.errors)
       input.on_bad_record = [this](const BadRecord& record) { return bad_.Add(record); };
-    input.replaces_rows = operation == Operation::kUpsert && !round_.key.empty() &&
-                          !plan_.nulls_missing_columns && !plan_.missing_values;
+    input.replaces_rows = round_.upserts && !round_.key.empty() && !plan_.nulls_missing_columns &&
+                          !plan_.missing_values;
     return KnownSourceSchema().Value(&input.table_schema);
-  }
-
-  bool HasUsersSteps() const {
-    return std::ranges::any_of(plan_.steps, &Blueprint::Step::is_users);
   }
 
   Result<SchemaPtr> KnownSourceSchema() {
@@ -278,18 +267,9 @@ class RoundRunner {
 
   Result<RowStream> Complete(RowStream rows, const Fetched& fetched) {
     if (fetched.is_typed) return rows;
-    if (plan_.schemas) return Conform(std::move(rows), *plan_.schemas->source());
-    if (const SchemaPtr& known = round_.input.table_schema; known && fetched.omits_nulls) {
-      const SchemaPtr schema = Extended(*rows->schema(), *known, [](const auto&) { return true; });
-      rows = MapRows(rows, schema, [schema](const BatchPtr& batch) -> Result<BatchPtr> {
-        arrow::ArrayVector columns = batch->columns();
-        for (int i = batch->num_columns(); i < schema->num_fields(); ++i) {
-          PARKA_ASSIGN(columns.emplace_back(),
-                       arrow::MakeArrayOfNull(schema->field(i)->type(), batch->num_rows()));
-        }
-        return arrow::RecordBatch::Make(schema, batch->num_rows(), std::move(columns));
-      });
-    }
+    if (plan_.schemas) return Conform(std::move(rows), *plan_.schemas->source);
+    if (const SchemaPtr& known = round_.input.table_schema; known && fetched.omits_nulls)
+      rows = PadRows(rows, Extended(*rows->schema(), *known, [](const auto&) { return true; }));
     if (plan_.reshapes && fetched.is_text) {
       const auto schema =
           InferTableSchema(arrow::Schema(TypedFields(rows->schema()->fields())), "source");
@@ -304,7 +284,7 @@ class RoundRunner {
     for (const Blueprint::Step& step : steps) {
       if (rows) PARKA_TRY(step.run(std::move(rows), round).Value(&rows));
       if (!rows) return rows;
-      if (!step.keeps_rows) {
+      if (step.is_users) {
         round.describe_row = [from = round.before.position.text](int64_t row) {
           return fmt::format("transformed row {} after {}", row + 1,
                              from.empty() ? "the start" : "checkpoint " + from);
@@ -351,11 +331,10 @@ class RoundRunner {
 
   // Null if no rows are left.
   Result<RowStream> Transform(Fetched& fetched) {
-    PARKA_ASSIGN(RowStream rows, UnlessEmpty(std::move(fetched.rows)));
-    if (!rows) {
-      KeepLostSteps();
-      return rows;
-    }
+    PARKA_ASSIGN(RowStream rows, UnlessEmpty(std::move(fetched.read.rows)));
+    // A round without rows needs no transformer, but must not forget that there is one.
+    if (!rows && !CheckNoStepLost().ok()) record_.recipe[kFunctionsRecipe] = "true";
+    if (!rows) return rows;
     PARKA_TRY(CheckNoStepLost());
     rows = MapRows(rows, rows->schema(), [this](const BatchPtr& batch) {
       round_.result.rows += batch->num_rows();
@@ -379,22 +358,16 @@ class RoundRunner {
       steps = {end, steps.end()};
     }
     PARKA_ASSIGN(rows, RunSteps(steps, std::move(rows), round_));
-    if (rows && plan_.schemas && plan_.schemas->target())
-      return Conform(std::move(rows), *plan_.schemas->target());
+    if (rows && plan_.schemas && plan_.schemas->target)
+      return Conform(std::move(rows), *plan_.schemas->target);
     return rows;
-  }
-
-  // A round without rows needs no transformer, but must not forget that there is one.
-  void KeepLostSteps() {
-    if (!CheckNoStepLost().ok()) record_.recipe[kFunctionsRecipe] = "true";
   }
 
   // So that the table has the very types that the user stated, even before it has rows.
   Status CreateFromStatedSchema(const RowStream& rows) {
     if (round_.snapshot || !plan_.schemas) return Status::OK();
-    const TableSchemaPtr stated = plan_.schemas->target() || plan_.reshapes
-                                      ? plan_.schemas->target()
-                                      : plan_.schemas->source();
+    const TableSchemaPtr stated =
+        plan_.schemas->target || plan_.reshapes ? plan_.schemas->target : plan_.schemas->source;
     if (!stated || (rows && rows->schema()->field_names() != stated->arrow->field_names()))
       return Status::OK();
     const Status created = plan_.table->Create(*stated);
@@ -428,7 +401,7 @@ class RoundRunner {
   }
 
   Result<WriteRequest> MakeRequest(RowStream& rows) {
-    WriteRequest request{.operation = plan_.operation.value_or(Operation::kUpsert)};
+    WriteRequest request{.operation = plan_.operation};
     if (!rows && !removed_) return request;
     if (request.operation == Operation::kUpsert && round_.key.empty())
       request.operation = Operation::kInsert;
@@ -440,12 +413,6 @@ class RoundRunner {
     }
     if (rows && request.operation != Operation::kDelete)
       PARKA_TRY(CheckNoColumnMissing(*rows->schema()));
-    if (rows && !memory_.goes_on && plan_.options.per_chunk &&
-        request.operation == Operation::kUpsert) {
-      if (round_.key.size() == 1 && round_.key[0] == "path")
-        return Invalid("--per-chunk needs the key path,chunk_id");
-      PARKA_ASSIGN(rows, PurgeOldChunks(std::move(rows), round_));
-    }
     if (removed_) {
       if (rows && round_.removals_outrank) PARKA_TRY(RemoveOutranking(rows));
       PARKA_ASSIGN(rows, WithRemovals(*removed_, std::move(rows), round_));
@@ -456,7 +423,7 @@ class RoundRunner {
     if (!plan_.errors) return request;
     request.reject = [this](const arrow::RecordBatch& row, int64_t number, const auto& reason) {
       ++rejected_by_write_;
-      return round_.Reject(row, round_.describe_row(number), reason);
+      return round_.Reject(row, 0, round_.describe_row(number), reason);
     };
     return request;
   }
@@ -490,7 +457,7 @@ class RoundRunner {
   SourcePosition start_;
   SourceRecord record_;
   /// Null if no stored row goes.
-  std::shared_ptr<RowBuffer> removed_;
+  RowBufferPtr removed_;
 };
 
 }  // namespace

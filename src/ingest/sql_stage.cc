@@ -1,5 +1,7 @@
 #include "ingest/stages.h"
 #include "sql/statements/statements.h"
+#include "sql/syntax/lexer.h"
+#include "sql/translate/functions.h"
 #include "types/avro_types.h"
 #include "types/type_words.h"
 
@@ -23,37 +25,50 @@ SchemaPtr WithMarkersOf(const arrow::Schema& input, const arrow::Schema& output)
 }
 
 // A source is read without the table's types, so a cell 1.10 is by now the number 1.1.
-Status CheckTextIsKept(const arrow::Schema& input, const arrow::Schema& output,
-                       const Round& round) {
-  if (!round.table_schema) return Status::OK();
-  PARKA_ASSIGN(const TableSchemaPtr stored, round.snapshot->Schema());
-  if (!stored) return Status::OK();
-  PARKA_ASSIGN(const SchemaPtr table, ToArrowSchema(*stored->avro, AvroOrigin::kTarget));
-  for (const FieldPtr& field : output.fields()) {
-    const arrow::Type::type id = field->type()->id();
-    const int column = FindColumn(*table, field->name());
-    if (column < 0 || table->field(column)->type()->id() != arrow::Type::STRING ||
-        id == arrow::Type::NA || id == arrow::Type::STRING || arrow::is_integer(id) ||
-        arrow::is_nested(id))
-      continue;
-    const auto may_be_source = [&](const FieldPtr& source) {
-      return source->type()->id() == id && !IsDeclared(*source);
-    };
-    FieldPtr source = input.GetFieldByName(field->name());
-    // The query may have renamed it.
-    const auto alike = std::ranges::find_if(input.fields(), may_be_source);
-    if (!source && alike != input.fields().end()) source = *alike;
-    if (!source || !may_be_source(source)) continue;
+Status CheckTextIsKept(const sql::Columns& output, const Round& round) {
+  for (const auto& [name, value, qualifier, hidden] : output) {
+    if (value.respelled_cells.empty()) continue;
+    bool is_text = value.type.kind == sql::Kind::kString;
+    if (!is_text && round.table_schema && !value.type.is_nested()) {
+      PARKA_ASSIGN(const TableSchemaPtr schema, round.snapshot->Schema());
+      PARKA_ASSIGN(const SchemaPtr table, ToArrowSchema(*schema->avro, AvroOrigin::kTarget));
+      const int column = FindColumn(*table, name);
+      is_text = column >= 0 && table->field(column)->type()->id() == arrow::Type::STRING;
+    }
+    if (!is_text) continue;
     return Invalid(
-        "column {0} is a string, but the transformer's SQL gives it {1}, which would change how "
-        "the "
-        "source spells it; pass --column-type {2}=string to keep the text, or CAST it to STRING",
-        field->name(), TypeWord(*field->type()), source->name());
+        "column {0} is a string, but the transformer's SQL makes it from {1}, which was not read "
+        "as "
+        "text and may be spelled otherwise; pass --column-type {1}=string to keep the text, or "
+        "CAST it to STRING",
+        name, *(**value.respelled_cells.begin())());
   }
   return Status::OK();
 }
 
 }  // namespace
+
+bool CombinesRows(const std::string& script) {
+  if (script.find("<SRC>") != script.rfind("<SRC>")) return true;
+  int sources = 0;
+  sql::Lexer lexer({script});
+  std::string last;
+  try {
+    for (sql::Token token = lexer.Next(); token.is != sql::Token::Class::kEnd;
+         token = lexer.Next()) {
+      const std::string word = token.is == sql::Token::Class::kString ? "" : ToLower(token.text);
+      sources += word == "from";
+      if (sources > 1 || (word == "(" && sql::SpansRows(sql::ClassOf(last))) ||
+          IsAmong(word, {"distinct", "group", "join", "limit", "offset"}))
+        return true;
+      last = word;
+    }
+  } catch (const sql::Fault&) {
+    // Running it reports that.
+    return true;
+  }
+  return false;
+}
 
 Result<Stage> SqlStage(const std::string& script, const Options& options) {
   std::string text = script;
@@ -76,6 +91,11 @@ Result<Stage> SqlStage(const std::string& script, const Options& options) {
     // A query may read it several times.
     PARKA_ASSIGN(const auto buffer, RowBuffer::Of(*rows, round.runtime));
     session->views().clear();
+    session->inferred_inputs.clear();
+    for (const FieldPtr& field : rows->schema()->fields()) {
+      if (round.infers_types && !IsDeclared(*field))
+        session->inferred_inputs.push_back(field->name());
+    }
     session->inputs()[std::string(kSourceView)] = {
         rows->schema(), buffer->rows(),
         [weak = std::weak_ptr(buffer)](const auto&) -> Result<RowStream> {
@@ -89,7 +109,7 @@ Result<Stage> SqlStage(const std::string& script, const Options& options) {
           Annotate(sql::RunStatement(*session, statement).Value(&result), "the transformer's SQL"));
     }
     if (!result.rows) return Usage("the transformer's SQL must end in a query");
-    PARKA_TRY(CheckTextIsKept(*rows->schema(), *result.rows->schema(), round));
+    PARKA_TRY(CheckTextIsKept(session->transformed, round));
     const SchemaPtr schema = WithMarkersOf(*rows->schema(), *result.rows->schema());
     return MakeRows(schema, [buffer, schema, query = result.rows]() -> Result<BatchPtr> {
       BatchPtr batch;

@@ -1,6 +1,4 @@
-#include "ingest/named_columns.h"
 #include "ingest/stages.h"
-#include "input/cell_text.h"
 #include "types/projection.h"
 
 namespace parka {
@@ -16,13 +14,6 @@ TransformerRegistry& Transformers() {
   return registry;
 }
 
-// The schema is what `map` makes of no rows.
-Result<RowStream> Reshape(RowStream rows, std::function<Result<BatchPtr>(const BatchPtr&)> map) {
-  PARKA_ASSIGN(const BatchPtr none, arrow::RecordBatch::MakeEmpty(rows->schema()));
-  PARKA_ASSIGN(const BatchPtr shape, map(none));
-  return MapRows(std::move(rows), shape->schema(), std::move(map));
-}
-
 // pandas and Polars have other layouts for text, which later steps need not know.
 SchemaPtr WithPlainText(const arrow::Schema& schema) {
   arrow::FieldVector fields = schema.fields();
@@ -36,7 +27,7 @@ SchemaPtr WithPlainText(const arrow::Schema& schema) {
 }
 
 Result<BatchPtr> ConformResult(const BatchPtr& batch, const SchemaPtr& schema) {
-  if (batch->num_rows() == 0 || batch->schema()->Equals(*schema)) return batch;
+  if (batch->schema()->Equals(*schema)) return batch;
   const auto projection = Projection::Compile(batch->schema(), schema, Projection::Source::kInput);
   if (!projection.ok() || batch->schema()->field_names() != schema->field_names()) {
     return Invalid("a transformer's results differ in their columns: {} and then {}",
@@ -114,19 +105,13 @@ Stage UserStage(std::shared_ptr<Transformer> transformer) {
   };
   return [transform](RowStream rows, Round& /*round*/) -> Result<RowStream> {
     // A result without rows may not know its types.
-    BatchPtr first;
-    do {
-      PARKA_ASSIGN(const BatchPtr batch, rows->Next());
-      if (!batch) return nullptr;
-      PARKA_ASSIGN(first, transform(batch));
-    } while (first->num_rows() == 0);
+    const RowStream results = MapRows(std::move(rows), arrow::schema({}), transform);
+    PARKA_ASSIGN(BatchPtr first, results->Next());
+    if (!first) return nullptr;
     const SchemaPtr schema = WithPlainText(*first->schema());
     return MakeRows(schema, [=]() mutable -> Result<BatchPtr> {
-      if (first) return ConformResult(std::exchange(first, nullptr), schema);
-      PARKA_ASSIGN(BatchPtr batch, rows->Next());
-      if (!batch) return batch;
-      PARKA_ASSIGN(batch, transform(batch));
-      return ConformResult(batch, schema);
+      PARKA_ASSIGN(const BatchPtr batch, first ? std::exchange(first, nullptr) : results->Next());
+      return batch ? ConformResult(batch, schema) : batch;
     });
   };
 }
@@ -134,27 +119,16 @@ Stage UserStage(std::shared_ptr<Transformer> transformer) {
 Result<RowStream> SiftCorruptRecords(RowStream rows, Round& round) {
   const int column = rows->schema()->GetFieldIndex("_corrupt_record");
   if (column < 0) return rows;
-  const auto origins = RowOrigins::Track(round);
-  return Reshape(std::move(rows),
-                 [&round, column, origins,
-                  seen = int64_t{0}](const BatchPtr& batch) mutable -> Result<BatchPtr> {
-                   const ArrayPtr reasons = batch->column(column);
-                   const CellWriter write = TextCellWriter(reasons);
-                   PARKA_ASSIGN(const BatchPtr rest, batch->RemoveColumn(column));
-                   std::vector<int32_t> sound;
-                   for (int32_t row = 0; row < batch->num_rows(); ++row) {
-                     if (reasons->IsNull(row)) {
-                       sound.push_back(row);
-                       continue;
-                     }
-                     std::string reason;
-                     write(row, reason);
-                     PARKA_TRY(round.Reject(*rest->Slice(row, 1),
-                                            origins->describe_input()(seen + row), reason));
-                   }
-                   origins->Add(std::exchange(seen, seen + batch->num_rows()), sound);
-                   return std::ssize(sound) == rest->num_rows() ? rest : TakeRows(*rest, sound);
-                 });
+  return Reshape(
+      std::move(rows),
+      [column, sieve = RowSieve(round)](const BatchPtr& batch) mutable -> Result<BatchPtr> {
+        const ArrayPtr reasons = batch->column(column);
+        const CellWriter write = TextCellWriter(reasons);
+        PARKA_ASSIGN(const BatchPtr rest, batch->RemoveColumn(column));
+        return sieve.Sift(rest, [&](int64_t row) {
+          return reasons->IsNull(row) ? std::nullopt : std::optional(TextOf(write, row));
+        });
+      });
 }
 
 }  // namespace parka

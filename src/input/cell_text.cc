@@ -222,4 +222,14 @@ CellWriter JsonObjectWriter(const arrow::FieldVector& fields, const arrow::Array
   };
 }
 
+std::string TextOf(const CellWriter& write, int64_t row) {
+  std::string text;
+  write(row, text);
+  return text;
+}
+
+std::string JsonOfRow(const arrow::RecordBatch& rows, int64_t row) {
+  return TextOf(JsonObjectWriter(rows.schema()->fields(), rows.Slice(row, 1)->columns()), 0);
+}
+
 }  // namespace parka

@@ -23,4 +23,7 @@ CellWriter JsonCellWriter(const ArrayPtr& values);
 /// Writes each row of the columns as an object.
 CellWriter JsonObjectWriter(const arrow::FieldVector& fields, const arrow::ArrayVector& columns);
 
+std::string TextOf(const CellWriter& write, int64_t row);
+std::string JsonOfRow(const arrow::RecordBatch& rows, int64_t row);
+
 }  // namespace parka

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "input/column_types.h"
 #include "types/avro_types.h"
 #include "types/column_names.h"
 #include "types/field_path.h"
@@ -37,7 +36,7 @@ bool HasExtension(const arrow::DataType& type) {
 }
 
 FieldPtr FieldAsRead(const FieldPtr& field, const InputOptions& options) {
-  if (const TypePtr type = DeclaredType(options, field->name())) {
+  if (const TypePtr type = options.DeclaredType(field->name())) {
     return AsDeclared(arrow::field(field->name(), type));
   }
   const FieldPtr stored = StoredField(field->name(), options);
@@ -81,13 +80,6 @@ Result<SchemaPtr> WithColumnsOf(const arrow::Schema& common, const arrow::Schema
   return arrow::schema(std::move(fields));
 }
 
-FieldPtr MemberNamed(const arrow::Field& parent, std::string_view name) {
-  for (const FieldPtr& member : parent.type()->fields()) {
-    if (EqualsIgnoreCase(member->name(), name)) return member;
-  }
-  return nullptr;
-}
-
 /// The path of a stored struct field that `common` has and `own` lacks, or empty.
 std::string ErasedField(const arrow::Field& own, const arrow::Field& common,
                         const arrow::Field& stored) {
@@ -105,6 +97,12 @@ std::string ErasedField(const arrow::Field& own, const arrow::Field& common,
 }
 
 }  // namespace
+
+FieldPtr MemberNamed(const arrow::Field& parent, std::string_view name) {
+  const arrow::FieldVector& members = parent.type()->fields();
+  const auto found = FindNamed(members, name, &arrow::Field::name);
+  return found == members.end() ? nullptr : *found;
+}
 
 Result<SchemaPtr> CommonSchema(const std::vector<FileSchema>& files, const InputOptions& options) {
   SchemaPtr common = arrow::schema(arrow::FieldVector());

@@ -18,6 +18,9 @@ struct FileSchema {
 /// Without `evolve`, every file must have every column: nulls in its place would overwrite values.
 Result<SchemaPtr> CommonSchema(const std::vector<FileSchema>& files, const InputOptions& options);
 
+/// In any letter case. Null if there is none.
+FieldPtr MemberNamed(const arrow::Field& parent, std::string_view name);
+
 /// What to do about a column that only some files have. Empty if it may be null in the others.
 std::string RemedyForAbsent(std::string_view column, const InputOptions& options);
 

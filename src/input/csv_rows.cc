@@ -8,7 +8,6 @@
 #include <set>
 
 #include "base/text.h"
-#include "input/column_types.h"
 #include "input/csv_layout.h"
 #include "input/csv_tokenizer.h"
 #include "input/formula_guard.h"
@@ -36,8 +35,7 @@ class CsvRowReader final : public TextRowReader {
       : stream_(std::move(stream)),
         layout_(layout),
         tokenizer_(layout.delimiter),
-        options_(options),
-        warn_(options.on_warning ? options.on_warning : [](const std::string&) {}) {
+        options_(options) {
     row_.file = stream_->name();
     row_.semicolons = layout.delimiter == ';';
   }
@@ -48,7 +46,7 @@ class CsvRowReader final : public TextRowReader {
     MakeValues();
   }
 
-  Status ReadHeader(const InputOptions& options) {
+  Status ReadHeader() {
     for (int i = 0; i <= layout_.title_rows; ++i) {
       PARKA_ASSIGN(const bool found, ReadCells());
       if (!found) return Status::OK();
@@ -58,8 +56,8 @@ class CsvRowReader final : public TextRowReader {
       }
     }
     if (layout_.title_rows > 0) {
-      warn_(fmt::format("{}: took this row as the header and skipped the text above it",
-                        row_.Where()));
+      options_.Warn(fmt::format("{}: took this row as the header and skipped the text above it",
+                                row_.Where()));
     }
     if (row_.text.find('\0') != row_.text.npos) return NotUtf8(row_.Where());
     const auto& cells = tokenizer_.cells();
@@ -72,9 +70,9 @@ class CsvRowReader final : public TextRowReader {
                     [](const auto& cell) { return cell.quoted || cell.text.starts_with(' '); }) &&
         std::any_of(cells.begin() + 1, cells.end(), [](const auto& cell) { return !cell.quoted; });
     while (!names_.empty() && names_.back().empty()) names_.pop_back();
-    PARKA_TRY(CheckIsHeader(options));
+    PARKA_TRY(CheckIsHeader());
     spelled_names_ = names_;
-    if (options.sanitize_names) SanitizeHeader();
+    if (options_.sanitize_names) SanitizeHeader();
     MakeValues();
     return Status::OK();
   }
@@ -136,7 +134,7 @@ class CsvRowReader final : public TextRowReader {
     if (is_category || !has_rows_ || !stream_->at_end() ||
         stream_->window().find_first_not_of(blanks) != std::string_view::npos ||
         (label->quoted && has_bare_header_) || column >= names_.size() ||
-        DeclaredType(options_, names_[column]) != nullptr) {
+        options_.DeclaredType(names_[column]) != nullptr) {
       return Status::OK();
     }
     bool has_number = false;
@@ -172,18 +170,15 @@ class CsvRowReader final : public TextRowReader {
   }
 
   /// A first row of data would otherwise be lost, and a file of one row would pass as empty.
-  Status CheckIsHeader(const InputOptions& options) const {
+  Status CheckIsHeader() const {
     const bool has_number = std::ranges::any_of(names_, [](const std::string& name) {
       NumberText number;
       return ReadPlainNumber(name, number);
     });
+    const auto is_named = [&](const FieldPtr& field) { return IsAmong(field->name(), names_); };
     const bool is_foreign =
-        options.table_schema != nullptr &&
-        std::ranges::none_of(options.table_schema->fields(), [&](const FieldPtr& field) {
-          return std::ranges::any_of(
-              names_, [&](const auto& name) { return EqualsIgnoreCase(name, field->name()); });
-        });
-    if (!names_.empty() && (options.sanitize_names || (!has_number && !is_foreign))) {
+        options_.table_schema && std::ranges::none_of(options_.table_schema->fields(), is_named);
+    if (!names_.empty() && (options_.sanitize_names || (!has_number && !is_foreign))) {
       return Status::OK();
     }
     return Invalid(
@@ -213,9 +208,9 @@ class CsvRowReader final : public TextRowReader {
 
   void WarnOfPadding(size_t column) {
     if (std::exchange(warned_of_padding_, true)) return;
-    warn_(fmt::format("{}, column {}: {} has spaces around it, which a text column keeps",
-                      row_.Where(), Excerpt(names_[column]),
-                      Excerpt(tokenizer_.cells()[column].text)));
+    options_.Warn(fmt::format("{}, column {}: {} has spaces around it, which a text column keeps",
+                              row_.Where(), Excerpt(names_[column]),
+                              Excerpt(tokenizer_.cells()[column].text)));
   }
 
   /// Tokenizes the next row that is not blank.
@@ -254,7 +249,8 @@ class CsvRowReader final : public TextRowReader {
       }
       // Such a row could also be one whose every value is null.
       if (tokenizer_.cells().size() == header_width_ && !std::exchange(warned_of_blank_, true)) {
-        warn_(fmt::format("{}: skipped this and any other rows without values", row_.Where()));
+        options_.Warn(
+            fmt::format("{}: skipped this and any other rows without values", row_.Where()));
       }
     }
     return false;
@@ -264,7 +260,6 @@ class CsvRowReader final : public TextRowReader {
   CsvLayout layout_;
   CsvTokenizer tokenizer_;
   const InputOptions& options_;
-  std::function<void(const std::string&)> warn_;
   /// Up to the last column that has a name.
   std::vector<std::string> names_;
   std::vector<std::string> spelled_names_;
@@ -318,7 +313,7 @@ Result<std::unique_ptr<TextRowReader>> ReadCsvRows(std::unique_ptr<TextStream> s
   const CsvLayout layout = FindCsvLayout(stream->window(), stream->at_end(), delimiters, known);
   auto reader = std::make_unique<CsvRowReader>(std::move(stream), layout, options);
   if (options.column_names.empty()) {
-    PARKA_TRY(reader->ReadHeader(options));
+    PARKA_TRY(reader->ReadHeader());
   } else {
     reader->NameColumns(options.column_names);
   }

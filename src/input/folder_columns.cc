@@ -1,30 +1,16 @@
 #include "input/folder_columns.h"
 
 #include <arrow/api.h>
-#include <arrow/io/memory.h>
 
 #include <algorithm>
 #include <set>
 
 #include "base/text.h"
 #include "keys/partition_path.h"
-#include "types/column_names.h"
 #include "types/table_schema.h"
 
 namespace parka {
 namespace {
-
-bool IsTablesColumn(const std::string& column, const InputOptions& options) {
-  return (options.table_schema && FindColumn(*options.table_schema, column) >= 0) ||
-         std::ranges::any_of(options.expected_columns,
-                             [&](const auto& name) { return EqualsIgnoreCase(name, column); });
-}
-
-const FolderValue* FindFolderValue(const FolderValues& values, std::string_view column) {
-  const auto found = std::ranges::find_if(
-      values, [&](const FolderValue& value) { return EqualsIgnoreCase(value.column, column); });
-  return found == values.end() ? nullptr : &*found;
-}
 
 std::string AsQuotedCell(const std::optional<std::string>& text) {
   if (!text) return "";
@@ -64,11 +50,9 @@ Result<TypedValues> TypeFolderValues(const FolderValues& values, const InputOpti
     typed.emplace(texts.at(*row), Invalid("{}", bad.reason));
     return Status::OK();
   };
-  const BufferPtr bytes = arrow::Buffer::FromString(std::move(csv));
-  const InputFile file{.name = "folders", .size = bytes->size(), .open = [bytes] {
-                         return std::make_shared<arrow::io::BufferReader>(bytes);
-                       }};
-  PARKA_ASSIGN(const auto rows, OpenInputFiles({file}, reading));
+  PARKA_ASSIGN(
+      const auto rows,
+      OpenInputFiles({InputFileOf("folders", InputFormat::kCsv, std::move(csv))}, reading));
   auto text = texts.begin();
   for (const Result<BatchPtr>& next : *rows) {
     PARKA_ASSIGN(const BatchPtr batch, next);
@@ -97,18 +81,6 @@ std::set<std::string> ColumnsThatTellApart(const std::vector<InputFile>& files) 
     }
   }
   return telling;
-}
-
-// Each with whether it counts even if the table has no such column.
-std::vector<std::pair<FolderValue, bool>> AllFolders(const InputFile& file,
-                                                     const std::set<std::string>& telling) {
-  std::vector<std::pair<FolderValue, bool>> all;
-  for (const FolderValue& value : file.folders_above) {
-    if (FindFolderValue(file.folders, value.column) != nullptr) continue;
-    all.emplace_back(value, telling.contains(value.column));
-  }
-  for (const FolderValue& value : file.folders) all.emplace_back(value, true);
-  return all;
 }
 
 }  // namespace
@@ -144,22 +116,29 @@ Result<FolderColumns> FolderColumns::Make(const std::vector<InputFile>& files,
   for (size_t i = 0; i < files.size(); ++i) {
     columns.names_.push_back(files[i].name);
     if (schemas[i] == nullptr) continue;
-    for (auto [value, counts] : AllFolders(files[i], telling)) {
-      if (options.sanitize_names) {
-        value.column = SanitizeNames(arrow::Schema({arrow::field(value.column, arrow::null())}))
-                           ->field(0)
-                           ->name();
-      }
+    const FolderValues& below = files[i].folders;
+    const auto is_below = [&](const FolderValue& value) {
+      return FindNamed(below, value.column, &FolderValue::column) != below.end();
+    };
+    FolderValues all = files[i].folders_above;
+    std::erase_if(all, is_below);
+    all.insert(all.end(), below.begin(), below.end());
+    for (FolderValue& value : all) {
+      // Even if the table has no such column.
+      const bool counts = is_below(value) || telling.contains(value.column);
+      value.column = options.NameFor(value.column);
       // A table takes no new column unasked, and a folder's name is no reason to refuse its files.
-      const bool is_taken = IsTablesColumn(value.column, options) ||
-                            (counts && (options.table_schema == nullptr || options.evolve));
+      const SchemaPtr& table = options.table_schema;
+      const bool is_taken = (table && FindColumn(*table, value.column) >= 0) ||
+                            IsAmong(value.column, options.expected_columns) ||
+                            (counts && (!table || options.evolve));
       if (FindColumn(*schemas[i], value.column) >= 0) {
         if (counts && files[i].is_text() && value.text) columns.maybe_lacking_[i].push_back(value);
       } else if (is_taken) {
         by_column[ToLower(value.column)].push_back(value);
         columns.added_[i].push_back({value});
-      } else if (options.on_warning && left_out.insert(value.column).second) {
-        options.on_warning(fmt::format(
+      } else if (left_out.insert(value.column).second) {
+        options.Warn(fmt::format(
             "the folder of {} names a column {}, which is left out; {} to take it", files[i].name,
             value.column, counts ? "pass --evolve" : "give the folder above it"));
       }

@@ -10,14 +10,25 @@
 #include <string>
 #include <vector>
 
-#include "base/arrow_types.h"
-#include "base/error.h"
+#include "base/batches.h"
+#include "base/text.h"
 #include "types/avro_schema.h"
 
 namespace parka {
 
 inline constexpr int64_t kInputBatchRows = 64 << 10;
 inline constexpr int64_t kInputBatchBytes = 8 << 20;
+
+using RowStream = std::shared_ptr<arrow::RecordBatchReader>;
+
+/// `next` gives null at the end, and is then let go of. Batches without rows are left out.
+RowStream MakeRows(SchemaPtr schema, std::function<Result<BatchPtr>()> next);
+Status VisitRows(arrow::RecordBatchReader& rows, const BatchVisitor& visit);
+
+/// In any letter case.
+inline bool IsAmong(std::string_view name, const std::vector<std::string>& names) {
+  return FindNamed(names, name, std::identity()) != names.end();
+}
 
 /// A row, or a whole file, that cannot be read.
 struct BadRecord {
@@ -82,12 +93,32 @@ struct InputOptions {
   AvroSchemaPtr avro_schema;
   /// The rows replace stored ones, so null cannot stand in for a column that one file lacks.
   bool replaces_rows = false;
+  /// As --memory. 0 means the default.
+  int64_t memory_bytes = 0;
   /// Takes what would otherwise fail the read. Called from any thread.
   std::function<Status(BadRecord record)> on_bad_record;
 
   /// Passes a fault of the data on to `on_bad_record`. Returns any other, and all without one.
   Status Reject(const std::string& origin, std::string_view record, const Status& fault) const;
+  void Warn(const std::string& message) const;
+  Status Check() const;
+  /// What `sanitize_names` makes of one name.
+  std::string NameFor(const std::string& name) const;
+  /// Null if `column_types` gives the column at this dotted path no type.
+  TypePtr DeclaredType(std::string_view path) const;
+  /// With `checks_column_types`, refuses a name that the input lacks, as it may be mistyped.
+  Status CheckTypedColumnsExist(const arrow::Schema& input) const;
 };
+
+/// Those that InputOptions shares with IngestOptions, from either to the other.
+void CopyTextOptions(const auto& from, auto& to) {
+  to.date_order = from.date_order;
+  to.decimal_mark = from.decimal_mark;
+  to.null_values = from.null_values;
+  to.column_types = from.column_types;
+  to.exact_text = from.exact_text;
+  to.evolve = from.evolve;
+}
 
 /// The rows of a user's files as one stream, in the order given. Batches stay near 64K rows or
 /// 8 MiB, whichever is less. Input with no rows and no columns has an empty schema.

@@ -3,6 +3,8 @@
 #include <arrow/buffer.h>
 #include <arrow/io/compressed.h>
 #include <arrow/io/file.h>
+#include <arrow/io/memory.h>
+#include <arrow/io/transform.h>
 #include <arrow/util/compression.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -14,7 +16,6 @@
 
 #include "base/text.h"
 #include "input/folder_columns.h"
-#include "input/text_stream.h"
 
 namespace parka {
 namespace {
@@ -53,11 +54,17 @@ Result<InputFormat> FormatOfContent(const InputFile& file, const InputOptions& o
     return Unsupported("{} is a spreadsheet or a zip file; save it as CSV, or unpack it",
                        file.name);
   }
-  PARKA_ASSIGN(stream, file.OpenStream());
-  PARKA_ASSIGN(const auto text, TextStream::Open(stream, file.name, options.encoding));
+  PARKA_ASSIGN(const auto text, file.OpenText(options.encoding));
   const std::string_view window = Trim(text->window());
   return window.starts_with('{') || window.starts_with('[') ? InputFormat::kJson
                                                             : InputFormat::kCsv;
+}
+
+Result<arrow::Compression::type> CompressionOf(arrow::io::RandomAccessFile& file, int64_t size) {
+  PARKA_ASSIGN(const BufferPtr bytes, file.ReadAt(0, std::min<int64_t>(size, 4)));
+  const std::string_view start(*bytes);
+  if (start.starts_with("\x1F\x8B")) return arrow::Compression::GZIP;
+  return start == "\x28\xB5\x2F\xFD" ? arrow::Compression::ZSTD : arrow::Compression::UNCOMPRESSED;
 }
 
 Status SystemError(std::string_view action) {
@@ -89,67 +96,60 @@ Result<RandomAccessPtr> SpoolPipe(int pipe, const std::string& name, const Input
   }
 }
 
-class InputLister {
- public:
-  explicit InputLister(const InputOptions& options) : options_(options) {}
-
-  Status Add(const std::string& source) {
-    if (source == "-") return AddPipe(STDIN_FILENO, "standard input");
-    std::error_code error;
-    const auto status = std::filesystem::status(source, error);
-    if (!std::filesystem::is_other(status)) {
-      PARKA_ASSIGN(const auto listed, ListFiles(source, options_.stop));
-      for (const ListedFile& file : listed) PARKA_TRY(AddFile(InputFileOf(file)));
-      return Status::OK();
-    }
-    const int pipe = open(source.c_str(), O_RDONLY | O_CLOEXEC);
-    if (pipe < 0) return SystemError("read " + source);
-    Status added = AddPipe(pipe, source);
-    close(pipe);
-    return added;
-  }
-
+// One that is neither a folder nor a file is a pipe.
+Result<std::vector<InputFile>> FilesOfSource(const std::string& source,
+                                             const InputOptions& options) {
   std::vector<InputFile> files;
-
- private:
-  Status AddPipe(int pipe, const std::string& name) {
-    PARKA_ASSIGN(const RandomAccessPtr copy, SpoolPipe(pipe, name, options_));
-    PARKA_ASSIGN(const int64_t size, copy->GetSize());
-    return AddFile({.name = name, .size = size, .open = [copy] { return copy; }});
+  std::error_code ignored;
+  if (source != "-" && !std::filesystem::is_other(std::filesystem::status(source, ignored))) {
+    PARKA_ASSIGN(const auto listed, ListFiles(source, options.stop));
+    for (const ListedFile& file : listed) files.push_back(InputFileOf(file));
+    return files;
   }
-
-  Status AddFile(InputFile file) {
-    if (file.size == 0) {
-      if (options_.on_warning) options_.on_warning(file.name + " is empty");
-      return Status::OK();
-    }
-    PARKA_ASSIGN(file.format, FormatOf(file, options_));
-    files.push_back(std::move(file));
-    return Status::OK();
-  }
-
-  const InputOptions& options_;
-};
-
-/// Keeps the codec alive for as long as its stream.
-struct DecompressedStream {
-  std::unique_ptr<arrow::util::Codec> codec;
-  std::shared_ptr<arrow::io::InputStream> stream;
-};
+  const std::string name = source == "-" ? "standard input" : source;
+  const int pipe = source == "-" ? STDIN_FILENO : open(source.c_str(), O_RDONLY | O_CLOEXEC);
+  if (pipe < 0) return SystemError("read " + source);
+  const Result<RandomAccessPtr> copy = SpoolPipe(pipe, name, options);
+  if (source != "-") close(pipe);
+  PARKA_TRY(copy.status());
+  PARKA_ASSIGN(const int64_t size, (*copy)->GetSize());
+  return std::vector<InputFile>{{.name = name, .size = size, .open = [copy] { return copy; }}};
+}
 
 }  // namespace
 
-Result<std::shared_ptr<arrow::io::InputStream>> InputFile::OpenStream() const {
+Result<arrow::Compression::type> InputFile::Compression() const {
   PARKA_ASSIGN(const RandomAccessPtr file, open());
-  PARKA_ASSIGN(const BufferPtr bytes, file->ReadAt(0, std::min<int64_t>(size, 4)));
+  return CompressionOf(*file, size);
+}
+
+Result<std::shared_ptr<arrow::io::InputStream>> InputFile::OpenStream(
+    arrow::MemoryPool* pool) const {
+  PARKA_ASSIGN(const RandomAccessPtr file, open());
+  PARKA_ASSIGN(const auto compression, CompressionOf(*file, size));
   PARKA_ASSIGN(auto stream, arrow::io::RandomAccessFile::GetStream(file, 0, size));
-  const bool is_gzip = std::string_view(*bytes).starts_with("\x1F\x8B");
-  if (!is_gzip && std::string_view(*bytes) != "\x28\xB5\x2F\xFD") return stream;
-  const auto owner = std::make_shared<DecompressedStream>();
-  PARKA_ASSIGN(owner->codec, arrow::util::Codec::Create(is_gzip ? arrow::Compression::GZIP
-                                                                : arrow::Compression::ZSTD));
-  PARKA_ASSIGN(owner->stream, arrow::io::CompressedInputStream::Make(owner->codec.get(), stream));
-  return std::shared_ptr<arrow::io::InputStream>(owner, owner->stream.get());
+  if (compression == arrow::Compression::UNCOMPRESSED) return stream;
+  // The stream uses the codec only here, to make a decompressor of its own.
+  PARKA_ASSIGN(const auto codec, arrow::util::Codec::Create(compression));
+  PARKA_ASSIGN(stream, arrow::io::CompressedInputStream::Make(codec.get(), stream, pool));
+  if (inflated_size == 0) return stream;
+  return std::make_shared<arrow::io::TransformInputStream>(
+      stream, [left = inflated_size](const BufferPtr& block) mutable {
+        const int64_t kept = std::min(left, block->size());
+        left -= kept;
+        return arrow::SliceBuffer(block, 0, kept);
+      });
+}
+
+Result<std::unique_ptr<TextStream>> InputFile::OpenText(const std::string& encoding) const {
+  PARKA_ASSIGN(auto bytes, OpenStream());
+  return TextStream::Open(std::move(bytes), name, encoding);
+}
+
+InputFile InputFileOf(std::string name, InputFormat format, std::string bytes) {
+  const BufferPtr buffer = arrow::Buffer::FromString(std::move(bytes));
+  return {std::move(name), format, buffer->size(),
+          [buffer] { return std::make_shared<arrow::io::BufferReader>(buffer); }};
 }
 
 InputFile InputFileOf(const ListedFile& listed) {
@@ -172,9 +172,19 @@ Result<std::vector<InputFile>> ListInputFiles(const std::vector<std::string>& so
     return Usage("--input-format takes parquet, csv, json, jsonl, avro or arrow, not {:?}",
                  options.format);
   }
-  InputLister lister(options);
-  for (const std::string& source : sources) PARKA_TRY(lister.Add(source));
-  return std::move(lister.files);
+  std::vector<InputFile> files;
+  for (const std::string& source : sources) {
+    PARKA_ASSIGN(auto found, FilesOfSource(source, options));
+    for (InputFile& file : found) {
+      if (file.size == 0) {
+        options.Warn(file.name + " is empty");
+        continue;
+      }
+      PARKA_ASSIGN(file.format, FormatOf(file, options));
+      files.push_back(std::move(file));
+    }
+  }
+  return files;
 }
 
 }  // namespace parka

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <arrow/io/type_fwd.h>
+#include <arrow/util/type_fwd.h>
 
 #include <functional>
 #include <memory>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "input/input.h"
+#include "input/text_stream.h"
 #include "storage/file_listing.h"
 
 namespace parka {
@@ -38,17 +40,23 @@ struct InputFile {
   /// Of the folders below the source, and of the rest of the path. Outermost first.
   FolderValues folders;
   FolderValues folders_above;
+  /// Of a compressed file, only so many decompressed bytes are read. 0 means all.
+  int64_t inflated_size = 0;
 
   bool is_text() const {
     return format == InputFormat::kCsv || format == InputFormat::kTsv ||
            format == InputFormat::kJson;
   }
   /// The bytes from the start, decompressed if the file is gzip or zstd.
-  Result<std::shared_ptr<arrow::io::InputStream>> OpenStream() const;
+  Result<std::shared_ptr<arrow::io::InputStream>> OpenStream(
+      arrow::MemoryPool* pool = arrow::default_memory_pool()) const;
+  Result<std::unique_ptr<TextStream>> OpenText(const std::string& encoding) const;
+  Result<arrow::Compression::type> Compression() const;
 };
 
 /// Leaves the format to FormatOf.
 InputFile InputFileOf(const ListedFile& listed);
+InputFile InputFileOf(std::string name, InputFormat format, std::string bytes);
 
 /// From the options, the file's name or its content.
 Result<InputFormat> FormatOf(const InputFile& file, const InputOptions& options);

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <ranges>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,6 +22,12 @@ struct JsonChunk {
   bool padded = false;
   std::vector<std::string_view> records;
   std::vector<int64_t> numbers;
+
+  std::string Label() const { return fmt::format("{}, {} ", name, unit); }
+  std::string Where(size_t record) const { return Label() + std::to_string(numbers[record]); }
+  auto NumbersOf(std::span<const int32_t> some) const {
+    return some | std::views::transform([this](int32_t record) { return numbers[record]; });
+  }
 };
 
 /// The first pass. Returns false, leaving the rest, at a record that is not one JSON object, unless

@@ -18,7 +18,6 @@ class JsonRowReader final : public TextRowReader {
     row_.ordinal = count_ > 1 && stream_->line() == row_.line ? count_ : 0;
     row_.line = stream_->line();
     if (place_ != Place::kOutside) place_ = Place::kAfterItem;
-    if (place_ == Place::kOutside && one_a_line_ && ParseLine()) return &row_;
 
     PARKA_ASSIGN(row_.text, ObjectText());
     auto object = parser_.Parse(row_.text, /*padded=*/true);
@@ -65,24 +64,6 @@ class JsonRowReader final : public TextRowReader {
                    place_ == Place::kAfterItem ? "a comma or ]" : "an object");
   }
 
-  /// The quick way for JSON Lines, which spares looking for the object's end.
-  bool ParseLine() {
-    const std::string_view text = stream_->window();
-    const size_t end = text.find('\n');
-    if (end == text.npos) {
-      one_a_line_ = !std::exchange(missed_line_end_, true);
-      return false;
-    }
-    missed_line_end_ = false;
-    row_.text = text.substr(0, end - (text[end - 1] == '\r'));
-    auto object = parser_.Parse(row_.text, /*padded=*/true);
-    one_a_line_ = object.ok();
-    if (!one_a_line_) return false;
-    row_.object = *object;
-    stream_->Consume(end + 1, 1);
-    return true;
-  }
-
   /// The text up to the brace that closes the one at the start of the window.
   Result<std::string_view> ObjectText() {
     int depth = 0;
@@ -120,8 +101,6 @@ class JsonRowReader final : public TextRowReader {
   TextRow row_;
   Place place_ = Place::kOutside;
   int64_t count_ = 0;
-  bool one_a_line_ = true;
-  bool missed_line_end_ = false;
 };
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <arrow/api.h>
 
-#include "input/column_types.h"
 #include "types/avro_types.h"
 #include "types/column_names.h"
 #include "types/evolution.h"
@@ -26,30 +25,29 @@ Result<std::shared_ptr<Input>> OpenInputFor(const Table* table,
     input.declared_columns = shape.declared_columns;
   }
   input.checks_column_types = true;
-  input.replaces_rows &= !EqualsIgnoreCase(
-      options.settings.contains(kNullsMissingKey) ? options.settings.at(kNullsMissingKey) : "",
-      "true");
+  if (options.settings.contains(kNullsMissingKey))
+    input.replaces_rows &= !EqualsIgnoreCase(options.settings.at(kNullsMissingKey), "true");
   input.key_columns = shape.key;
   for (const auto* columns : {&shape.key, &shape.order_by, &shape.partition_by}) {
     input.expected_columns.insert(input.expected_columns.end(), columns->begin(), columns->end());
   }
   input.spill_folder = options.spill_folder;
+  input.memory_bytes = options.memory_bytes;
   input.threads = options.threads;
   input.stop = options.stop;
   input.on_warning = options.on_warning;
   return OpenInput(files, input);
 }
 
-Result<std::shared_ptr<arrow::RecordBatchReader>> AdaptRows(
-    std::shared_ptr<arrow::RecordBatchReader> rows, const InputOptions& options) {
+Result<RowStream> AdaptRows(RowStream rows, const InputOptions& options) {
   if (!options.sanitize_names && options.column_types.empty()) return rows;
-  PARKA_TRY(CheckColumnTypes(options));
+  PARKA_TRY(options.Check());
   const SchemaPtr named = options.sanitize_names ? SanitizeNames(*rows->schema()) : rows->schema();
-  PARKA_TRY(CheckTypedColumnsExist(*named, options));
+  PARKA_TRY(options.CheckTypedColumnsExist(*named));
   arrow::FieldVector fields = named->fields();
   std::vector<std::pair<int, ProjectionPtr>> casts;
   for (int column = 0; column < named->num_fields(); ++column) {
-    const TypePtr type = DeclaredType(options, fields[column]->name());
+    const TypePtr type = options.DeclaredType(fields[column]->name());
     if (!type) continue;
     fields[column] = AsDeclared(arrow::field(fields[column]->name(), type));
     PARKA_ASSIGN(ProjectionPtr cast, Projection::Compile(named, arrow::schema({fields[column]}),
@@ -57,7 +55,7 @@ Result<std::shared_ptr<arrow::RecordBatchReader>> AdaptRows(
     casts.emplace_back(column, std::move(cast));
   }
   const SchemaPtr schema = arrow::schema(std::move(fields));
-  auto next = [=, first_row = int64_t{0}]() mutable -> Result<BatchPtr> {
+  return MakeRows(schema, [=, first_row = int64_t{0}]() mutable -> Result<BatchPtr> {
     PARKA_ASSIGN(BatchPtr batch, rows->Next());
     if (!batch) return batch;
     PARKA_ASSIGN(batch, RenameColumns(*batch, named));
@@ -72,9 +70,7 @@ Result<std::shared_ptr<arrow::RecordBatchReader>> AdaptRows(
     }
     first_row += batch->num_rows();
     return arrow::RecordBatch::Make(schema, batch->num_rows(), std::move(columns));
-  };
-  return arrow::RecordBatchReader::MakeFromIterator(arrow::MakeFunctionIterator(std::move(next)),
-                                                    schema);
+  });
 }
 
 }  // namespace parka

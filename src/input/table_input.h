@@ -14,7 +14,6 @@ Result<std::shared_ptr<Input>> OpenInputFor(const Table* table,
                                             InputOptions input, const Options& options);
 
 /// Rows that come from no file, under the options' `sanitize_names` and `column_types`.
-Result<std::shared_ptr<arrow::RecordBatchReader>> AdaptRows(
-    std::shared_ptr<arrow::RecordBatchReader> rows, const InputOptions& options);
+Result<RowStream> AdaptRows(RowStream rows, const InputOptions& options);
 
 }  // namespace parka

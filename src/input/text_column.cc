@@ -5,31 +5,17 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "input/column_types.h"
-#include "types/column_names.h"
+#include "input/common_schema.h"
 #include "types/field_path.h"
 #include "types/type_words.h"
 
 namespace parka {
 namespace {
 
-FieldPtr FieldNamed(const arrow::DataType& type, const std::string& name) {
-  FieldPtr found;
-  for (const FieldPtr& field : type.fields()) {
-    if (field->name() == name) return field;
-    if (EqualsIgnoreCase(field->name(), name)) found = field;
-  }
-  return found;
-}
-
 FieldPtr KnownField(const std::string& name, const std::string& path, const FieldPtr& stored,
                     const InputOptions& options) {
-  if (const TypePtr type = DeclaredType(options, path)) return AsDeclared(arrow::field(name, type));
+  if (const TypePtr type = options.DeclaredType(path)) return AsDeclared(arrow::field(name, type));
   return stored && stored->type()->id() != arrow::Type::NA ? stored : nullptr;
-}
-
-bool IsAmong(std::string_view name, const std::vector<std::string>& names) {
-  return std::ranges::any_of(names, [&](const auto& one) { return EqualsIgnoreCase(one, name); });
 }
 
 }  // namespace
@@ -107,20 +93,12 @@ int TextColumn::LookUpMember(std::string_view key, size_t position) {
   return found->second;
 }
 
-std::string TextColumn::MemberName(std::string_view key) const {
-  std::string stem(key);
-  if (!options_.sanitize_names) return stem;
-  stem = SanitizeNames(arrow::Schema({arrow::field(stem, arrow::null())}))->field(0)->name();
-  std::string distinct = stem;
-  for (int suffix = 2; by_lower_name_.contains(ToLower(distinct)); ++suffix) {
-    distinct = fmt::format("{}_{}", stem, suffix);
-  }
-  return distinct;
-}
-
 int TextColumn::AddMember(std::string_view key) {
-  std::string member_name = MemberName(key);
-  const FieldPtr member = known ? FieldNamed(*known->type(), member_name) : nullptr;
+  const std::string stem = options_.NameFor(std::string(key));
+  std::string member_name = stem;
+  for (int n = 2; options_.sanitize_names && by_lower_name_.contains(ToLower(member_name)); ++n)
+    member_name = fmt::format("{}_{}", stem, n);
+  const FieldPtr member = known ? MemberNamed(*known, member_name) : nullptr;
   if (member != nullptr) member_name = member->name();
   const int index = members.size();
   keys_.emplace_back(key);

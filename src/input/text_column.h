@@ -73,7 +73,6 @@ class TextColumn {
 
   TextColumn(const TextColumn& other, size_t file_index);
   int LookUpMember(std::string_view key, size_t position);
-  std::string MemberName(std::string_view key) const;
 
   const InputOptions& options_;
   /// As each member was first spelled.

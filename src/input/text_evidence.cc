@@ -46,6 +46,7 @@ void NumberRange::Add(const NumberRange& other) {
   whole_digits = std::max(whole_digits, other.whole_digits);
   scale = std::max(scale, other.scale);
   spelled_as_integers &= other.spelled_as_integers;
+  non_finite |= other.non_finite;
   fits_int &= other.fits_int;
   fits_long &= other.fits_long;
   fits_float &= other.fits_float;
@@ -109,7 +110,6 @@ void TextEvidence::Absorb(const TextEvidence& copy) {
     if (own.exception.empty()) own.exception = (copy.*tally).exception;
   }
   range_.Add(copy.range_);
-  range_.non_finite |= copy.range_.non_finite;
   for (const auto flag :
        {&TextEvidence::has_finite_, &TextEvidence::has_cells_, &TextEvidence::has_blanks_,
         &TextEvidence::has_codes_, &TextEvidence::has_decimals_, &TextEvidence::has_time_,
@@ -119,9 +119,10 @@ void TextEvidence::Absorb(const TextEvidence& copy) {
   shortest_fraction_ = std::min(shortest_fraction_, copy.shortest_fraction_);
   longest_fraction_ = std::max(longest_fraction_, copy.longest_fraction_);
   if (local_number_.empty()) local_number_ = copy.local_number_;
-  for (const auto vote : {&FileVotes::day_first, &FileVotes::month_first, &FileVotes::point,
-                          &FileVotes::comma, &FileVotes::grouped_comma, &FileVotes::comma_decimals,
-                          &FileVotes::ambiguous_comma, &FileVotes::semicolons}) {
+  for (const auto vote : std::initializer_list<bool FileVotes::*>{
+           &FileVotes::day_first, &FileVotes::month_first, &FileVotes::point, &FileVotes::comma,
+           &FileVotes::grouped_comma, &FileVotes::comma_decimals, &FileVotes::ambiguous_comma,
+           &FileVotes::semicolons}) {
     file_.*vote |= copy.file_.*vote;
   }
   file_.if_point.Add(copy.file_.if_point);

@@ -98,11 +98,7 @@ class TextEvidence {
   bool has_nanos_ = false;
 
   /// Of the current file.
-  struct FileVotes {
-    bool day_first = false;
-    bool month_first = false;
-    bool point = false;
-    bool comma = false;
+  struct FileVotes : SpellingVotes {
     /// As in 1.234,5.
     bool grouped_comma = false;
     bool comma_decimals = false;

@@ -9,102 +9,41 @@
 #include "input/common_schema.h"
 #include "input/csv_rows.h"
 #include "input/json_rows.h"
-#include "input/text_builder.h"
 #include "input/text_survey.h"
 
 namespace parka {
 namespace {
 
-Result<std::unique_ptr<TextStream>> OpenText(const InputFile& file, const InputOptions& options) {
-  PARKA_ASSIGN(auto bytes, file.OpenStream());
-  return TextStream::Open(std::move(bytes), file.name, options.encoding);
-}
-
 Result<std::unique_ptr<TextRowReader>> OpenTextRows(const InputFile& file,
                                                     const InputOptions& options) {
-  PARKA_ASSIGN(auto text, OpenText(file, options));
+  PARKA_ASSIGN(auto text, file.OpenText(options.encoding));
   if (file.format == InputFormat::kJson) return ReadJsonRows(std::move(text));
   return ReadCsvRows(std::move(text), options, file.format == InputFormat::kTsv);
 }
 
 }  // namespace
 
-class TextInput::RowBatches final : public arrow::RecordBatchReader {
- public:
-  RowBatches(TextInput& input, size_t index, std::unique_ptr<TextRowReader> rows,
-             std::unique_ptr<TextBatchBuilder> builder)
-      : input_(input), index_(index), rows_(std::move(rows)), builder_(std::move(builder)) {}
-
-  SchemaPtr schema() const override { return input_.schema_; }
-
-  Status ReadNext(BatchPtr* out) override {
-    *out = nullptr;
-    int64_t count = 0;
-    for (int64_t bytes = 0; rows_ && count < kInputBatchRows && bytes < kInputBatchBytes;) {
-      const Result<const TextRow*> next = rows_->Next();
-      if (const TextRow* bad = next.ok() ? nullptr : rows_->BadRow()) {
-        PARKA_TRY(input_.options_.Reject(bad->Where(), bad->text, next.status()));
-        continue;
-      }
-      PARKA_ASSIGN(const TextRow* row, next);
-      if (row == nullptr) {
-        rows_ = nullptr;
-        break;
-      }
-      PARKA_ASSIGN(const bool appended, builder_->Append(*row));
-      if (!appended) continue;
-      if (input_.options_.on_bad_record) input_.NoteLine(index_, rows_read_++, row->line);
-      ++count;
-      bytes += std::ssize(row->text) + builder_->TakeNullBytes();
+Result<BatchPtr> TextInput::NextRows(TextRowReader& rows, TextBatchBuilder& builder,
+                                     RowPlaces& places) const {
+  std::vector<int64_t> lines;
+  for (int64_t bytes = 0; std::ssize(lines) < kInputBatchRows && bytes < kInputBatchBytes;) {
+    const Result<const TextRow*> next = rows.Next();
+    if (const TextRow* bad = next.ok() ? nullptr : rows.BadRow()) {
+      PARKA_TRY(options_.Reject(bad->Where(), bad->text, next.status()));
+      continue;
     }
-    if (count == 0) return Status::OK();
-    PARKA_ASSIGN(auto columns, builder_->Finish());
-    *out = arrow::RecordBatch::Make(schema(), count, std::move(columns));
-    return Status::OK();
+    PARKA_ASSIGN(const TextRow* row, next);
+    if (row == nullptr) break;
+    PARKA_ASSIGN(const bool appended, builder.Append(*row));
+    if (!appended) continue;
+    lines.push_back(row->line);
+    bytes += std::ssize(row->text) + builder.TakeNullBytes();
   }
-
- private:
-  TextInput& input_;
-  const size_t index_;
-  std::unique_ptr<TextRowReader> rows_;
-  std::unique_ptr<TextBatchBuilder> builder_;
-  int64_t rows_read_ = 0;
-};
-
-class TextInput::LineBatches final : public arrow::RecordBatchReader {
- public:
-  LineBatches(TextInput& input, size_t index, std::unique_ptr<TextStream> text)
-      : input_(input), index_(index), text_(std::move(text)) {}
-
-  SchemaPtr schema() const override { return input_.schema_; }
-
-  Status ReadNext(BatchPtr* out) override {
-    if (next_ == batches_.size()) PARKA_TRY(ConvertLines());
-    *out = batches_.empty() ? nullptr : std::move(batches_[next_++].rows);
-    return Status::OK();
-  }
-
- private:
-  Status ConvertLines() {
-    Executor& executor = *input_.executor_;
-    PARKA_ASSIGN(const auto chunks, ReadJsonLines(*text_, executor.threads()));
-    PARKA_ASSIGN(batches_, ConvertJson(chunks, input_.root_, index_, input_.options_, executor));
-    next_ = 0;
-    for (size_t i = 0; input_.options_.on_bad_record && i < chunks.size(); ++i) {
-      for (const int32_t record : batches_[i].records) {
-        input_.NoteLine(index_, rows_read_++, chunks[i].numbers[record]);
-      }
-    }
-    return Status::OK();
-  }
-
-  TextInput& input_;
-  const size_t index_;
-  std::unique_ptr<TextStream> text_;
-  std::vector<JsonBatch> batches_;
-  size_t next_ = 0;
-  int64_t rows_read_ = 0;
-};
+  if (lines.empty()) return nullptr;
+  if (options_.on_bad_record) places.Add("", lines);
+  PARKA_ASSIGN(auto columns, builder.Finish());
+  return arrow::RecordBatch::Make(schema_, std::ssize(lines), std::move(columns));
+}
 
 TextInput::TextInput(const InputOptions& options)
     : options_(options), quiet_options_(options), root_(options_) {
@@ -128,9 +67,10 @@ Result<std::optional<bool>> TextInput::SurveyLines(TextStream& text) {
 }
 
 Result<bool> TextInput::Survey(const InputFile& file, size_t index) {
+  lines_.try_emplace(index);
   TextSurvey survey(root_, index);
   if (file.format == InputFormat::kJson) {
-    PARKA_ASSIGN(const auto text, OpenText(file, options_));
+    PARKA_ASSIGN(const auto text, file.OpenText(options_.encoding));
     PARKA_ASSIGN(const std::optional<bool> has_rows, SurveyLines(*text));
     if (has_rows) {
       json_lines_.insert(index);
@@ -208,30 +148,29 @@ Result<SchemaPtr> TextInput::Finish() {
   return schema_;
 }
 
-Result<std::shared_ptr<arrow::RecordBatchReader>> TextInput::Read(const InputFile& file,
-                                                                  size_t index) {
-  if (json_lines_.contains(index)) {
-    PARKA_ASSIGN(auto text, OpenText(file, options_));
-    return std::make_shared<LineBatches>(*this, index, std::move(text));
+Result<RowStream> TextInput::Read(const InputFile& file, size_t index) {
+  RowPlaces& places = lines_.at(index);
+  if (!json_lines_.contains(index)) {
+    PARKA_ASSIGN(const std::shared_ptr rows, OpenTextRows(file, quiet_options_));
+    PARKA_ASSIGN(const std::shared_ptr builder, TextBatchBuilder::Make(root_, index, options_));
+    return MakeRows(schema_, [=, this, &places] { return NextRows(*rows, *builder, places); });
   }
-  PARKA_ASSIGN(auto rows, OpenTextRows(file, quiet_options_));
-  PARKA_ASSIGN(auto builder, TextBatchBuilder::Make(root_, index, options_));
-  return std::make_shared<RowBatches>(*this, index, std::move(rows), std::move(builder));
-}
-
-void TextInput::NoteLine(size_t index, int64_t row, int64_t line) {
-  const std::lock_guard lock(mutex_);
-  if (row == 0 || lines_.rbegin()->second + row - lines_.rbegin()->first.second != line) {
-    lines_[{index, row}] = line;
-  }
+  PARKA_ASSIGN(const std::shared_ptr text, file.OpenText(options_.encoding));
+  return MakeRows(schema_,
+                  [=, this, &places, batches = std::vector<JsonBatch>(),
+                   next = size_t{0}]() mutable -> Result<BatchPtr> {
+                    if (next < batches.size()) return std::move(batches[next++].rows);
+                    PARKA_ASSIGN(const auto chunks, ReadJsonLines(*text, executor_->threads()));
+                    PARKA_ASSIGN(batches, ConvertJson(chunks, root_, index, options_, *executor_));
+                    for (size_t i = 0; options_.on_bad_record && i < chunks.size(); ++i)
+                      places.Add("", chunks[i].NumbersOf(batches[i].records));
+                    next = 1;
+                    return batches.empty() ? nullptr : std::move(batches[0].rows);
+                  });
 }
 
 Result<std::string> TextInput::DescribeRow(const InputFile& file, size_t index, int64_t row) const {
-  if (options_.on_bad_record) {
-    const std::lock_guard lock(mutex_);
-    const auto& [start, line] = *std::prev(lines_.upper_bound({index, row}));
-    return fmt::format("{}, row {}", file.name, line + row - start.second);
-  }
+  if (options_.on_bad_record) return file.name + ", row " + lines_.at(index).Describe(row);
   PARKA_ASSIGN(const auto rows, OpenTextRows(file, quiet_options_));
   while (true) {
     PARKA_ASSIGN(const TextRow* found, rows->Next());

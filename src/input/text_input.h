@@ -5,13 +5,14 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "input/input_file.h"
 #include "input/json_records.h"
+#include "input/row_places.h"
+#include "input/text_builder.h"
 
 namespace parka {
 
@@ -25,18 +26,16 @@ class TextInput {
   Result<SchemaPtr> Finish();
 
   /// The second pass, over one file at a time.
-  Result<std::shared_ptr<arrow::RecordBatchReader>> Read(const InputFile& file, size_t index);
+  Result<RowStream> Read(const InputFile& file, size_t index);
 
   /// Reads the file up to its zero-based `row`, to name that row's line. Thread-safe.
   Result<std::string> DescribeRow(const InputFile& file, size_t index, int64_t row) const;
 
  private:
-  class RowBatches;
-  class LineBatches;
-
   /// Empty if the file is not JSON Lines after all.
   Result<std::optional<bool>> SurveyLines(TextStream& text);
-  void NoteLine(size_t index, int64_t row, int64_t line);
+  Result<BatchPtr> NextRows(TextRowReader& rows, TextBatchBuilder& builder,
+                            RowPlaces& places) const;
   Status CheckSameColumns(const InputFile& file, const TextRow& header);
   Status CheckJsonBesideCsv();
 
@@ -52,10 +51,8 @@ class TextInput {
   /// Those with rows.
   std::vector<InputFile> json_files_;
   std::shared_ptr<Executor> executor_;
-  /// Where bad records are left out: by file and row, the line of each row that does not follow
-  /// the one before.
-  mutable std::mutex mutex_;
-  std::map<std::pair<size_t, int64_t>, int64_t> lines_;
+  /// Where bad records are left out: by file, the lines of its rows.
+  std::map<size_t, RowPlaces> lines_;
 };
 
 }  // namespace parka

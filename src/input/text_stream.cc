@@ -25,23 +25,11 @@ constexpr std::pair<std::string_view, std::string_view> kByteOrderMarks[] = {
 
 }  // namespace
 
-struct TextStream::Decoder {
-  Decoder(iconv_t handle, std::string encoding) : handle(handle), encoding(std::move(encoding)) {}
-  ~Decoder() { iconv_close(handle); }
-
-  iconv_t handle;
-  std::string encoding;
-  std::string undecoded;
-};
-
-TextStream::TextStream(std::shared_ptr<arrow::io::InputStream> bytes, std::string name)
-    : bytes_(std::move(bytes)), name_(std::move(name)) {}
-
-TextStream::~TextStream() = default;
-
 Result<std::unique_ptr<TextStream>> TextStream::Open(std::shared_ptr<arrow::io::InputStream> bytes,
                                                      std::string name, std::string encoding) {
-  std::unique_ptr<TextStream> stream(new TextStream(std::move(bytes), std::move(name)));
+  auto stream = std::make_unique<TextStream>();
+  stream->bytes_ = std::move(bytes);
+  stream->name_ = std::move(name);
   PARKA_TRY(stream->Extend());
   for (const auto& [mark, marked_encoding] : kByteOrderMarks) {
     if (!stream->window().starts_with(mark)) continue;
@@ -54,8 +42,9 @@ Result<std::unique_ptr<TextStream>> TextStream::Open(std::shared_ptr<arrow::io::
     if (reinterpret_cast<intptr_t>(handle) == -1) {
       return Usage("--encoding {} is unknown; `iconv -l` lists the names", Excerpt(encoding));
     }
-    stream->decoder_ = std::make_unique<Decoder>(handle, encoding);
-    stream->decoder_->undecoded = stream->window();
+    stream->decoder_.reset(handle, iconv_close);
+    stream->encoding_ = encoding;
+    stream->undecoded_ = stream->window();
     stream->begin_ = stream->end_ = 0;
     PARKA_TRY(stream->Decode());
   }
@@ -81,25 +70,24 @@ Status TextStream::Extend(size_t bytes) {
     end_ += count;
     return Status::OK();
   }
-  decoder_->undecoded.append(target, count);
+  undecoded_.append(target, count);
   return Decode();
 }
 
 Status TextStream::Decode() {
-  std::string& undecoded = decoder_->undecoded;
-  char* in = undecoded.data();
-  size_t in_left = undecoded.size();
+  char* in = undecoded_.data();
+  size_t in_left = undecoded_.size();
   size_t out_left = 4 * in_left + 16;
   char* out = Reserve(out_left);
-  const bool stopped = iconv(decoder_->handle, &in, &in_left, &out, &out_left) == SIZE_MAX;
+  const bool stopped = iconv(decoder_.get(), &in, &in_left, &out, &out_left) == SIZE_MAX;
   const bool invalid = stopped && (errno == EILSEQ || at_end_);
   // Some encodings hold a letter back in case an accent follows.
-  if (at_end_) iconv(decoder_->handle, nullptr, nullptr, &out, &out_left);
+  if (at_end_) iconv(decoder_.get(), nullptr, nullptr, &out, &out_left);
   end_ = out - text_.data();
-  undecoded.erase(0, undecoded.size() - in_left);
+  undecoded_.erase(0, undecoded_.size() - in_left);
   if (!invalid) return Status::OK();
   return Invalid("{}, row {}: the text is not {}; name its encoding with --encoding", name_,
-                 line_ + CountLineEnds(window()), decoder_->encoding);
+                 line_ + CountLineEnds(window()), encoding_);
 }
 
 }  // namespace parka

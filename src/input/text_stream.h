@@ -20,7 +20,6 @@ class TextStream {
   /// An empty `encoding` is UTF-8. A byte-order mark outranks it. The first window is filled.
   static Result<std::unique_ptr<TextStream>> Open(std::shared_ptr<arrow::io::InputStream> bytes,
                                                   std::string name, std::string encoding);
-  ~TextStream();
 
   const std::string& name() const { return name_; }
   std::string_view window() const { return {text_.data() + begin_, end_ - begin_}; }
@@ -41,15 +40,15 @@ class TextStream {
   Status Extend(size_t bytes = 0);
 
  private:
-  struct Decoder;
-
-  TextStream(std::shared_ptr<arrow::io::InputStream> bytes, std::string name);
   char* Reserve(size_t bytes);
   Status Decode();
 
   std::shared_ptr<arrow::io::InputStream> bytes_;
   std::string name_;
-  std::unique_ptr<Decoder> decoder_;
+  /// iconv's. Null for UTF-8.
+  std::shared_ptr<void> decoder_;
+  std::string encoding_;
+  std::string undecoded_;
   std::string text_;
   size_t begin_ = 0;
   size_t end_ = 0;

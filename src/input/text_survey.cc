@@ -53,9 +53,8 @@ Result<TypePtr> SettleScalar(const TextColumn& column, const InputOptions& optio
   if (column.is_key && column.known && options.on_bad_record && type->id() != arrow::Type::INT64) {
     return column.known->type();
   }
-  if (!doubt.empty() && options.on_warning) {
-    options.on_warning(fmt::format("column {} is read as text, because {}", column.path, doubt));
-  }
+  if (!doubt.empty())
+    options.Warn(fmt::format("column {} is read as text, because {}", column.path, doubt));
   return type;
 }
 
@@ -79,10 +78,8 @@ Result<TypePtr> SettleKnown(TextColumn& column, const InputOptions& options) {
 
 Result<TypePtr> SettleNew(TextColumn& column, const InputOptions& options) {
   if (column.has_scalars + column.has_objects + column.has_arrays > 1) {
-    if (options.on_warning) {
-      options.on_warning(fmt::format(
-          "column {} is read as JSON text, because its values differ in shape", column.path));
-    }
+    options.Warn(fmt::format("column {} is read as JSON text, because its values differ in shape",
+                             column.path));
     return arrow::utf8();
   }
   if (column.has_arrays) return SettleItems(column, options, /*is_map=*/false);

@@ -10,9 +10,10 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 #include <numeric>
 
-#include "base/batches.h"
+#include "engine/engine.h"
 #include "format/avro/avro_container.h"
 #include "format/parquet/row_group_reader.h"
 #include "input/int96_column.h"
@@ -21,8 +22,6 @@
 
 namespace parka {
 namespace {
-
-using ReaderPtr = std::shared_ptr<arrow::RecordBatchReader>;
 
 int64_t RowsPerBatch(int64_t rows, int64_t bytes) {
   const int64_t row_bytes = std::max<int64_t>(bytes, 0) / std::max<int64_t>(rows, 1) + 1;
@@ -172,73 +171,73 @@ class ParquetInput final : public arrow::RecordBatchReader {
   int64_t group_batch_rows_ = 0;
 };
 
+// A batch is inflated whole, so a small file could take any amount of memory.
+Result<arrow::MemoryPool*> InflationPool(int64_t memory_bytes) {
+  constexpr int64_t kAllowance = 192 << 20;
+  PARKA_ASSIGN(const auto runtime, Engine::OfProcess().RuntimeFor({.memory_bytes = memory_bytes}));
+  const int64_t cap = runtime->memory->limit() + kAllowance;
+  // Rows outlive their reader, so the pools stay.
+  static auto& counted = *new arrow::ProxyMemoryPool(arrow::default_memory_pool());
+  static auto& pools = *new std::map<int64_t, arrow::CappedMemoryPool>;
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  return &pools.try_emplace(cap, &counted, cap).first->second;
+}
+
 /// Checks each batch, which Arrow takes on trust, and cuts up the large ones.
-class ArrowInput final : public arrow::RecordBatchReader {
- public:
-  Status Open(const InputFile& input) {
-    PARKA_ASSIGN(const RandomAccessPtr file, input.open());
-    PARKA_ASSIGN(const BufferPtr start, file->ReadAt(0, std::min<int64_t>(input.size, 6)));
-    if (std::string_view(*start) == "ARROW1") {
-      PARKA_ASSIGN(const auto reader, arrow::ipc::RecordBatchFileReader::Open(file));
-      schema_ = reader->schema();
-      read_ = [reader, next = 0]() mutable -> Result<BatchPtr> {
-        if (next == reader->num_record_batches()) return nullptr;
-        return reader->ReadRecordBatch(next++);
-      };
-      return Status::OK();
-    }
-    PARKA_ASSIGN(const auto bytes, input.OpenStream());
-    PARKA_ASSIGN(const auto reader, arrow::ipc::RecordBatchStreamReader::Open(bytes));
-    schema_ = reader->schema();
-    read_ = [reader, bytes]() -> Result<BatchPtr> {
-      PARKA_ASSIGN(const int64_t before, bytes->Tell());
-      PARKA_ASSIGN(BatchPtr batch, reader->Next());
-      PARKA_ASSIGN(const int64_t after, bytes->Tell());
-      if (after > before) return batch;
-      return Corrupt("the stream has no end marker; its writer failed or was not closed");
-    };
-    return Status::OK();
+RowStream CheckedSlices(SchemaPtr schema, std::function<Result<BatchPtr>()> read) {
+  return MakeRows(
+      std::move(schema),
+      [read = std::move(read), rest = BatchPtr(), step = int64_t{0}]() mutable -> Result<BatchPtr> {
+        if (!rest || rest->num_rows() == 0) {
+          const Status status = read().Value(&rest);
+          if (status.IsOutOfMemory())
+            return Status::OutOfMemory(
+                "a batch inflates beyond --memory; raise that, or write the file in smaller "
+                "batches");
+          PARKA_TRY(status);
+          if (!rest) return rest;
+          PARKA_TRY(rest->ValidateFull());
+          step = RowsPerBatch(*rest);
+        }
+        return std::exchange(rest, rest->Slice(std::min(step, rest->num_rows())))->Slice(0, step);
+      });
+}
+
+Result<RowStream> ReadArrowFile(const InputFile& input, int64_t memory_bytes) {
+  auto reading = arrow::ipc::IpcReadOptions::Defaults();
+  PARKA_ASSIGN(reading.memory_pool, InflationPool(memory_bytes));
+  PARKA_ASSIGN(const RandomAccessPtr file, input.open());
+  PARKA_ASSIGN(const BufferPtr start, file->ReadAt(0, std::min<int64_t>(input.size, 6)));
+  if (std::string_view(*start) == "ARROW1") {
+    PARKA_ASSIGN(const auto reader, arrow::ipc::RecordBatchFileReader::Open(file, reading));
+    return CheckedSlices(reader->schema(), [reader, next = 0]() mutable -> Result<BatchPtr> {
+      return next < reader->num_record_batches() ? reader->ReadRecordBatch(next++) : BatchPtr();
+    });
   }
-
-  SchemaPtr schema() const override { return schema_; }
-
-  Status ReadNext(BatchPtr* out) override {
-    *out = nullptr;
-    while (batch_ == nullptr || offset_ == batch_->num_rows()) {
-      PARKA_ASSIGN(batch_, read_());
-      if (batch_ == nullptr) return Status::OK();
-      PARKA_TRY(batch_->ValidateFull());
-      offset_ = 0;
-      slice_rows_ = RowsPerBatch(*batch_);
-    }
-    *out = batch_->Slice(offset_, slice_rows_);
-    offset_ += (*out)->num_rows();
-    return Status::OK();
-  }
-
- private:
-  SchemaPtr schema_;
-  std::function<Result<BatchPtr>()> read_;
-  BatchPtr batch_;
-  int64_t offset_ = 0;
-  int64_t slice_rows_ = 0;
-};
+  PARKA_ASSIGN(const auto bytes, input.OpenStream(reading.memory_pool));
+  PARKA_ASSIGN(const auto reader, arrow::ipc::RecordBatchStreamReader::Open(bytes, reading));
+  return CheckedSlices(reader->schema(), [reader, bytes]() -> Result<BatchPtr> {
+    PARKA_ASSIGN(const int64_t before, bytes->Tell());
+    PARKA_ASSIGN(BatchPtr batch, reader->Next());
+    PARKA_ASSIGN(const int64_t after, bytes->Tell());
+    if (after > before) return batch;
+    return Corrupt("the stream has no end marker; its writer failed or was not closed");
+  });
+}
 
 }  // namespace
 
-Result<ReaderPtr> ReadTypedFile(const InputFile& file, bool use_threads,
+Result<RowStream> ReadTypedFile(const InputFile& file, bool use_threads,
                                 const InputOptions& options) {
   if (file.format == InputFormat::kAvro) {
     PARKA_ASSIGN(auto bytes, file.OpenStream());
     return InFile(ReadAvroContainer(std::move(bytes), {options.avro_schema, options.fills_columns}),
                   file.name);
   }
+  if (file.format == InputFormat::kArrow)
+    return InFile(ReadArrowFile(file, options.memory_bytes), file.name);
   PARKA_ASSIGN(const RandomAccessPtr bytes, file.open());
-  if (file.format == InputFormat::kArrow) {
-    auto reader = std::make_shared<ArrowInput>();
-    PARKA_TRY(InFile(reader->Open(file), file.name));
-    return reader;
-  }
   auto reader = std::make_shared<ParquetInput>();
   PARKA_TRY(InFile(reader->Open(bytes, use_threads), file.name));
   return reader;

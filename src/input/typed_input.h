@@ -8,8 +8,7 @@ namespace parka {
 
 /// The batches of a Parquet, Avro or Arrow file, in the file's own types. `use_threads` decodes
 /// Parquet columns in parallel.
-Result<std::shared_ptr<arrow::RecordBatchReader>> ReadTypedFile(const InputFile& file,
-                                                                bool use_threads,
-                                                                const InputOptions& options = {});
+Result<RowStream> ReadTypedFile(const InputFile& file, bool use_threads,
+                                const InputOptions& options);
 
 }  // namespace parka

@@ -144,10 +144,64 @@ def test_a_delete_spares_the_row_that_another_source_wrote(parka, kind):
 def test_a_row_moves_although_the_keys_differ(parka, kind):
     write(parka, [(1, 1, "a", 10), (2, 1, "a", 20)], "--key", "id")
     parka(*COPY, "--key", "v", "--partition-by", "p", "--type", kind)
-    write(parka, [(1, 2, "b", 10), (2, 2, "a", 21)])
+    write(parka, [(1, 2, "b", 10)])
     parka(*COPY)
-    assert sorted((row["v"], row["p"]) for row in parka.rows("t")) == [
-        (10, "b"),
-        (20, "a"),
-        (21, "a"),
-    ]
+    assert sorted((row["v"], row["p"]) for row in parka.rows("t")) == [(10, "b"), (20, "a")]
+
+
+@pytest.mark.parametrize(
+    ("key", "answer", "left"),
+    [("v", "keep", [10, 20, 21]), ("v", "delete", [10, 21]), ("id,ts", None, [10, 20, 21])],
+)
+def test_an_update_that_changes_the_tables_key(parka, key, answer, left):
+    write(parka, [(1, 1, "a", 10), (2, 1, "a", 20), (3, 1, "a", 30)], "--key", "id")
+    parka(*COPY, "--key", key)
+    write(parka, [(2, 2, "a", 21)])
+    write(parka, [(3, 1, "a", 30)], how="delete")
+    if answer:
+        assert "parka.source.old.versions" in parka(*COPY, code=1)
+        parka(*COPY, f"-cparka.source.old.versions={answer}")
+    parka(*COPY)
+    assert sorted(row["v"] for row in parka.rows("t")) == left
+
+
+@pytest.mark.parametrize("kind", ["cow", "mor"])
+@pytest.mark.parametrize(
+    "shape",
+    [(), ("--partition-by", "p", "-choodie.index.type=GLOBAL_SIMPLE"), SHORT_HISTORY],
+    ids=["flat", "global", "cleaned"],
+)
+def test_a_row_moves_although_deletes_are_left_out(parka, kind, shape):
+    write(parka, [(1, 1, "a", 1), (2, 1, "a", 1)], "--key", "id", *shape)
+    parka(
+        *COPY, "--key", "id", "--partition-by", "p", "--type", kind, "-cparka.source.deletes=skip"
+    )
+    write(parka, [(2, 1, "a", 1)], how="delete")
+    for ts in range(2, 8):
+        write(parka, [(1, ts, "b", 1)])
+    if shape == SHORT_HISTORY:
+        assert "parka.source.key.scope" in parka(*COPY, code=1)
+        parka(*COPY, "-cparka.source.key.scope=table")
+    parka(*COPY)
+    assert sorted((row["id"], row["p"]) for row in parka.rows("t")) == [(1, "b"), (2, "a")]
+
+
+def test_a_skipped_delete_beside_an_update_is_no_move(parka):
+    write(parka, [(1, 1, "a", 1), (1, 1, "b", 1)], "--key", "id", "--partition-by", "p")
+    parka(*COPY, "-cparka.source.deletes=skip")
+    write(parka, [(1, 1, "a", 1)], how="delete")
+    write(parka, [(1, 2, "b", 2)])
+    parka(*COPY)
+    assert sorted((row["p"], row["v"]) for row in parka.rows("t")) == [("a", 1), ("b", 2)]
+
+
+def test_the_keys_of_two_sources_are_compared_in_shards(parka):
+    def rows(numbers, table):
+        return [(f"{n:01000}x", 1, "ab"[n % 2], table) for n in numbers]
+
+    for table, numbers in (("eu", range(6000)), ("us", range(0, 6000, 3))):
+        write(parka, rows(numbers, table), "--key", "id", "--partition-by", "p", table=table)
+        parka("ingest", "t", "--source", table)
+    write(parka, rows(range(1, 6000), "eu"), how="delete", table="eu")
+    parka("ingest", "t", "--source", "eu", "--memory", "16M")
+    assert [row["v"] for row in parka.rows("t", "--columns", "v")] == ["us"] * 2000

@@ -145,6 +145,27 @@ def test_a_file_that_grows_gives_only_its_new_rows(parka, inbox, name, pieces):
     assert ids(parka) == [1, 2, 3, 4]
 
 
+@pytest.mark.parametrize(
+    ("words", "answer", "left"),
+    [
+        (("--sql", "SELECT id, n FROM <SRC> WHERE 'group' <> ''"), None, {2: 3, 3: 1}),
+        (("--sql", "SELECT id, sum(n) AS n FROM <SRC> GROUP BY id"), "whole", {1: 1, 2: 4, 3: 1}),
+        (("--sql", "SELECT id, max(n) OVER (ORDER BY id) AS n FROM <SRC>"), "tail", {2: 3, 3: 3}),
+        (("--op", "insert_overwrite_table"), "tail", {2: 3, 3: 1}),
+    ],
+)
+def test_a_grown_file_undoes_no_delete_unasked(parka, inbox, words, answer, left):
+    inbox("a.csv", "id,n\n1,1\n2,1\n")
+    parka(*INGEST, "--key", "id", *words)
+    parka("delete", "t", parka.file("gone.csv", "id\n1\n"))
+    inbox("a.csv", "id,n\n1,1\n2,1\n2,3\n3,1\n")
+    if answer:
+        assert "parka.source.grown.files" in parka(*INGEST, "--error-table", "bad", code=1)
+        parka(*INGEST, f"-cparka.source.grown.files={answer}")
+    parka(*INGEST)
+    assert {row["id"]: row["n"] for row in parka.rows("t")} == left
+
+
 def test_a_long_list_of_files_outlives_archival(parka, inbox):
     for n in range(400):
         inbox(f"{n}.json", [{"id": n}], T + n)
@@ -168,6 +189,34 @@ def test_versions_of_objects_on_s3(parka):
                 file.write(b'{"id": %d}' % n)
             found.append(parka.json(*command)[0]["rows"])
         assert (found, ids(parka)) == ([0, 1, 0, 1], [1, 2])
+
+
+def test_logs_grow_and_are_rotated_on_s3(parka):
+    with minio(parka.folder / "minio"):
+        store = S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"])
+        command = ("ingest", "t", "--source", f"s3://{BUCKET}/in")
+
+        def put(name, *numbers):
+            with store.open_output_stream(f"{BUCKET}/in/{name}") as file:
+                file.write(b"".join(b'{"id": %d}\n' % n for n in numbers))
+
+        for numbers in ([1], [1, 2]):
+            put("a.jsonl", *numbers)
+            parka(*command)
+        put("a1.jsonl", 1, 2, 3)
+        put("a.jsonl", 4)
+        parka(*command)
+        put("a1.jsonl.gz", 1, 2, 3)
+        store.delete_file(f"{BUCKET}/in/a1.jsonl")
+        parka(*command)
+        assert ids(parka) == [1, 2, 3, 4]
+
+        store.move(f"{BUCKET}/in/a.jsonl", f"{BUCKET}/in/b.jsonl")
+        assert "parka.source.moved.objects" in parka(*command, code=1)
+        parka(*command, "-cparka.source.moved.objects=skip")
+        store.move(f"{BUCKET}/in/b.jsonl", f"{BUCKET}/in/c.jsonl")
+        parka(*command, "-cparka.source.moved.objects=read")
+        assert ids(parka) == [1, 2, 3, 4, 4]
 
 
 @pytest.fixture

@@ -71,3 +71,24 @@ def test_indexes_follow_a_file_whose_keys_do_not_fit_in_memory(parka):
     parka("upsert", "t", rows(np.arange(4000, 5100), 1), "--memory", "1M")
     parka("delete", "t", rows(np.arange(100), 0), "--memory", "1M")
     assert "No faults in 5,000 rows" in parka("verify", "t")
+
+
+@pytest.mark.parametrize("name", ["rows.csv.gz", "rows.jsonl.zst", "rows.arrows.gz", "rows.arrow"])
+def test_a_small_file_that_inflates_is_refused(parka, name):
+    path, piece = str(parka.folder / name), b"x" * (20 << 20)
+    with pa.output_stream(path) as file:
+        if "arrow" in name:
+            rows = pa.table({"text": [piece] * 12})
+            if name.endswith(".gz"):
+                writer = pa.ipc.new_stream(file, rows.schema)
+            else:
+                packed = pa.ipc.IpcWriteOptions(compression="zstd")
+                writer = pa.ipc.new_file(file, rows.schema, options=packed)
+            with writer:
+                writer.write(rows)
+        else:
+            file.write(b"text\n" if "csv" in name else b'{"text": "')
+            file.writelines([piece] * 2)
+    told = parka("insert", "t", name, "--memory", "32M", code=1)
+    assert name in told
+    assert ("inflates beyond --memory" if "arrow" in name else "limit of 16 MiB") in told

@@ -377,6 +377,36 @@ def test_sql_respells_no_cell_for_a_string_column(parka, put, inbox, cell):
     assert [row["v"] for row in parka.rows("t")] == ["text", cell, "2024-01-31", None, cell]
 
 
+@pytest.mark.parametrize(
+    ("value", "stored"),
+    [
+        ("v", None),
+        ("coalesce(v, 0)", None),
+        ("upper(trim(v))", None),
+        ("concat('v', v)", None),
+        ("CASE WHEN id > 0 THEN v END", None),
+        ("max(v) OVER ()", None),
+        ("array(v)[0]", None),
+        ("(SELECT min(v) FROM {0})", None),
+        ("0 AS v FROM {0} UNION ALL SELECT id + 1, v", None),
+        ("CAST(v AS STRING)", "1.1"),
+        ("if(v > 1, 'large', 'small')", "large"),
+        ("format_number(v, 3)", "1.100"),
+    ],
+)
+@pytest.mark.parametrize("way", ["sql", "ingest"])
+def test_no_expression_respells_a_cell(parka, put, inbox, way, value, stored):
+    put("id,v\n1,text\n")
+    inbox("a.csv", "id,v\n2,1.10\n")
+    query = f"SELECT id, {value} AS v FROM {{0}}"
+    if way == "sql":
+        told = sql(parka, "INSERT INTO t " + query.format("csv.`in/a.csv`"), code=int(not stored))
+    else:
+        told = parka(*INGEST, "--sql", query.format("<SRC>"), code=int(not stored))
+    assert stored or "CAST it to STRING" in told
+    assert [row["v"] for row in parka.rows("t")] == ["text", stored][: 1 + bool(stored)]
+
+
 def test_nulls_get_no_type_from_a_transformer(parka, inbox, kind):
     feed = (*INGEST, "--key", "id", "--type", kind, "--sql", "select * from <SRC>")
     inbox("a.json", [{"id": 1, "a": None, "b": None, "c": [], "d": {"e": None}}])
@@ -422,3 +452,37 @@ def test_months_and_versions_order_no_new_table(parka, values, code):
     (parka.folder / "a.parquet").write_bytes(parquet({"id": [1] * len(values), "at": values}))
     told = parka("upsert", "t", "a.parquet", "--key", "id", "--order-by", "at", code=code)
     assert ("column at orders rows" in told) == (code == 1) != (parka.folder / "t").exists()
+
+
+@pytest.mark.parametrize(
+    ("stored", "later", "code"),
+    [
+        ("batch9", "batch10", 1),
+        ("s9e10", "s10e1", 1),
+        ("0999", "10000", 1),
+        ("2024-01-31 10:00:00", "2024-01-31T09:00:00", 1),
+        ("2024-01-31T10:00:00Z", "2024-01-31T10:00:00.5Z", 1),
+        ("2024-01-31", "31/01/2025", 1),
+        ("099", "100", 0),
+        ("batch8", "batch9", 0),
+        ("2024-01-31 10:00:00", "2024-01-31 10:00:00.5", 0),
+    ],
+)
+def test_later_text_must_sort_beside_the_stored(parka, kind, stored, later, code):
+    def upsert(value, *words, code=0):
+        (parka.folder / "a.parquet").write_bytes(parquet({"id": [1], "at": [value]}))
+        return parka("upsert", "t", "a.parquet", *words, code=code)
+
+    upsert(stored, "--key", "id", "--order-by", "at", "--type", kind)
+    assert ("column at orders rows" in upsert(later, code=code)) == bool(code)
+    assert parka.rows("t")[0]["at"] == (stored if code else later)
+    upsert(later, "-cparka.types.declared=true")
+    assert parka.rows("t")[0]["at"] == max(stored, later)
+
+
+def test_the_files_of_one_write_must_sort_together(parka):
+    for name, value in (("a", "batch9"), ("b", "batch10")):
+        (parka.folder / f"{name}.parquet").write_bytes(parquet({"id": [1], "at": [value]}))
+    told = parka("upsert", "t", "a.parquet", "b.parquet", "--key", "id", "--order-by", "at", code=1)
+    assert "batch9" in told
+    assert "batch10" in told

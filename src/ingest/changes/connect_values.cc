@@ -206,12 +206,10 @@ Status AppendConnectSpan(const ConnectType& type, const TextValue& value,
 
 template <typename Builder>
 Status AppendConnectNumber(const TextValue& value, arrow::ArrayBuilder& builder) {
-  typename Builder::value_type number{};
-  const char* end = value.text.data() + value.text.size();
   // NaN and the infinities come as text.
-  const auto [stop, error] = std::from_chars(value.text.data(), end, number);
-  if (stop != end || error != std::errc()) return NotA(value, "a number of the schema's type");
-  return static_cast<Builder&>(builder).Append(number);
+  const auto number = ParseAs<typename Builder::value_type>(value.text);
+  if (!number) return NotA(value, "a number of the schema's type");
+  return static_cast<Builder&>(builder).Append(*number);
 }
 
 bool StandsForUnsentArray(const TextValue& array) {

@@ -1,28 +1,23 @@
-#include "ingest/changes/database_deletes.h"
+// A database's deletes are rows with a marker, which a transformer or the table could lose.
 
+#include "ingest/stages.h"
 #include "locate/sharded_rows.h"
 
 namespace parka {
 namespace {
 
-Result<std::shared_ptr<arrow::BooleanArray>> DeletesAmong(const arrow::RecordBatch& rows,
-                                                          int marker) {
+Result<ArrayPtr> DeletesAmong(const arrow::RecordBatch& rows, int marker) {
   const auto operations = std::dynamic_pointer_cast<arrow::StringArray>(rows.column(marker));
   arrow::BooleanBuilder deletes;
   for (int64_t row = 0; row < rows.num_rows(); ++row)
     PARKA_TRY(deletes.Append(operations && EqualsIgnoreCase(operations->GetView(row), "d")));
-  std::shared_ptr<arrow::BooleanArray> marks;
-  PARKA_TRY(deletes.Finish(&marks));
-  return marks;
+  return deletes.Finish();
 }
 
 Result<RowStream> WithDeletesPurged(const RowStream& rows, int marker) {
-  const FieldPtr mark = arrow::field(kPurgeColumn, arrow::boolean());
-  PARKA_ASSIGN(const SchemaPtr schema,
-               rows->schema()->AddField(rows->schema()->num_fields(), mark));
-  return MapRows(rows, schema, [=](const BatchPtr& batch) -> Result<BatchPtr> {
+  return Reshape(rows, [=](const BatchPtr& batch) -> Result<BatchPtr> {
     PARKA_ASSIGN(const ArrayPtr marks, DeletesAmong(*batch, marker));
-    return batch->AddColumn(batch->num_columns(), mark, marks);
+    return batch->AddColumn(batch->num_columns(), kPurgeColumn, marks);
   });
 }
 
@@ -36,7 +31,7 @@ std::pair<Stage, Stage> DatabaseDeleteStages(const std::string& marker) {
     const int column = FindColumn(*rows->schema(), marker);
     return MapRows(rows, rows->schema(), [=](const BatchPtr& batch) -> Result<BatchPtr> {
       PARKA_ASSIGN(const auto marks, DeletesAmong(*batch, column));
-      *has_deletes |= marks->true_count() > 0;
+      *has_deletes |= static_cast<const arrow::BooleanArray&>(*marks).true_count() > 0;
       return batch;
     });
   };

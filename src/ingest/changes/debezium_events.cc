@@ -17,10 +17,6 @@ namespace {
 constexpr int64_t kEventRunBytes = 1 << 20;
 constexpr size_t kEventRunRecords = 4096;
 
-std::string OriginOfEvent(const JsonChunk& events, size_t record) {
-  return fmt::format("{}, {} {}", events.name, events.unit, events.numbers[record]);
-}
-
 bool IsAbsent(const TextValue* value) {
   return value == nullptr || value->kind == TextValue::Kind::kNull;
 }
@@ -32,9 +28,7 @@ bool ChangesNoRow(const TextValue& event) {
   return has("ddl") || (has("status") && has("event_count")) || (has("ts_ms") && event.inside == 1);
 }
 
-Result<int64_t> LinesWithin(InputFile file, int64_t bytes) {
-  if (bytes == 0) return 0;
-  file.size = bytes;
+Result<int64_t> LinesOf(const InputFile& file) {
   PARKA_ASSIGN(const auto stream, file.OpenStream());
   for (int64_t lines = 0;;) {
     PARKA_ASSIGN(const BufferPtr block, stream->Read(1 << 20));
@@ -43,30 +37,14 @@ Result<int64_t> LinesWithin(InputFile file, int64_t bytes) {
   }
 }
 
-Result<std::unique_ptr<arrow::ArrayBuilder>> EventBuilder(const ConnectType& type) {
-  return arrow::MakeBuilder(type.type);
-}
-
 }  // namespace
 
-Result<DebeziumSettings> DebeziumSettings::Read(const Properties& properties) {
-  PARKA_ASSIGN(const auto infinity, properties.OneOf("parka.debezium.infinity", "refuse, nearest"));
-  PARKA_ASSIGN(const auto times, properties.OneOf("parka.debezium.times", "text, time"));
-  return DebeziumSettings{infinity == "nearest", times == "text"};
-}
-
-Result<std::shared_ptr<DebeziumEvents>> DebeziumEvents::Make(
-    const DebeziumSettings& settings, const std::shared_ptr<SchemaProvider>& schemas,
-    Round& round) {
-  auto events = std::make_shared<DebeziumEvents>(settings, round);
-  events->texts_ =
-      std::make_shared<RowBuffer>(round.runtime, arrow::schema({{"text", arrow::binary()}}));
-  if (!schemas) return events;
-  PARKA_TRY(schemas->Describe(events->options_));
-  const AvroSchemaPtr& stated = schemas->as_written();
-  if (!HasConnectNames(*stated)) return events;
-  PARKA_ASSIGN(events->stated_, events->KindOf("", false, [&] { return ConnectType::Of(stated); }));
-  return events;
+Status DebeziumEvents::Describe(SchemaProvider* schemas) {
+  if (schemas == nullptr) return Status::OK();
+  PARKA_TRY(schemas->Describe(options_));
+  const AvroSchemaPtr& stated = schemas->as_written;
+  if (!HasConnectNames(*stated)) return Status::OK();
+  return KindOf("", false, [&] { return ConnectType::Of(stated); }).Value(&stated_);
 }
 
 Result<DebeziumEvents::Kind*> DebeziumEvents::KindOf(
@@ -76,21 +54,14 @@ Result<DebeziumEvents::Kind*> DebeziumEvents::KindOf(
   PARKA_ASSIGN(kind.type, parse());
   if (kind.type.raw->id() != arrow::Type::STRUCT) return Invalid("the event's schema is no struct");
   kind.type.FitEvent(round_.table_schema.get(), settings_.times_as_text);
-  PARKA_ASSIGN(kind.builder, EventBuilder(kind.type));
-  if (options_.on_bad_record) PARKA_TRY(EventBuilder(kind.type).Value(&kind.trial));
-  kind.rows = std::make_shared<RowBuffer>(round_.runtime, arrow::schema(kind.type.type->fields()));
+  if (options_.on_bad_record) PARKA_TRY(arrow::MakeBuilder(kind.type.type).Value(&kind.trial));
+  kind.rows = round_.NewBuffer(arrow::schema(kind.type.type->fields()));
   return &kinds_.emplace(schema, std::move(kind)).first->second;
 }
 
 Status DebeziumEvents::Seal() {
   if (std::exchange(open_bytes_, 0) == 0) return Status::OK();
-  Kind* kind = runs_.back().kind;
-  PARKA_ASSIGN(const ArrayPtr values, kind ? kind->builder->Finish() : open_texts_.Finish());
-  RowBuffer& buffer = kind ? *kind->rows : *texts_;
-  return buffer.Add(
-      arrow::RecordBatch::Make(buffer.schema(), values->length(),
-                               kind ? static_cast<const arrow::StructArray&>(*values).fields()
-                                    : arrow::ArrayVector{values}));
+  return (runs_.back().kind ? runs_.back().kind->rows : texts_)->Seal();
 }
 
 Status DebeziumEvents::Append(const JsonChunk& events, size_t record, std::string_view text,
@@ -110,7 +81,7 @@ Status DebeziumEvents::Append(const JsonChunk& events, size_t record, std::strin
   if (kind != nullptr && kind->trial) {
     const Status tried = AppendConnectValue(kind->type, event, kind->spelling, *kind->trial);
     if (!tried.ok() || kind->trial->length() > 100)
-      PARKA_TRY(EventBuilder(kind->type).Value(&kind->trial));
+      PARKA_TRY(arrow::MakeBuilder(kind->type.type).Value(&kind->trial));
     PARKA_TRY(tried);
   }
   if (open_bytes_ == 0 || open_bytes_ > kEventRunBytes || runs_.back().kind != kind ||
@@ -121,24 +92,28 @@ Status DebeziumEvents::Append(const JsonChunk& events, size_t record, std::strin
   }
   runs_.back().origins.numbers.push_back(events.numbers[record]);
   open_bytes_ += std::ssize(event->text);
-  if (kind != nullptr) return AppendConnectValue(kind->type, event, kind->spelling, *kind->builder);
+  if (kind != nullptr)
+    return AppendConnectValue(kind->type, event, kind->spelling, kind->rows->open_rows());
   // Types that were stated or recorded for the wrapper go on holding.
   const SchemaPtr& known = options_.table_schema;
   const bool wraps = known && known->GetFieldByName("payload") && !known->GetFieldByName("op");
-  return open_texts_.Append(wraps ? fmt::format(R"({{"payload":{}}})", event->text) : event->text);
+  return AppendRecord(texts_->open_rows(),
+                      wraps ? fmt::format(R"({{"payload":{}}})", event->text) : event->text);
 }
 
 Status DebeziumEvents::Add(const JsonChunk& events, size_t record, std::string_view text,
                            Kind* kind) {
   const Status status = Append(events, record, text, kind);
   if (status.ok()) return status;
-  const std::string origin = OriginOfEvent(events, record);
+  const std::string origin = events.Where(record);
   return options_.Reject(origin, text, status.WithMessage(origin, ", ", status.message()));
 }
 
-Status DebeziumEvents::AddJson(const JsonChunk& events) {
-  for (size_t record = 0; record < events.records.size(); ++record)
-    PARKA_TRY(Add(events, record, events.records[record], stated_));
+Status DebeziumEvents::AddJson(const JsonChunk& events, int64_t after) {
+  for (size_t record = 0; record < events.records.size(); ++record) {
+    if (events.numbers[record] > after)
+      PARKA_TRY(Add(events, record, events.records[record], stated_));
+  }
   return round_.runtime->CheckStop();
 }
 
@@ -156,7 +131,7 @@ Status DebeziumEvents::AddAvro(const AvroSchemaPtr& writer, const JsonChunk& eve
   if (const auto all = decoder->Decode(events.records); all.ok()) return add(*all, 0);
   for (size_t record = 0; record < events.records.size(); ++record) {
     const Result<BatchPtr> one = decoder->Decode(std::span(events.records).subspan(record, 1));
-    const std::string origin = OriginOfEvent(events, record);
+    const std::string origin = events.Where(record);
     PARKA_TRY(
         one.ok() ? add(*one, record)
                  : options_.Reject(origin, events.records[record], Annotate(one.status(), origin)));
@@ -164,14 +139,14 @@ Status DebeziumEvents::AddAvro(const AvroSchemaPtr& writer, const JsonChunk& eve
   return Status::OK();
 }
 
-Status DebeziumEvents::AddAvroFile(const InputFile& file, bool& is_taken) {
+Result<bool> DebeziumEvents::AddAvroFile(const InputFile& file) {
   PARKA_ASSIGN(auto bytes, file.OpenStream());
   PARKA_ASSIGN(AvroBlockReader blocks, AvroBlockReader::Open(std::move(bytes)));
   PARKA_ASSIGN(const AvroPlan plan, AvroPlan::Compile(blocks.schema()));
-  is_taken = HasConnectNames(*blocks.schema()) && !plan[0].takes_no_bytes;
-  for (int64_t number = 0; is_taken;) {
+  if (!HasConnectNames(*blocks.schema()) || plan[0].takes_no_bytes) return false;
+  for (int64_t number = 0;;) {
     PARKA_ASSIGN(const auto block, blocks.Next());
-    if (!block) break;
+    if (!block) return true;
     JsonChunk events{file.name};
     std::string_view rest = block->bytes;
     for (int64_t record = 0; record < block->record_count; ++record) {
@@ -184,36 +159,22 @@ Status DebeziumEvents::AddAvroFile(const InputFile& file, bool& is_taken) {
     }
     PARKA_TRY(AddAvro(blocks.schema(), events));
   }
-  return Status::OK();
-}
-
-Status DebeziumEvents::AddLines(TextStream& text, int64_t read_lines) {
-  while (true) {
-    PARKA_ASSIGN(const std::vector<JsonChunk> chunks, ReadJsonLines(text, 1));
-    if (chunks.empty()) return Status::OK();
-    for (const JsonChunk& chunk : chunks) {
-      for (size_t line = 0; line < chunk.records.size(); ++line) {
-        if (chunk.numbers[line] > read_lines)
-          PARKA_TRY(Add(chunk, line, chunk.records[line], stated_));
-      }
-    }
-    PARKA_TRY(round_.runtime->CheckStop());
-  }
 }
 
 Result<bool> DebeziumEvents::AddFile(const InputFile& file, const std::string& encoding,
-                                     int64_t read_bytes) {
-  bool is_taken = file.is_text();
-  if (file.format == InputFormat::kAvro) PARKA_TRY(InFile(AddAvroFile(file, is_taken), file.name));
-  if (!file.is_text()) return is_taken;
-  PARKA_ASSIGN(auto bytes, file.OpenStream());
-  PARKA_ASSIGN(auto text, TextStream::Open(std::move(bytes), file.name, encoding));
+                                     const std::optional<InputFile>& earlier) {
+  if (file.format == InputFormat::kAvro) return InFile(AddAvroFile(file), file.name);
+  if (!file.is_text()) return false;
+  PARKA_ASSIGN(auto text, file.OpenText(encoding));
   const std::string_view start = Trim(text->window());
   const bool is_whole_line = !start.starts_with('[') && text->window().find('\n') > 1 << 12;
   if (start.starts_with("null") || is_whole_line || LooksLikeJsonLines(start)) {
-    PARKA_ASSIGN(const int64_t read_lines, LinesWithin(file, read_bytes));
-    PARKA_TRY(AddLines(*text, read_lines));
-    return true;
+    PARKA_ASSIGN(const int64_t read_lines, earlier ? LinesOf(*earlier) : 0);
+    while (true) {
+      PARKA_ASSIGN(const std::vector<JsonChunk> chunks, ReadJsonLines(*text, 1));
+      if (chunks.empty()) return true;
+      for (const JsonChunk& chunk : chunks) PARKA_TRY(AddJson(chunk, read_lines));
+    }
   }
   for (const auto reader = ReadJsonRows(std::move(text));;) {
     PARKA_ASSIGN(const TextRow* row, reader->Next());
@@ -243,14 +204,12 @@ Status DebeziumEvents::InferTypes(Kind& inferred) {
   }));
   TextSurvey(root, 0).Finish();
   PARKA_TRY(SettleTypes(root, options_));
-  inferred.rows =
-      std::make_shared<RowBuffer>(round_.runtime, arrow::schema(root.field->type()->fields()));
+  inferred.rows = round_.NewBuffer(arrow::schema(root.field->type()->fields()));
   return visit([&](JsonChunk& chunk, Run& run) {
     PARKA_ASSIGN(const auto batches, ConvertJson({&chunk, 1}, root, 0, options_, executor));
     run.kind = &inferred;
-    run.origins.numbers.clear();
-    for (const int32_t record : batches[0].records)
-      run.origins.numbers.push_back(chunk.numbers[record]);
+    const auto numbers = chunk.NumbersOf(batches[0].records);
+    run.origins.numbers.assign(numbers.begin(), numbers.end());
     return inferred.rows->Add(batches[0].rows);
   });
 }
@@ -269,26 +228,22 @@ Result<DescribedRows> DebeziumEvents::Finish(Fetched& fetched) {
   for (const Run& run : runs_) {
     if (streams.contains(run.kind)) continue;
     streams[run.kind] = run.kind->rows->Read(true);
-    schemas.push_back({OriginOfEvent(run.origins, 0), run.kind->rows->schema()});
+    schemas.push_back({run.origins.Where(0), run.kind->rows->schema()});
   }
   PARKA_ASSIGN(const SchemaPtr schema, CommonSchema(schemas, {.evolve = true}));
   for (auto& [kind, rows] : streams) {
     if (!rows->schema()->Equals(*schema)) PARKA_TRY(ProjectRows(rows, schema).Value(&rows));
   }
   std::vector<RowStream> order;
-  const auto origins = std::make_shared<std::map<int64_t, JsonChunk>>();
-  for (int64_t row = 0; Run& run : runs_) {
+  const auto places = std::make_shared<RowPlaces>();
+  for (const Run& run : runs_) {
     order.push_back(streams[run.kind]);
-    const int64_t first = std::exchange(row, row + std::ssize(run.origins.numbers));
-    origins->emplace(first, std::move(run.origins));
+    places->Add(run.origins.Label(), run.origins.numbers);
   }
   const auto next = [order, at = size_t{0}]() mutable -> Result<BatchPtr> {
     return at < order.size() ? order[at++]->Next() : BatchPtr();
   };
-  return DescribedRows{MakeRows(schema, next), [origins](int64_t row) {
-                         const auto& [first, events] = *std::prev(origins->upper_bound(row));
-                         return OriginOfEvent(events, row - first);
-                       }};
+  return DescribedRows{MakeRows(schema, next), std::bind_front(&RowPlaces::Describe, places)};
 }
 
 }  // namespace parka

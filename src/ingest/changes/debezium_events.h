@@ -12,28 +12,32 @@
 namespace parka {
 
 struct DebeziumSettings {
-  bool bounds_infinity = false;
-  bool times_as_text = false;
+  explicit DebeziumSettings(const Properties& properties)
+      : bounds_infinity(properties.OneOf("parka.debezium.infinity", "refuse, nearest") ==
+                        "nearest"),
+        times_as_text(properties.OneOf("parka.debezium.times", "text, time") == "text") {}
 
-  static Result<DebeziumSettings> Read(const Properties& properties);
+  bool bounds_infinity;
+  bool times_as_text;
 };
 
 /// Collects the events of one round. Those that change no row, such as tombstones and heartbeats,
 /// are left out.
 class DebeziumEvents {
  public:
-  /// `schemas` may be null.
-  static Result<std::shared_ptr<DebeziumEvents>> Make(
-      const DebeziumSettings& settings, const std::shared_ptr<SchemaProvider>& schemas,
-      Round& round);
   DebeziumEvents(const DebeziumSettings& settings, Round& round)
       : settings_(settings), round_(round), options_(round.input) {}
 
-  Status AddJson(const JsonChunk& events);
+  /// Before any event. `schemas` may be null.
+  Status Describe(SchemaProvider* schemas);
+
+  /// Only those with a number after `after`.
+  Status AddJson(const JsonChunk& events, int64_t after = -1);
   Status AddAvro(const AvroSchemaPtr& writer, const JsonChunk& events);
   /// False for Parquet, and for other files whose types are their own.
-  /// The whole lines within the first `read_bytes` are left out.
-  Result<bool> AddFile(const InputFile& file, const std::string& encoding, int64_t read_bytes);
+  /// The whole lines of the file as it was `earlier` are left out.
+  Result<bool> AddFile(const InputFile& file, const std::string& encoding,
+                       const std::optional<InputFile>& earlier);
 
   /// Fills in all but the position.
   Result<DescribedRows> Finish(Fetched& fetched);
@@ -43,10 +47,9 @@ class DebeziumEvents {
   struct Kind {
     ConnectType type;
     ConnectSpelling spelling;
-    std::unique_ptr<arrow::ArrayBuilder> builder;
     /// Takes each event first, where one may fail and the rest go on.
     std::unique_ptr<arrow::ArrayBuilder> trial;
-    std::shared_ptr<RowBuffer> rows;
+    RowBufferPtr rows;
   };
   /// Events in a row that share a kind and a file or partition. They are one batch.
   struct Run {
@@ -60,8 +63,7 @@ class DebeziumEvents {
   Status Add(const JsonChunk& events, size_t record, std::string_view text, Kind* kind);
   Status Append(const JsonChunk& events, size_t record, std::string_view text, Kind* kind);
   Status Seal();
-  Status AddAvroFile(const InputFile& file, bool& is_taken);
-  Status AddLines(TextStream& text, int64_t read_lines);
+  Result<bool> AddAvroFile(const InputFile& file);
   Status InferTypes(Kind& inferred);
 
   const DebeziumSettings settings_;
@@ -74,8 +76,7 @@ class DebeziumEvents {
   std::vector<Run> runs_;
   /// Of the last run, which is sealed if there are none.
   int64_t open_bytes_ = 0;
-  arrow::BinaryBuilder open_texts_;
-  std::shared_ptr<RowBuffer> texts_;
+  const RowBufferPtr texts_ = round_.NewBuffer(arrow::schema({{"text", arrow::binary()}}));
 };
 
 }  // namespace parka

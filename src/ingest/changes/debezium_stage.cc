@@ -1,9 +1,6 @@
-#include "ingest/changes/debezium_stage.h"
-
 #include "base/gather.h"
-#include "ingest/changes/database_deletes.h"
 #include "ingest/changes/missing_values.h"
-#include "ingest/named_columns.h"
+#include "ingest/stages.h"
 #include "input/common_schema.h"
 #include "types/projection.h"
 
@@ -74,8 +71,8 @@ class LogPlaces {
 
 class DebeziumFlattener {
  public:
-  DebeziumFlattener(DebeziumDatabase database, Round& round)
-      : is_postgres_(database == DebeziumDatabase::kPostgres), round_(round) {}
+  DebeziumFlattener(bool is_mysql, Round& round)
+      : is_postgres_(!is_mysql), round_(round), sieve_(round) {}
 
   Result<RowStream> Run(arrow::RecordBatchReader& events) {
     for (const auto& [key, value] : round_.state) {
@@ -84,11 +81,10 @@ class DebeziumFlattener {
       truncations_[key.substr(kTruncatedState.size())].place = {ParseInt(place[0]).value_or(0),
                                                                 ParseInt(place[1]).value_or(0)};
     }
-    origins_ = RowOrigins::Track(round_);
-    std::shared_ptr<RowBuffer> rows;
+    RowBufferPtr rows;
     PARKA_TRY(VisitRows(events, [&](const BatchPtr& batch) {
       PARKA_ASSIGN(const BatchPtr flat, Flatten(batch));
-      if (!rows) rows = std::make_shared<RowBuffer>(round_.runtime, flat->schema());
+      if (!rows) rows = round_.NewBuffer(flat->schema());
       return rows->Add(flat);
     }));
     if (truncations_.empty()) return rows->Read(true);
@@ -198,8 +194,8 @@ class DebeziumFlattener {
       } else if (op == "t") {
         PARKA_TRY(NoteTruncation(places.ShardOf(row), places.At(row), given_ + std::ssize(picks)));
       } else if (op != "m") {
-        PARKA_TRY(round_.Reject(*events.Slice(row, 1), origins_->describe_input()(seen_ + row),
-                                fmt::format("column op: {:?} is none of Debezium's", op)));
+        PARKA_TRY(
+            sieve_.Reject(events, row, fmt::format("column op: {:?} is none of Debezium's", op)));
       }
     }
     return picks;
@@ -231,10 +227,9 @@ class DebeziumFlattener {
     std::vector<int32_t> rows;
     rows.reserve(picks.size());
     for (const RowRef pick : picks) rows.push_back(static_cast<int32_t>(pick.row));
-    origins_->Add(std::exchange(seen_, seen_ + events->num_rows()), rows);
     given_ += std::ssize(rows);
 
-    PARKA_ASSIGN(change, TakeRows(*change, rows));
+    PARKA_ASSIGN(change, sieve_.Keep(change, rows));
     NamedColumns out{change->schema()->fields(), change->columns()};
     PARKA_ASSIGN(out.columns[0], MakeTexts(change->num_rows(), [&](int64_t row, std::string& text) {
                    text = picks[row].source == 1 ? "d" : StringsOf(*change, 0).GetView(row);
@@ -268,44 +263,37 @@ class DebeziumFlattener {
       if (round_.table_schema && round_.table_schema->GetFieldByName(name))
         removal.columns.emplace_back(name);
     }
-    removal.picks = [shard, place](const arrow::RecordBatch& rows, std::vector<bool>& goes) {
-      const LogPlaces places(rows);
-      for (int64_t row = 0; row < rows.num_rows(); ++row) {
+    removal.picks = [shard, place](const arrow::RecordBatch& rows) {
+      return [=, places = LogPlaces(rows)](int64_t row) {
         const std::string own = places.ShardOf(row);
-        goes[row] =
-            (own == shard || own.empty() || shard.empty()) && (!place || places.At(row) <= place);
-      }
-      return Status::OK();
+        return (own == shard || own.empty() || shard.empty()) &&
+               (!place || places.At(row) <= place);
+      };
     };
     round_.removals.push_back(std::move(removal));
     round_.removals_outrank = true;
   }
 
   RowStream WithoutTruncated(const RowStream& rows) const {
-    const auto origins = RowOrigins::Track(round_);
-    return MapRows(
-        rows, rows->schema(),
-        [origins, truncations = truncations_, seen = int64_t{0}](const BatchPtr& batch) mutable {
-          const LogPlaces places(*batch);
-          std::vector<int32_t> kept;
-          for (int32_t row = 0; row < batch->num_rows(); ++row) {
-            auto found = truncations.find(places.ShardOf(row));
-            if (found == truncations.end()) found = truncations.find("");
-            const Truncation truncation = found == truncations.end() ? Truncation() : found->second;
-            const std::optional<LogPlace> place = places.At(row);
-            const bool by_place = place && truncation.place && place != truncation.place;
-            if (by_place ? place > truncation.place : seen + row >= truncation.rows_before)
-              kept.push_back(row);
-          }
-          origins->Add(std::exchange(seen, seen + batch->num_rows()), kept);
-          return TakeRows(*batch, kept);
-        });
+    auto keep = [sieve = RowSieve(round_),
+                 truncations = truncations_](const BatchPtr& batch) mutable {
+      const LogPlaces places(*batch);
+      const auto survives = [&](int64_t row) {
+        auto found = truncations.find(places.ShardOf(row));
+        if (found == truncations.end()) found = truncations.find("");
+        const Truncation truncation = found == truncations.end() ? Truncation() : found->second;
+        const std::optional<LogPlace> place = places.At(row);
+        const bool by_place = place && truncation.place && place != truncation.place;
+        return by_place ? place > truncation.place : sieve.seen() + row >= truncation.rows_before;
+      };
+      return sieve.Keep(batch, PositionsWhere(batch->num_rows(), survives));
+    };
+    return MapRows(rows, rows->schema(), keep);
   }
 
   const bool is_postgres_;
   Round& round_;
-  std::shared_ptr<RowOrigins> origins_;
-  int64_t seen_ = 0;
+  RowSieve sieve_;
   int64_t given_ = 0;
   /// The latest of each server.
   std::map<std::string, Truncation> truncations_;
@@ -313,10 +301,9 @@ class DebeziumFlattener {
 
 }  // namespace
 
-Stage DebeziumStage(DebeziumDatabase database) {
-  return [database](RowStream rows, Round& round) {
-    return DebeziumFlattener(database, round).Run(*rows);
-  };
+Stage DebeziumStage(bool is_mysql) {
+  return
+      [=](RowStream rows, Round& round) { return DebeziumFlattener(is_mysql, round).Run(*rows); };
 }
 
 }  // namespace parka

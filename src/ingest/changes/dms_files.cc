@@ -1,8 +1,7 @@
 #include "ingest/changes/dms_files.h"
 
-#include "base/text.h"
-#include "input/text_row.h"
-#include "input/text_stream.h"
+#include "input/csv_rows.h"
+#include "input/csv_tokenizer.h"
 
 namespace parka {
 
@@ -21,30 +20,17 @@ bool IsDmsFileBefore(const ListedFile& a, const ListedFile& b) {
 
 Result<std::vector<std::string>> DmsColumnsOf(const InputFile& file, const InputOptions& options,
                                               std::vector<std::string> stated) {
-  PARKA_ASSIGN(const auto bytes, file.OpenStream());
-  PARKA_ASSIGN(const auto text, TextStream::Open(bytes, file.name, options.encoding));
-  const char delimiter = options.delimiter.size() == 1 ? options.delimiter[0]
-                         : options.delimiter.empty()   ? ','
-                                                       : '\t';
-  std::vector<std::string> cells(1);
-  bool is_quoted = false;
-  for (size_t at = 0; at <= kMaxRowBytes; ++at) {
-    while (at == text->window().size() && !text->at_end()) PARKA_TRY(text->Extend());
-    const char c = at < text->window().size() ? text->window()[at] : '\n';
-    if (at == text->window().size() || (!is_quoted && (c == '\n' || c == '\r'))) break;
-    if (c == '"') {
-      is_quoted = !is_quoted;
-    } else if (c == delimiter && !is_quoted) {
-      cells.emplace_back();
-    } else {
-      cells.back() += c;
-    }
+  PARKA_ASSIGN(const auto text, file.OpenText(options.encoding));
+  PARKA_ASSIGN(const char delimiter, ParseDelimiter(options.delimiter));
+  CsvTokenizer tokenizer(delimiter == 0 ? ',' : delimiter);
+  while (tokenizer.Read(text->window(), text->at_end()) == CsvTokenizer::Outcome::kNeedsMore &&
+         text->window().size() <= kMaxRowBytes) {
+    PARKA_TRY(text->Extend());
   }
+  std::vector<std::string> cells;
+  for (const CsvCell& cell : tokenizer.cells()) cells.emplace_back(cell.text);
   std::erase_if(stated, [](const auto& name) { return EqualsIgnoreCase(name, "Op"); });
-  const auto is_cell = [&](const std::string& name) {
-    return std::ranges::any_of(cells,
-                               [&](const auto& cell) { return EqualsIgnoreCase(cell, name); });
-  };
+  const auto is_cell = [&](const std::string& name) { return IsAmong(name, cells); };
   if (std::ranges::all_of(stated, is_cell)) return std::vector<std::string>();
   const bool starts_as_op = cells[0] == "I" || cells[0] == "U" || cells[0] == "D";
   // Only a full load can be without it, so a change that lacks a column is not taken for one.

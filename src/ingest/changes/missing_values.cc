@@ -29,12 +29,9 @@ class ChangeRows {
     }
     for (int column = 0; column < rows_->num_columns(); ++column) {
       const ArrayPtr& values = rows_->column(column);
-      const auto is_own = [&](const auto& name) {
-        return EqualsIgnoreCase(name, rows_->column_name(column));
-      };
       Column& known = columns_.emplace_back();
-      known.orders =
-          std::ranges::any_of(round.ordering, is_own) && values->type_id() != arrow::Type::NA;
+      known.orders = IsAmong(rows_->column_name(column), round.ordering) &&
+                     values->type_id() != arrow::Type::NA;
       if (!settings.is_postgres) continue;
       known.is_unsent = UnsentTest(values);
       if (values->type_id() != arrow::Type::LIST || round.has_old_images ||
@@ -100,13 +97,12 @@ class GapFiller {
     PARKA_TRY(Visit([&](const BatchPtr& batch, const ChangeRows& changes, int64_t first) {
       return Collect(*batch, changes, first);
     }));
-    const auto filled = std::make_shared<RowBuffer>(round_.runtime, rows_->schema());
-    origins_ = RowOrigins::Track(round_);
-    PARKA_TRY(Visit([&](const BatchPtr& batch, const ChangeRows& changes, int64_t first) {
-      PARKA_ASSIGN(const BatchPtr whole, Fill(batch, changes, first));
-      return filled->Add(whole);
+    const auto filled = round_.NewBuffer(rows_->schema());
+    RowSieve sieve(round_);
+    PARKA_TRY(Visit([&](const BatchPtr& batch, const ChangeRows& changes, int64_t) {
+      return filled->Add(Fill(batch, changes, sieve));
     }));
-    return filled->rows() > 0 ? filled->Read(true) : nullptr;
+    return filled->Drain();
   }
 
  private:
@@ -214,11 +210,7 @@ class GapFiller {
     PARKA_ASSIGN(const RowStream stored, round_.ReadStored(names, round_.key[0], keys));
     const auto wanted = MapRows(stored, stored->schema(), [&](const BatchPtr& batch) {
       const CellWriter key = KeyWriter(*batch, round_.key);
-      std::vector<int32_t> rows;
-      for (int32_t row = 0; row < batch->num_rows(); ++row) {
-        if (histories_.contains(TextOf(key, row))) rows.push_back(row);
-      }
-      return TakeRows(*batch, rows);
+      return RowsWhere(batch, [&](int64_t row) { return histories_.contains(TextOf(key, row)); });
     });
     PARKA_ASSIGN(const RowStream rows, ProjectRows(wanted, rows_->schema()));
     return VisitRows(*rows, [&](const BatchPtr& batch) {
@@ -260,7 +252,7 @@ class GapFiller {
 
   // What to put in a gap. Null leaves it, and `fault` then may refuse the row.
   Result<ArrayPtr> ValueFor(Gap gap, const std::string& key, size_t slot, ChangeTime time,
-                            std::string& fault) const {
+                            std::optional<std::string>& fault) const {
     const FieldPtr& field = values_schema_->field(static_cast<int>(slot));
     const Known* source = SourceFor(gap, key, columns_[slot], time);
     if (source == nullptr && gap == Gap::kOrdering) {
@@ -291,9 +283,9 @@ class GapFiller {
     return nullptr;
   }
 
-  Result<BatchPtr> Fill(const BatchPtr& batch, const ChangeRows& changes, int64_t first) const {
+  Result<BatchPtr> Fill(const BatchPtr& batch, const ChangeRows& changes, RowSieve& sieve) const {
     arrow::ArrayVector columns = batch->columns();
-    std::vector<std::string> faults(batch->num_rows());
+    std::vector<std::optional<std::string>> faults(batch->num_rows());
     for (size_t slot = 0; slot < columns_.size(); ++slot) {
       ArrayPtr& column = columns[columns_[slot]];
       arrow::ArrayVector sources = {column};
@@ -302,8 +294,9 @@ class GapFiller {
         picks.push_back({0, row});
         const Gap gap = changes.GapAt(row, columns_[slot], Follows(changes, row));
         if (gap == Gap::kNone) continue;
-        PARKA_ASSIGN(ArrayPtr value, ValueFor(gap, changes.KeyAt(row), slot,
-                                              {changes.PlaceAt(row), first + row}, faults[row]));
+        PARKA_ASSIGN(ArrayPtr value,
+                     ValueFor(gap, changes.KeyAt(row), slot,
+                              {changes.PlaceAt(row), sieve.seen() + row}, faults[row]));
         if (!value) continue;
         picks.back() = {static_cast<uint32_t>(sources.size()), 0};
         sources.push_back(std::move(value));
@@ -312,22 +305,13 @@ class GapFiller {
       for (const ArrayPtr& source : sources) data.push_back(source->data().get());
       PARKA_ASSIGN(column, Gather(picks).Copy(column->type(), data));
     }
-    std::vector<int32_t> kept;
-    for (int32_t row = 0; row < batch->num_rows(); ++row) {
-      if (faults[row].empty()) {
-        kept.push_back(row);
-        continue;
-      }
-      PARKA_TRY(round_.Reject(*batch->Slice(row, 1), origins_->describe_input()(first + row),
-                              faults[row]));
-    }
-    origins_->Add(first, kept);
-    return TakeRows(*arrow::RecordBatch::Make(batch->schema(), batch->num_rows(), columns), kept);
+    return sieve.Sift(arrow::RecordBatch::Make(batch->schema(), batch->num_rows(), columns),
+                      [&](int64_t row) { return faults[row]; });
   }
 
   const MissingValues& settings_;
   Round& round_;
-  std::shared_ptr<RowBuffer> rows_;
+  RowBufferPtr rows_;
   /// Those with gaps.
   std::vector<int> columns_;
   std::unordered_map<int64_t, std::string> deleted_at_;
@@ -336,7 +320,6 @@ class GapFiller {
   /// They are the large ones, so they wait on disk.
   std::unique_ptr<SpillFile> values_;
   SchemaPtr values_schema_;
-  std::shared_ptr<RowOrigins> origins_;
 };
 
 }  // namespace

@@ -12,7 +12,6 @@ namespace parka {
 
 inline constexpr std::string_view kUnsentValue = "__debezium_unavailable_value";
 
-using RowTest = std::function<bool(int64_t row)>;
 /// Tells the rows that hold the stand-in, in whatever form their type gives it. Null if the type
 /// has none.
 RowTest UnsentTest(const ArrayPtr& values);

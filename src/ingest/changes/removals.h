@@ -2,24 +2,23 @@
 
 #pragma once
 
-#include "ingest/round.h"
+#include "ingest/sources/source.h"
 
 namespace parka {
 
 /// Of the stored rows that the round's removals pick, and of `retracted`, whose streams may be
 /// null, the columns that a delete needs. Null if there are no such rows.
-Result<std::shared_ptr<RowBuffer>> FindRemovedRows(std::vector<RowStream> retracted,
-                                                   const Round& round);
+Result<RowBufferPtr> FindRemovedRows(std::vector<RowStream> retracted, const Round& round);
 
 /// The old versions whose key `rows` has, but only in other partitions. Null if there are none.
-Result<RowStream> MovedRows(arrow::RecordBatchReader& superseded, RowBuffer& rows,
-                            const Round& round);
+/// `rows` may be null, and can be read again afterwards.
+Result<RowStream> MovedRows(arrow::RecordBatchReader& superseded, RowStream& rows,
+                            const Fetched& fetched, const Round& round);
 
 /// One stream for an upsert: the deletes, and then `rows`, which may be null.
 Result<RowStream> WithRemovals(RowBuffer& removed, RowStream rows, Round& round);
 
 /// The removed rows whose key comes back in `rows` with a lower ordering value.
-Result<std::shared_ptr<RowBuffer>> OutrankingRows(RowBuffer& removed, RowBuffer& rows,
-                                                  const Round& round);
+Result<RowBufferPtr> OutrankingRows(RowBuffer& removed, RowBuffer& rows, const Round& round);
 
 }  // namespace parka

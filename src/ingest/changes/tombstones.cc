@@ -1,13 +1,9 @@
 #include "ingest/changes/tombstones.h"
 
-#include <arrow/io/memory.h>
-
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 #include <fmt/ranges.h>
 #include "format/avro/avro_decoder.h"
-#include "ingest/sources/kafka_messages.h"
 #include "input/input_file.h"
 
 namespace parka {
@@ -87,15 +83,8 @@ Result<RowStream> Tombstones::Typed(std::string lines, const SchemaPtr& types,
   options.table_schema = arrow::schema(std::move(fields));
   options.key_columns = round_.key;
   options.threads = 1;
-  const BufferPtr bytes = arrow::Buffer::FromString(std::move(lines));
-  const auto open = [bytes]() -> Result<RandomAccessPtr> {
-    return std::make_shared<arrow::io::BufferReader>(bytes);
-  };
-  return OpenInputFiles({{.name = "the tombstones of " + topic_,
-                          .format = InputFormat::kJson,
-                          .size = bytes->size(),
-                          .open = open}},
-                        options);
+  return OpenInputFiles(
+      {InputFileOf("the tombstones of " + topic_, InputFormat::kJson, std::move(lines))}, options);
 }
 
 Status Tombstones::CheckTrust() const {
@@ -126,11 +115,10 @@ Status Tombstones::Finish() {
     }
     return Status::OK();
   }));
-  removal.picks = [deleted = deleted_, key = round_.key](const auto& rows, auto& goes) {
-    const CellWriter write = KeyWriter(rows, key);
-    for (int64_t row = 0; row < rows.num_rows(); ++row)
-      goes[row] = deleted->contains(TextOf(write, row));
-    return Status::OK();
+  removal.picks = [deleted = deleted_, key = round_.key](const arrow::RecordBatch& rows) {
+    return [=, write = KeyWriter(rows, key)](auto row) {
+      return deleted->contains(TextOf(write, row));
+    };
   };
   round_.removals.push_back(std::move(removal));
   round_.removals_outrank = true;
@@ -155,32 +143,29 @@ Status Tombstones::CheckKey(const arrow::RecordBatch& row, std::string_view key)
   return CheckTrust();
 }
 
-Result<std::vector<int32_t>> Tombstones::Survivors(const arrow::RecordBatch& rows,
-                                                   const arrow::RecordBatch& messages,
-                                                   std::span<const int32_t> message_of_row) {
-  std::vector<int32_t> kept(rows.num_rows());
-  std::iota(kept.begin(), kept.end(), 0);
-  if (kept.empty() || round_.key.empty()) return kept;
-  const auto& keys = static_cast<const arrow::BinaryArray&>(*messages.column(MessageDecoder::kKey));
-  if (keys.IsValid(message_of_row.back()) && !trusts_keys_ && !std::exchange(has_checked_, true))
-    PARKA_TRY(CheckKey(*rows.Slice(kept.back()), keys.GetView(message_of_row.back())));
-  if (!deleted_) return kept;
-  const CellWriter write = KeyWriter(rows, round_.key);
+Result<BatchPtr> Tombstones::Survivors(const BatchPtr& rows, int32_t partition,
+                                       std::vector<int64_t>& offsets,
+                                       std::optional<std::string_view> last_key) {
+  if (round_.key.empty()) return rows;
+  if (last_key && !trusts_keys_ && !std::exchange(has_checked_, true))
+    PARKA_TRY(CheckKey(*rows->Slice(rows->num_rows() - 1), *last_key));
+  if (!deleted_) return rows;
+  const CellWriter write = KeyWriter(*rows, round_.key);
   if (!write) {
     return Invalid(
         "the messages of {} lack the table's key {}, so its tombstones cannot be applied; set "
         "parka.kafka.tombstones=skip",
         topic_, fmt::join(round_.key, ","));
   }
-  const auto offsets = ValuesOf<int64_t>(messages, MessageDecoder::kOffset);
-  const int32_t partition = ValuesOf<int32_t>(messages, MessageDecoder::kPartition)[0];
-  std::erase_if(kept, [&](int32_t row) {
-    const auto found = deleted_->find(TextOf(write, row));
-    if (found == deleted_->end()) return false;
-    const auto last = found->second.find(partition);
-    return last != found->second.end() && last->second > offsets[message_of_row[row]];
+  const std::vector<int64_t> all = std::exchange(offsets, {});
+  return RowsWhere(rows, [&](int64_t row) {
+    if (const auto found = deleted_->find(TextOf(write, row)); found != deleted_->end()) {
+      const auto last = found->second.find(partition);
+      if (last != found->second.end() && last->second > all[row]) return false;
+    }
+    offsets.push_back(all[row]);
+    return true;
   });
-  return kept;
 }
 
 }  // namespace parka

@@ -23,11 +23,10 @@ class Tombstones {
   /// After the last one: has the round remove the stored rows.
   Status Finish();
 
-  /// Of rows decoded from these messages, all of one partition, those that no later tombstone
-  /// deletes.
-  Result<std::vector<int32_t>> Survivors(const arrow::RecordBatch& rows,
-                                         const arrow::RecordBatch& messages,
-                                         std::span<const int32_t> message_of_row);
+  /// Of the rows of one partition's messages at these offsets, those that no later tombstone
+  /// deletes. The offsets of the others are taken out.
+  Result<BatchPtr> Survivors(const BatchPtr& rows, int32_t partition, std::vector<int64_t>& offsets,
+                             std::optional<std::string_view> last_key);
 
  private:
   using Place = std::pair<int32_t, int64_t>;

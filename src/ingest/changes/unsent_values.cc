@@ -1,7 +1,5 @@
 // Knowing Debezium's stand-in for a value again, and keeping transformers from computing with it.
 
-#include <charconv>
-
 #include "ingest/changes/missing_values.h"
 
 namespace parka {
@@ -34,9 +32,7 @@ RowTest UnsentListTest(const std::shared_ptr<arrow::ListArray>& lists) {
     return std::ranges::all_of(kUnsentValue, [&, at = lists->value_offset(row)](char c) mutable {
       const std::string text = lists->values()->IsValid(at) ? TextOf(write, at) : "";
       ++at;
-      double number = 0;
-      std::from_chars(text.data(), text.data() + text.size(), number);
-      return number == c;
+      return ParseAs<double>(text) == c;
     });
   };
 }
@@ -103,40 +99,27 @@ RowTest UnsentTest(const ArrayPtr& values) {
 
 Result<RowStream> GuardMissingValues(const RowStream& rows, Round& round,
                                      const std::function<Result<RowStream>(RowStream)>& transform) {
-  const auto sound = std::make_shared<RowBuffer>(round.runtime, rows->schema());
-  const auto origins = RowOrigins::Track(round);
+  const auto sound = round.NewBuffer(rows->schema());
+  RowSieve sieve(round);
   std::map<int, bool> is_safe;
-  int64_t seen = 0;
   PARKA_TRY(VisitRows(*rows, [&](const BatchPtr& batch) {
-    std::vector<int> faults(batch->num_rows(), -1);
+    std::vector<std::optional<std::string>> faults(batch->num_rows());
     for (int column = 0; column < batch->num_columns(); ++column) {
       const RowTest is_unsent = UnsentTest(batch->column(column));
-      for (int64_t row = 0; is_unsent && row < batch->num_rows(); ++row) {
-        if (!is_unsent(row)) continue;
+      for (const int32_t row : PositionsWhere(is_unsent ? batch->num_rows() : 0, is_unsent)) {
         if (!is_safe.contains(column)) {
           PARKA_ASSIGN(is_safe[column], IsOnlyPassedOn(batch->Slice(row, 1), column, transform));
         }
-        if (!is_safe[column]) faults[row] = column;
+        if (is_safe[column]) break;
+        faults[row] = fmt::format(
+            "column {}: the event lacks this value, which a transformer computes with; set the "
+            "source table's REPLICA IDENTITY to FULL",
+            batch->column_name(column));
       }
     }
-    std::vector<int32_t> kept;
-    for (int32_t row = 0; row < batch->num_rows(); ++row) {
-      if (faults[row] < 0) {
-        kept.push_back(row);
-        continue;
-      }
-      PARKA_TRY(
-          round.Reject(*batch->Slice(row, 1), origins->describe_input()(seen + row),
-                       fmt::format("column {}: the event lacks this value, which a transformer "
-                                   "computes with; set the source table's REPLICA IDENTITY to FULL",
-                                   batch->column_name(faults[row]))));
-    }
-    origins->Add(std::exchange(seen, seen + batch->num_rows()), kept);
-    PARKA_ASSIGN(const BatchPtr taken,
-                 std::ssize(kept) == batch->num_rows() ? batch : TakeRows(*batch, kept));
-    return sound->Add(taken);
+    return sound->Add(sieve.Sift(batch, [&](int64_t row) { return faults[row]; }));
   }));
-  return sound->rows() > 0 ? sound->Read(true) : nullptr;
+  return sound->Drain();
 }
 
 }  // namespace parka

@@ -1,7 +1,5 @@
 #include "base/gather.h"
 #include "ingest/stages.h"
-#include "locate/sharded_rows.h"
-#include "types/projection.h"
 
 namespace parka {
 namespace {
@@ -40,35 +38,6 @@ Result<BatchPtr> ChunkRowsOf(const arrow::RecordBatch& documents, const std::vec
   return arrow::RecordBatch::Make(schema, std::ssize(parents), std::move(columns));
 }
 
-// The last chunk of each document, by path.
-using ChunkEnds = std::map<std::string, int32_t, std::less<>>;
-
-// Of the stored chunks past those ends, the columns that a delete needs.
-Result<RowStream> ReadOldChunks(const Round& round, const std::shared_ptr<const ChunkEnds>& ends) {
-  const TableConfig& config = round.target.config();
-  std::set<std::string> others;
-  for (const auto& paths : {config.keys.key_fields, PartitionFieldNames(config.keys),
-                            round.target.merge.ordering_fields}) {
-    for (const std::string& path : paths) others.insert(path.substr(0, path.find('.')));
-  }
-  std::vector<std::string> columns = {"path", "chunk_id"};
-  std::ranges::copy_if(others, std::back_inserter(columns),
-                       [](const auto& name) { return name != "path" && name != "chunk_id"; });
-  std::set<std::string> paths;
-  for (const auto& [path, end] : *ends) {
-    if (paths.size() <= kMaxSoughtValues) paths.insert(path);
-  }
-  PARKA_ASSIGN(const RowStream stored, round.ReadStored(columns, "path", paths));
-  return MapRows(stored, stored->schema(), [ends](const BatchPtr& batch) {
-    std::vector<int32_t> old;
-    for (int32_t row = 0; row < batch->num_rows(); ++row) {
-      const auto end = ends->find(StringsOf(*batch, 0).GetView(row));
-      if (end != ends->end() && ValuesOf<int32_t>(*batch, 1)[row] > end->second) old.push_back(row);
-    }
-    return TakeRows(*batch, old);
-  });
-}
-
 }  // namespace
 
 Result<RowStream> ExplodeChunks(RowStream rows, Round& /*round*/) {
@@ -96,37 +65,39 @@ Result<RowStream> ExplodeChunks(RowStream rows, Round& /*round*/) {
                  [=](const BatchPtr& batch) { return ChunkRowsOf(*batch, kept, schema); });
 }
 
-Result<RowStream> PurgeOldChunks(RowStream rows, Round& round) {
-  if (!round.table_schema) return rows;
-  const SchemaPtr input = rows->schema();
-  for (const SchemaPtr& schema : {input, round.table_schema}) {
+Status RemoveOldChunks(RowStream& rows, Round& round) {
+  if (round.key.size() == 1 && round.key[0] == "path")
+    return Invalid("--per-chunk needs the key path,chunk_id");
+  if (!round.table_schema) return Status::OK();
+  for (const SchemaPtr& schema : {rows->schema(), round.table_schema}) {
     if (!HasColumn(*schema, "path", arrow::Type::STRING) ||
         !HasColumn(*schema, "chunk_id", arrow::Type::INT32)) {
       return Invalid("--per-chunk needs a table with the columns path and chunk_id");
     }
   }
-  PARKA_ASSIGN(const SchemaPtr schema,
-               input->AddField(input->num_fields(), arrow::field(kPurgeColumn, arrow::boolean())));
-  const auto ends = std::make_shared<ChunkEnds>();
-  return MakeRows(schema, [=, &round, purges = false]() mutable -> Result<BatchPtr> {
-    PARKA_ASSIGN(BatchPtr batch, rows->Next());
-    if (!batch && !std::exchange(purges, true)) {
-      PARKA_ASSIGN(rows, ReadOldChunks(round, ends));
-      PARKA_ASSIGN(rows, ProjectRows(rows, input));
-      PARKA_ASSIGN(batch, rows->Next());
-    }
-    if (!batch) return batch;
-    const arrow::StringArray& paths = StringsOf(*batch, input->GetFieldIndex("path"));
-    const auto ids = ValuesOf<int32_t>(*batch, input->GetFieldIndex("chunk_id"));
-    for (int64_t row = 0; !purges && row < batch->num_rows(); ++row) {
+  Removal removal{.columns = {"path", "chunk_id"}};
+  // The last chunk of each document, by path.
+  const auto ends = std::make_shared<std::map<std::string, int32_t, std::less<>>>();
+  const RowBufferPtr held = round.NewBuffer(rows->schema());
+  PARKA_TRY(VisitRows(*rows, [&](const BatchPtr& batch) {
+    const arrow::StringArray& paths = StringsOf(*batch, batch->schema()->GetFieldIndex("path"));
+    const auto ids = ValuesOf<int32_t>(*batch, batch->schema()->GetFieldIndex("chunk_id"));
+    for (int64_t row = 0; row < batch->num_rows(); ++row) {
       int32_t& end = (*ends)[paths.GetString(row)];
       end = std::max(end, ids[row]);
+      if (removal.values.size() <= kMaxSoughtValues) removal.values.insert(paths.GetString(row));
     }
-    arrow::ArrayVector columns = batch->columns();
-    PARKA_ASSIGN(columns.emplace_back(),
-                 arrow::MakeArrayFromScalar(arrow::BooleanScalar(purges), batch->num_rows()));
-    return arrow::RecordBatch::Make(schema, batch->num_rows(), std::move(columns));
-  });
+    return held->Add(batch);
+  }));
+  removal.picks = [ends](const arrow::RecordBatch& stored) {
+    return [ends, &stored](int64_t row) {
+      const auto end = ends->find(StringsOf(stored, 0).GetView(row));
+      return end != ends->end() && ValuesOf<int32_t>(stored, 1)[row] > end->second;
+    };
+  };
+  round.removals.push_back(std::move(removal));
+  rows = held->Read(true);
+  return Status::OK();
 }
 
 }  // namespace parka

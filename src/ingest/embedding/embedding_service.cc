@@ -4,13 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "ingest/changes/connect_values.h"
-#include "ingest/http.h"
 #include "input/json_parser.h"
 
 namespace parka {
 namespace {
-
-using Vectors = std::vector<std::vector<float>>;
 
 // These bound a reply, which may come compressed.
 constexpr size_t kMaxReplyNumbers = 16'384;
@@ -37,9 +34,7 @@ Status ReadEmbeddingReply(std::string_view reply, Vectors& vectors) {
     }
     vectors[place].reserve(numbers->inside);
     for (const TextValue* number = numbers->first(); number != numbers->next(); ++number) {
-      double value = NAN;
-      std::from_chars(number->text.data(), number->text.data() + number->text.size(), value);
-      vectors[place].push_back(static_cast<float>(value));
+      vectors[place].push_back(static_cast<float>(ParseAs<double>(number->text).value_or(NAN)));
     }
   }
   if (count == vectors.size()) return Status::OK();
@@ -114,42 +109,30 @@ class OpenAiService final : public EmbeddingProvider {
   HttpClient http_;
 };
 
-class CheckedProvider final : public EmbeddingProvider {
- public:
-  explicit CheckedProvider(std::shared_ptr<EmbeddingProvider> inner) : inner_(std::move(inner)) {}
-
-  Result<Vectors> Embed(const std::vector<std::string>& texts) override {
-    Vectors vectors;
-    PARKA_TRY(
-        Annotate(Guarded([&] { return inner_->Embed(texts).Value(&vectors); }, ErrorKind::kInvalid),
-                 "embedding"));
-    if (vectors.size() != texts.size())
-      return Invalid("embedding: {} texts gave {} vectors", texts.size(), vectors.size());
-    for (const std::vector<float>& vector : vectors) {
-      if (vector.empty() ||
-          !std::ranges::all_of(vector, [](float value) { return std::isfinite(value); })) {
-        return Invalid("embedding: a vector is empty, or holds what is not a finite number");
-      }
-    }
-    return vectors;
+Result<Vectors> EmbedChecked(const std::shared_ptr<EmbeddingProvider>& provider,
+                             const std::vector<std::string>& texts) {
+  Vectors vectors;
+  const auto embed = [&] { return provider->Embed(texts).Value(&vectors); };
+  PARKA_TRY(Annotate(Guarded(embed, ErrorKind::kInvalid), "embedding"));
+  if (vectors.size() != texts.size())
+    return Invalid("embedding: {} texts gave {} vectors", texts.size(), vectors.size());
+  for (const std::vector<float>& vector : vectors) {
+    if (vector.empty() || !std::ranges::all_of(vector, [](float x) { return std::isfinite(x); }))
+      return Invalid("embedding: a vector is empty, or holds what is not a finite number");
   }
-
- private:
-  const std::shared_ptr<EmbeddingProvider> inner_;
-};
+  return vectors;
+}
 
 }  // namespace
 
-Result<std::shared_ptr<EmbeddingProvider>> OpenEmbeddingProvider(const EmbeddingOptions& options,
-                                                                 const EmbeddingLimits& limits,
-                                                                 const RuntimePtr& runtime) {
-  if (options.provider) return std::make_shared<CheckedProvider>(options.provider);
+Result<Embedder> OpenEmbedder(const EmbeddingOptions& options, HttpClient::Settings limits,
+                              const RuntimePtr& runtime) {
+  if (options.provider) return std::bind_front(EmbedChecked, options.provider);
   if (options.model.empty() || options.url.empty())
     return Usage("embedding needs --embed-model and --embed-url");
   std::string key;
   if (!options.key_variable.empty()) {
-    const char* value = std::getenv(options.key_variable.c_str());
-    key = Trim(value == nullptr ? "" : value);
+    key = Trim(EnvironmentText(options.key_variable.c_str()));
     // The name is not shown, in case the key itself was given in its place.
     if (key.empty())
       return Usage(
@@ -157,12 +140,9 @@ Result<std::shared_ptr<EmbeddingProvider>> OpenEmbeddingProvider(const Embedding
     if (key.find_first_of("\r\n") != key.npos)
       return Usage("the embedding service's key has several lines");
   }
-  HttpClient::Settings settings{
-      .secret = key, .timeout_ms = limits.timeout_ms, .max_in_flight = limits.max_in_flight};
-  if (WantsAzureHeader(options.url, key)) settings.secret_header = "api-key: ";
-  if (limits.is_patient) settings.patience_ms = INT64_MAX;
-  return std::make_shared<CheckedProvider>(
-      std::make_shared<OpenAiService>(options, settings, runtime));
+  limits.secret = key;
+  if (WantsAzureHeader(options.url, key)) limits.secret_header = "api-key: ";
+  return std::bind_front(EmbedChecked, std::make_shared<OpenAiService>(options, limits, runtime));
 }
 
 EmbeddingNote EmbeddingNote::Parse(const std::string& text) {

@@ -2,24 +2,21 @@
 
 #pragma once
 
-#include "base/runtime.h"
+#include "ingest/http.h"
 #include "parka/ingest.h"
 
 namespace parka {
 
-struct EmbeddingLimits {
-  int64_t timeout_ms = 120'000;
-  int max_in_flight = 1;
-  /// Waits out a rate limit however long it lasts.
-  bool is_patient = false;
-};
+using Vectors = std::vector<std::vector<float>>;
+using Embedder = std::function<Result<Vectors>(const std::vector<std::string>& texts)>;
+
+inline constexpr int64_t kEmbeddingTimeoutMs = 120'000;
 
 /// The options' provider, or else a client of their OpenAI-compatible service. Either way, its
 /// results are checked: one vector of finite numbers for each text. A RowError says that the
 /// service refused the texts themselves, so that fewer of them may pass.
-Result<std::shared_ptr<EmbeddingProvider>> OpenEmbeddingProvider(const EmbeddingOptions& options,
-                                                                 const EmbeddingLimits& limits,
-                                                                 const RuntimePtr& runtime);
+Result<Embedder> OpenEmbedder(const EmbeddingOptions& options, HttpClient::Settings limits,
+                              const RuntimePtr& runtime);
 
 /// How a commit's vectors were made, as its metadata records it.
 struct EmbeddingNote {

@@ -2,8 +2,6 @@
 
 #include "ingest/embedding/embedding_service.h"
 #include "ingest/embedding/vector_store.h"
-#include "ingest/http.h"
-#include "input/cell_text.h"
 #include "types/avro_types.h"
 
 namespace parka {
@@ -17,11 +15,10 @@ struct EmbeddingPlan {
   EmbeddingNote note;
   /// Empty means a document's or a chunk's.
   std::string text_column;
-  int dimension = 0;
   /// It shrinks when the service shows that it takes fewer.
   std::shared_ptr<std::atomic<int64_t>> batch_size;
   bool is_last = true;
-  std::shared_ptr<EmbeddingProvider> provider;
+  Embedder embed;
   /// For a service, more than may be in flight, so that a request is ready while a reply is parsed.
   std::shared_ptr<Executor> callers;
 };
@@ -33,35 +30,6 @@ std::string_view TextToEmbed(const arrow::Array& texts, int64_t row, int64_t max
       FirstUnits(static_cast<const arrow::StringArray&>(texts).GetView(row), max_units);
   return Trim(text).empty() ? "" : text;
 }
-
-// Tells the commits whose vectors are the ones that a note describes.
-class MatchingCommits {
- public:
-  MatchingCommits(const Snapshot& snapshot, const EmbeddingNote& note)
-      : snapshot_(snapshot), note_(note) {
-    for (size_t i = 0; i < snapshot.writes().size(); ++i)
-      Note(snapshot.writes()[i].requested, snapshot.commits()[i]->extra);
-  }
-
-  Status Load(std::set<std::string> times) {
-    std::erase_if(times,
-                  [&](const std::string& time) { return !matches_.emplace(time, false).second; });
-    if (times.empty()) return Status::OK();
-    return VisitNotes(snapshot_, {EmbeddingNote::kKey}, *times.begin(), *times.rbegin(),
-                      [&](const auto& time, const StringMap& entries) { Note(time, entries); });
-  }
-
-  bool Has(const std::string& time) const { return matches_.at(time); }
-
- private:
-  void Note(const std::string& time, const StringMap& entries) {
-    matches_[time] = note_.Matches(EmbeddingNote::Parse(Lookup(entries, EmbeddingNote::kKey)));
-  }
-
-  const Snapshot& snapshot_;
-  const EmbeddingNote& note_;
-  std::map<std::string, bool> matches_;
-};
 
 class RoundEmbedder {
  public:
@@ -82,10 +50,9 @@ class RoundEmbedder {
     round_.result.reused -= round_.result.embedded;
     round_.notes[EmbeddingNote::kKey] = note_.Format();
     round_.after_commit.emplace_back([journal = journal_] { return journal->Clear(); });
-    // With only blank texts so far, the column's type is not known yet.
     PARKA_TRY(RejectRefused());
-    if (rows_->rows() == 0) return nullptr;
-    return store_->dimension() == 0 ? rows_->Read(true) : WithVectors();
+    // With only blank texts so far, the column's type is not known yet.
+    return rows_->rows() == 0 || store_->dimension() == 0 ? rows_->Drain() : WithVectors();
   }
 
  private:
@@ -117,9 +84,9 @@ class RoundEmbedder {
 
   Result<int> ExpectedDimension() const {
     const arrow::FixedSizeListType* stored = StoredVectorType();
-    if (stored == nullptr) return plan_.dimension;
-    if (plan_.dimension != 0 && plan_.dimension != stored->list_size()) {
-      return Invalid("the dimension is given as {}, but column {} is VECTOR({})", plan_.dimension,
+    if (stored == nullptr) return note_.dimension;
+    if (note_.dimension != 0 && note_.dimension != stored->list_size()) {
+      return Invalid("the dimension is given as {}, but column {} is VECTOR({})", note_.dimension,
                      note_.vector_column, stored->list_size());
     }
     return stored->list_size();
@@ -134,7 +101,7 @@ class RoundEmbedder {
   }
 
   Status Collect(arrow::RecordBatchReader& rows, int dimension) {
-    rows_ = std::make_shared<RowBuffer>(round_.runtime, rows.schema());
+    rows_ = round_.NewBuffer(rows.schema());
     const int key = round_.key.empty() ? -1 : FindColumn(*rows.schema(), round_.key[0]);
     std::vector<Digest> digests;
     int64_t cut = 0;
@@ -147,9 +114,7 @@ class RoundEmbedder {
         digests.push_back(Digest::Of(text));
         cut += std::ssize(text) < static_cast<const arrow::StringArray&>(texts).value_length(row);
         if (key < 0 || keys_.size() > kMaxSoughtValues || batch->column(key)->IsNull(row)) continue;
-        std::string value;
-        write_key(row, value);
-        keys_.insert(std::move(value));
+        keys_.insert(TextOf(write_key, row));
       }
       return rows_->Add(batch);
     }));
@@ -159,7 +124,9 @@ class RoundEmbedder {
           rows.schema()->GetFieldIndex("chunks") >= 0 ? "; --per-chunk embeds all" : ""));
     }
     round_.result.reused = std::ssize(digests);
-    return VectorStore::Make(std::move(digests), dimension, *round_.runtime).Value(&store_);
+    PARKA_ASSIGN(auto file, SpillFile::Create(round_.runtime->spill_folder));
+    store_ = std::make_shared<VectorStore>(std::move(digests), dimension, std::move(file));
+    return Status::OK();
   }
 
   // A row's commit time tells which commit wrote its text and vector, and so with which model.
@@ -177,21 +144,31 @@ class RoundEmbedder {
     PARKA_ASSIGN(const RowStream stored,
                  round_.ReadStored({note_.text_column, note_.vector_column, "_hoodie_commit_time"},
                                    round_.key[0], keys_));
-    MatchingCommits commits(*round_.snapshot, note_);
+    // Whether each commit's vectors are the ones that the note describes.
+    std::map<std::string, bool> matches;
+    const auto note = [&](const std::string& time, const StringMap& entries) {
+      matches[time] = note_.Matches(EmbeddingNote::Parse(Lookup(entries, EmbeddingNote::kKey)));
+    };
+    for (size_t i = 0; const Instant& write : round_.snapshot->writes())
+      note(write.requested, round_.snapshot->commits()[i++]->extra);
     return VisitRows(*stored, [&](const BatchPtr& batch) {
       const auto& vectors = static_cast<const arrow::FixedSizeListArray&>(*batch->column(1));
       const arrow::StringArray& times = StringsOf(*batch, 2);
       std::vector<std::pair<int64_t, Digest>> wanted;
-      std::set<std::string> wanted_times;
+      std::set<std::string> archived;
       for (int64_t row = 0; row < batch->num_rows(); ++row) {
         const Digest text = Digest::Of(TextToEmbed(*batch->column(0), row, note_.max_units));
         if (vectors.IsNull(row) || !store_->Lacks(text)) continue;
         wanted.emplace_back(row, text);
-        wanted_times.insert(times.GetString(row));
+        if (matches.emplace(times.GetString(row), false).second)
+          archived.insert(times.GetString(row));
       }
-      PARKA_TRY(commits.Load(std::move(wanted_times)));
+      if (!archived.empty()) {
+        PARKA_TRY(VisitNotes(*round_.snapshot, {EmbeddingNote::kKey}, *archived.begin(),
+                             *archived.rbegin(), note));
+      }
       for (const auto& [row, text] : wanted) {
-        if (!commits.Has(times.GetString(row))) continue;
+        if (!matches.at(times.GetString(row))) continue;
         const float* values =
             vectors.values()->data()->GetValues<float>(1) + vectors.value_offset(row);
         PARKA_TRY(store_->Put(text, {values, static_cast<size_t>(type->list_size())}));
@@ -230,7 +207,7 @@ class RoundEmbedder {
 
   // Halves a request that is refused, down to the texts at fault. Returns whether all passed.
   Result<bool> Send(const Request& request) {
-    const auto vectors = plan_.provider->Embed(request.texts);
+    const auto vectors = plan_.embed(request.texts);
     if (vectors.ok()) {
       for (size_t i = 0; i < vectors->size(); ++i)
         PARKA_TRY(store_->Put(request.digests[i], (*vectors)[i]));
@@ -259,27 +236,17 @@ class RoundEmbedder {
     if (refused_.empty()) return Status::OK();
     round_.result.embedded -= std::ssize(refused_);
     const RowStream rows = rows_->Read(true);
-    rows_ = std::make_shared<RowBuffer>(round_.runtime, rows->schema());
-    const auto origins = RowOrigins::Track(round_);
-    return VisitRows(*rows, [&, seen = int64_t{0}](const BatchPtr& batch) mutable {
-      std::vector<int32_t> sound;
-      for (int32_t row = 0; row < batch->num_rows(); ++row) {
+    rows_ = round_.NewBuffer(rows->schema());
+    // A stored row would keep the vector of the old model.
+    if (round_.embeds_stored_rows) round_.input.on_bad_record = nullptr;
+    RowSieve sieve(round_);
+    return VisitRows(*rows, [&](const BatchPtr& batch) {
+      return rows_->Add(sieve.Sift(batch, [&](int64_t row) -> std::optional<std::string> {
         const auto refusal =
             refused_.find(Digest::Of(TextToEmbed(*batch->column(column_), row, note_.max_units)));
-        if (refusal == refused_.end()) {
-          sound.push_back(row);
-          continue;
-        }
-        const std::string origin = origins->describe_input()(seen + row);
-        const std::string reason =
-            fmt::format("column {}: {}", rows->schema()->field(column_)->name(), refusal->second);
-        // A stored row would keep the vector of the old model.
-        if (round_.embeds_stored_rows) return Invalid("{}, {}", origin, reason);
-        PARKA_TRY(round_.Reject(*batch->Slice(row, 1), origin, reason));
-      }
-      origins->Add(std::exchange(seen, seen + batch->num_rows()), sound);
-      PARKA_ASSIGN(const BatchPtr kept, TakeRows(*batch, sound));
-      return rows_->Add(kept);
+        if (refusal == refused_.end()) return std::nullopt;
+        return fmt::format("column {}: {}", batch->column_name(column_), refusal->second);
+      }));
     });
   }
 
@@ -348,7 +315,7 @@ class RoundEmbedder {
   EmbeddingNote note_;
   const std::shared_ptr<ReplyJournal> journal_;
   int column_ = -1;
-  std::shared_ptr<RowBuffer> rows_;
+  RowBufferPtr rows_;
   /// Values of the first key column, which narrow the search for stored rows.
   std::set<std::string> keys_;
   std::shared_ptr<VectorStore> store_;
@@ -407,29 +374,25 @@ Result<Stage> EmbeddingStage(const IngestOptions& options, const Properties& pro
                        name);
   }
   if (model.model.empty()) return Usage("embedding needs the model's name, from --embed-model");
-  PARKA_ASSIGN(const int64_t openai_dimension, properties.Number(prefix + "dimensions", 0));
-  PARKA_ASSIGN(const int64_t dimension, properties.Number(prefix + "dimension", openai_dimension));
-  PARKA_ASSIGN(const int64_t batch_size, properties.Number(prefix + "batch.size", 128));
-  PARKA_ASSIGN(const int64_t max_units, properties.Number(prefix + "input.max.chars", 8000));
-  PARKA_ASSIGN(const int64_t timeout_ms,
-               properties.Number(prefix + "timeout.ms", EmbeddingLimits().timeout_ms));
-  PARKA_ASSIGN(const int64_t most, properties.Number(prefix + "max.concurrent.requests", 0));
-  PARKA_ASSIGN(const int64_t in_flight,
-               properties.Number(prefix + "max.inflight.requests", most > 0 ? most : 4));
-  plan.dimension = model.dimension > 0 ? model.dimension
-                                       : static_cast<int>(std::min<int64_t>(dimension, INT32_MAX));
-  model.dimension = plan.dimension;
-  plan.batch_size = std::make_shared<std::atomic<int64_t>>(std::min(batch_size, kMaxRequestTexts));
-  const auto limit =
-      static_cast<int>(std::min({in_flight, most > 0 ? most : in_flight, int64_t{256}}));
-  plan.callers = MakeThreadExecutor(model.provider ? limit : 2 * limit);
+  const auto number = [&](const char* key, int64_t fallback, int64_t most = INT32_MAX) {
+    return static_cast<int>(std::min(properties.Number(prefix + key, fallback), most));
+  };
+  const int dimension = number("dimension", number("dimensions", 0));
+  if (model.dimension <= 0) model.dimension = dimension;
+  plan.batch_size =
+      std::make_shared<std::atomic<int64_t>>(number("batch.size", 128, kMaxRequestTexts));
+  const int most = number("max.concurrent.requests", 0, 256);
+  HttpClient::Settings limits{
+      .timeout_ms = number("timeout.ms", kEmbeddingTimeoutMs),
+      .max_in_flight = number("max.inflight.requests", most > 0 ? most : 4, most > 0 ? most : 256)};
+  if (options.continuous) limits.patience_ms = INT64_MAX;
+  plan.callers = MakeThreadExecutor((model.provider ? 1 : 2) * limits.max_in_flight);
   plan.note = {.model = model.model,
                .url = model.provider ? "" : PublicUrl(model.url),
                .vector_column = VectorColumnOf(properties),
-               .max_units = max_units,
-               .dimension = plan.dimension};
-  PARKA_ASSIGN(plan.provider,
-               OpenEmbeddingProvider(model, {timeout_ms, limit, options.continuous}, runtime));
+               .max_units = number("input.max.chars", 8000),
+               .dimension = model.dimension};
+  PARKA_ASSIGN(plan.embed, OpenEmbedder(model, limits, runtime));
   return [plan](RowStream rows, Round& round) {
     return RoundEmbedder(plan, round).Run(std::move(rows));
   };

@@ -22,17 +22,12 @@ std::string_view BytesOf(const T* values, size_t count = 1) {
 
 }  // namespace
 
-Result<std::shared_ptr<VectorStore>> VectorStore::Make(std::vector<Digest> texts, int dimension,
-                                                       const Runtime& runtime) {
-  auto store = std::make_shared<VectorStore>();
-  std::ranges::sort(texts);
-  texts.erase(std::ranges::unique(texts).begin(), texts.end());
-  store->offsets_.assign(texts.size(), kUnclaimed);
-  store->missing_ = std::ssize(texts);
-  store->texts_ = std::move(texts);
-  store->dimension_ = dimension;
-  PARKA_ASSIGN(store->file_, SpillFile::Create(runtime.spill_folder));
-  return store;
+VectorStore::VectorStore(std::vector<Digest> texts, int dimension, std::unique_ptr<SpillFile> file)
+    : texts_(std::move(texts)), file_(std::move(file)), dimension_(dimension) {
+  std::ranges::sort(texts_);
+  texts_.erase(std::ranges::unique(texts_).begin(), texts_.end());
+  offsets_.assign(texts_.size(), kUnclaimed);
+  missing_ = std::ssize(texts_);
 }
 
 int64_t VectorStore::SlotOf(const Digest& text) const {

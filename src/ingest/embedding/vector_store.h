@@ -13,8 +13,7 @@ namespace parka {
 class VectorStore {
  public:
   /// A `dimension` of 0 is settled by the first vector.
-  static Result<std::shared_ptr<VectorStore>> Make(std::vector<Digest> texts, int dimension,
-                                                   const Runtime& runtime);
+  VectorStore(std::vector<Digest> texts, int dimension, std::unique_ptr<SpillFile> file);
 
   int dimension() const { return dimension_; }
   int64_t missing() const { return missing_; }

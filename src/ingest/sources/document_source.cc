@@ -81,75 +81,35 @@ Result<Document> ReadDocument(const ListedFile& file, const DocumentLimits& limi
   return document;
 }
 
-// Fills the fields of a struct in turn.
-class FieldAppender {
- public:
-  explicit FieldAppender(arrow::ArrayBuilder* record)
-      : record_(static_cast<arrow::StructBuilder*>(record)) {
-    status_ = record_->Append();
-  }
-
-  template <typename Builder>
-  Builder* Next() {
-    return static_cast<Builder*>(record_->field_builder(next_++));
-  }
-
-  template <typename Builder, typename T>
-  FieldAppender& Add(const T& value) {
-    status_ &= Next<Builder>()->Append(value);
-    return *this;
-  }
-
-  FieldAppender& Text(const std::optional<std::string>& text) {
-    auto* builder = Next<arrow::BinaryBuilder>();
-    status_ &= text ? builder->Append(*text) : builder->AppendNull();
-    return *this;
-  }
-
-  const Status& status() const { return status_; }
-
- private:
-  arrow::StructBuilder* record_;
-  int next_ = 0;
-  Status status_;
-};
-
 Status AppendDocument(const std::string& uri, const ListedFile& file, const Document& document,
-                      arrow::ArrayBuilder* rows) {
-  using arrow::Int32Builder;
-  using arrow::Int64Builder;
-  FieldAppender row(rows);
-  row.Text(uri).Text(AsUtf8(BaseName(file.name))).Text(AsUtf8(ExtensionOf(file.name)));
-  row.Add<Int64Builder>(file.size).Add<Int64Builder>(file.modified_ms);
-
-  FieldAppender blob(row.Next<arrow::StructBuilder>());
-  PARKA_TRY(blob.Text(document.content ? "INLINE" : "OUT_OF_LINE").Text(document.content).status());
-  auto* reference = blob.Next<arrow::StructBuilder>();
-  PARKA_TRY(document.content ? reference->AppendNull()
-                             : FieldAppender(reference)
-                                   .Text(uri)
-                                   .Add<Int64Builder>(0)
-                                   .Add<Int64Builder>(file.size)
-                                   .Add<arrow::BooleanBuilder>(false)
-                                   .status());
-
-  row.Text(document.parsed.text);
-  auto* metadata = row.Next<arrow::MapBuilder>();
-  PARKA_TRY(metadata->Append());
-  for (const auto& [key, value] : document.parsed.metadata) {
-    PARKA_TRY(static_cast<arrow::StringBuilder*>(metadata->key_builder())->Append(key));
-    PARKA_TRY(static_cast<arrow::StringBuilder*>(metadata->item_builder())->Append(value));
-  }
-  auto* chunks = row.Next<arrow::ListBuilder>();
-  PARKA_TRY(chunks->Append());
-  for (int32_t id = 0; const TextChunk& chunk : document.chunks) {
-    PARKA_TRY(FieldAppender(chunks->value_builder())
-                  .Add<Int32Builder>(id++)
-                  .Text(chunk.text)
-                  .Add<Int32Builder>(chunk.start)
-                  .status());
-  }
-  return row.Text(document.status).Text(document.error).status();
+                      arrow::ArrayBuilder& rows) {
+  const auto reference = [&](arrow::ArrayBuilder& field) {
+    return document.content ? field.AppendNull()
+                            : AppendRecord(field, uri, int64_t{0}, file.size, false);
+  };
+  const auto blob = [&](arrow::ArrayBuilder& field) {
+    return AppendRecord(field, document.content ? "INLINE" : "OUT_OF_LINE", document.content,
+                        reference);
+  };
+  const auto metadata = [&](arrow::ArrayBuilder& field) {
+    auto& maps = static_cast<arrow::MapBuilder&>(field);
+    Status status = maps.Append();
+    for (const auto& [key, value] : document.parsed.metadata) {
+      status &= static_cast<arrow::StringBuilder*>(maps.key_builder())->Append(key);
+      status &= static_cast<arrow::StringBuilder*>(maps.item_builder())->Append(value);
+    }
+    return status;
+  };
+  const auto chunks = [&](arrow::ArrayBuilder& field) {
+    auto& lists = static_cast<arrow::ListBuilder&>(field);
+    Status status = lists.Append();
+    for (int32_t id = 0; const TextChunk& chunk : document.chunks)
+      status &= AppendRecord(*lists.value_builder(), id++, chunk.text, chunk.start);
+    return status;
+  };
+  return AppendRecord(rows, uri, AsUtf8(BaseName(file.name)), AsUtf8(ExtensionOf(file.name)),
+                      file.size, file.modified_ms, blob, document.parsed.text, metadata, chunks,
+                      document.status, document.error);
 }
 
 // A name that is not UTF-8 must still give a key of its own.
@@ -161,8 +121,7 @@ std::string UriOfDocument(const std::string& folder, const ListedFile& file) {
 // Takes a batch's worth off the front of `files`. A small file may hold much text.
 Result<BatchPtr> ReadDocuments(const std::string& folder, std::span<const SelectedFile>& files,
                                const DocumentLimits& limits, const Runtime& runtime) {
-  const SchemaPtr schema = DocumentSchema();
-  PARKA_ASSIGN(const auto builder, arrow::MakeBuilder(arrow::struct_(schema->fields())));
+  PARKA_ASSIGN(const auto builder, arrow::MakeBuilder(arrow::struct_(DocumentSchema()->fields())));
   for (int64_t bytes = 0; !files.empty() && bytes < kInputBatchBytes / 2 &&
                           std::cmp_less(builder->length(), kDocumentsInBatch);) {
     size_t count = 0;
@@ -175,33 +134,29 @@ Result<BatchPtr> ReadDocuments(const std::string& folder, std::span<const Select
       return ReadDocument(files[i], limits, runtime).Value(&documents[i]);
     }));
     for (size_t i = 0; i < count; ++i) {
-      PARKA_TRY(
-          AppendDocument(UriOfDocument(folder, files[i]), files[i], documents[i], builder.get()));
+      PARKA_TRY(AppendDocument(UriOfDocument(folder, files[i]), files[i], documents[i], *builder));
       if (documents[i].status == "FAILED")
         runtime.Warn(fmt::format("{}: {}", files[i].name, *documents[i].error));
       bytes += std::ssize(documents[i].parsed.text);
     }
     files = files.subspan(count);
   }
-  PARKA_ASSIGN(const ArrayPtr rows, builder->Finish());
-  return arrow::RecordBatch::Make(schema, rows->length(),
-                                  static_cast<const arrow::StructArray&>(*rows).fields());
+  return FinishRecords(*builder);
 }
 
 Result<DocumentLimits> ReadDocumentLimits(const Properties& properties) {
   const std::string prefix = "~source.unstructured.";
-  DocumentLimits limits;
-  PARKA_ASSIGN(limits.inline_bytes,
-               properties.Number(prefix + "blob.inline.max.bytes", 1 << 20, 0));
-  PARKA_ASSIGN(limits.parsed_bytes, properties.Number(prefix + "parse.max.bytes", 128 << 20));
-  PARKA_ASSIGN(limits.text_units, properties.Number(prefix + "parse.max.text.chars", 1'000'000));
-  PARKA_ASSIGN(limits.chunk_units, properties.Number(prefix + "chunk.size.chars", 2000));
-  PARKA_ASSIGN(limits.overlap_units,
-               properties.Number(prefix + "chunk.overlap.chars",
-                                 std::min<int64_t>(200, limits.chunk_units / 2), 0));
-  PARKA_ASSIGN(limits.parses, properties.Bool(prefix + "parse.enabled", true));
-  limits.text_units = std::min<int64_t>(limits.text_units, 1 << 26);
-  limits.parsed_bytes = std::min<int64_t>(limits.parsed_bytes, 1 << 30);
+  const int64_t chunk_units = properties.Number(prefix + "chunk.size.chars", 2000);
+  const DocumentLimits limits{
+      .inline_bytes = properties.Number(prefix + "blob.inline.max.bytes", 1 << 20, 0),
+      .parsed_bytes =
+          std::min<int64_t>(properties.Number(prefix + "parse.max.bytes", 128 << 20), 1 << 30),
+      .text_units =
+          std::min<int64_t>(properties.Number(prefix + "parse.max.text.chars", 1'000'000), 1 << 26),
+      .chunk_units = chunk_units,
+      .overlap_units = properties.Number(prefix + "chunk.overlap.chars",
+                                         std::min<int64_t>(200, chunk_units / 2), 0),
+      .parses = properties.Bool(prefix + "parse.enabled", true)};
   if (limits.overlap_units >= limits.chunk_units)
     return Usage("chunk.overlap.chars must be below chunk.size.chars");
   if (ToUpper(properties.Text(prefix + "document.parser", "TIKA")) != "TIKA") {
@@ -225,16 +180,14 @@ Status RemoveLostDocuments(const std::vector<std::string>& folders, const FileSe
   for (const ListedFile& file : selection.listed) present->insert(UriOfDocument(folders[0], file));
   // How many rows have a path that is of these folders, and how many have another.
   const auto counts = std::make_shared<std::array<int64_t, 2>>();
-  const auto picks = [=](const arrow::RecordBatch& rows, std::vector<bool>& goes) {
-    const arrow::StringArray& paths = StringsOf(rows, rows.schema()->GetFieldIndex("path"));
-    for (int64_t row = 0; row < rows.num_rows(); ++row) {
+  const auto picks = [=](const arrow::RecordBatch& rows) {
+    return [=, &paths = StringsOf(rows, 0)](int64_t row) {
       const std::string_view path = paths.GetView(row);
       const bool is_own =
           std::ranges::any_of(folders, [&](const auto& f) { return path.starts_with(f); });
-      goes[row] = is_own && !present->contains(path);
       ++(*counts)[is_own ? 0 : 1];
-    }
-    return Status::OK();
+      return is_own && !present->contains(path);
+    };
   };
   round.removals.push_back({.columns = {"path"}, .picks = picks});
   round.before_commit.emplace_back([=, is_lost = selection.has_lost_files] {
@@ -243,51 +196,54 @@ Status RemoveLostDocuments(const std::vector<std::string>& folders, const FileSe
   return Status::OK();
 }
 
-}  // namespace
+class DocumentSource final : public FileSelector {
+ public:
+  DocumentSource(const Storage& folder, Rules rules, const DocumentLimits& limits)
+      : FileSelector(folder.root(), std::move(rules)),
+        folder_(std::string(ParentPath(folder.StoredUri("file"))) + "/"),
+        limits_(limits) {}
 
-Result<Source> OpenDocumentSource(const SourceSpec& spec) {
-  PARKA_ASSIGN(const StoragePtr storage, OpenStorage(spec.location));
-  PARKA_ASSIGN(const DocumentLimits limits, ReadDocumentLimits(spec.properties));
-  const std::string only = spec.properties.Text("~source.unstructured.file.extensions");
-  const std::string ignored =
-      spec.properties.Text("~source.unstructured.file.extensions.ignore", "parquet,orc,avro,hfile");
-  std::string listed = ToLower(only.empty() ? ignored : only);
-  std::erase(listed, '.');
-  const auto is_wanted = [extensions = SplitList(listed),
-                          keeps = !only.empty()](const ListedFile& file) {
-    return (std::ranges::count(extensions, ExtensionOf(file.name)) > 0) == keeps;
-  };
-  const auto selector = std::make_shared<FileSelector>(
-      storage->root(),
-      FileSelector::Rules{.limit = spec.limit, .is_wanted = is_wanted, .mirrors = true});
-  const std::string folder(ParentPath(storage->StoredUri("file")));
-  const auto fetch = [=, folder = folder + "/"](const SourcePosition& from,
-                                                Round& round) -> Result<Fetched> {
-    std::vector<std::string> folders = {folder};
+  Result<Fetched> Fetch(const SourcePosition& from, Round& round) override {
+    std::vector<std::string> folders = {folder_};
     const std::string former = Lookup(round.before.position.state, kFolderState);
-    const bool has_moved = round.takes_deletes && !former.empty() && former != AsUtf8(folder);
+    const bool has_moved = round.takes_deletes && !former.empty() && former != AsUtf8(folder_);
     if (has_moved) folders.push_back(former);
-    PARKA_ASSIGN(FileSelection selection,
-                 selector->Select(has_moved ? SourcePosition() : from, round));
+    PARKA_ASSIGN(FileSelection selection, Select(has_moved ? SourcePosition() : from, round));
     if (round.table_schema && round.takes_deletes &&
         (selection.has_lost_files || has_moved || !FileLedger::IsIn(from))) {
       PARKA_TRY(RemoveLostDocuments(folders, selection, round));
     }
     if (!selection.files.empty() || selection.has_lost_files)
-      selection.next.state[kFolderState] = AsUtf8(folder);
-    const auto files =
-        std::make_shared<const std::vector<SelectedFile>>(std::move(selection.files));
-    round.describe_row = [files](int64_t row) { return (*files)[row].name; };
-    const auto next_batch = [=, &round, held = files,
-                             rest = std::span(*files)]() mutable -> Result<BatchPtr> {
-      if (rest.empty()) return nullptr;
-      return ReadDocuments(folder, rest, limits, *round.runtime);
+      selection.next.state[kFolderState] = AsUtf8(folder_);
+    files_ = std::move(selection.files);
+    const auto next = [this, &round, rest = std::span(std::as_const(files_))]() mutable {
+      return rest.empty() ? BatchPtr() : ReadDocuments(folder_, rest, limits_, *round.runtime);
     };
-    return Fetched{MakeRows(DocumentSchema(), next_batch), selection.next};
+    const auto describe = [this](int64_t row) { return files_[row].name; };
+    return Fetched{{MakeRows(DocumentSchema(), next), describe}, selection.next};
+  }
+
+ private:
+  const std::string folder_;
+  const DocumentLimits limits_;
+  /// Of the current round.
+  std::vector<SelectedFile> files_;
+};
+
+}  // namespace
+
+Result<SourcePtr> OpenDocumentSource(const SourceSpec& spec, const Storage& folder) {
+  PARKA_ASSIGN(const DocumentLimits limits, ReadDocumentLimits(spec.properties));
+  const std::string only = spec.properties.Text("~source.unstructured.file.extensions");
+  const std::string ignored =
+      spec.properties.Text("~source.unstructured.file.extensions.ignore", "parquet,orc,avro,hfile");
+  std::string listed = only.empty() ? ignored : only;
+  std::erase(listed, '.');
+  const auto is_wanted = [extensions = SplitList(listed), keeps = !only.empty()](const auto& file) {
+    return IsAmong(ExtensionOf(file.name), extensions) == keeps;
   };
-  return Source{fetch, [selector](const auto& unnamed, Round& round) {
-                  return selector->Recognise(unnamed, round);
-                }};
+  const FileSelector::Rules rules{.limit = spec.limit, .is_wanted = is_wanted, .mirrors = true};
+  return std::make_shared<DocumentSource>(folder, rules, limits);
 }
 
 }  // namespace parka

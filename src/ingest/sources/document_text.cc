@@ -7,7 +7,6 @@
 #include <zip.h>
 
 #include "ingest/round.h"
-#include "ingest/sources/pdf_text.h"
 #include "input/text_stream.h"
 
 namespace parka {

@@ -21,6 +21,10 @@ struct DocumentText {
 Result<DocumentText> ExtractText(std::string_view bytes, std::string_view extension,
                                  size_t max_bytes, const Runtime& runtime);
 
+/// The same for a PDF, which stops after the page that passes `max_bytes`. kInvalid also if it
+/// would take far more time or memory than its size suggests.
+Status ReadPdf(std::string_view bytes, size_t max_bytes, const Runtime& runtime, DocumentText& out);
+
 struct TextChunk {
   std::string text;
   /// In UTF-16 units, like the sizes.

@@ -10,7 +10,8 @@ namespace parka {
 
 /// Stored as it lies in memory.
 struct FileVersion {
-  /// Digests: of the path below the folder, and of the bytes or on S3 the ETag.
+  /// Digests: of the path below the folder, and of the bytes or, for an object that is no text, the
+  /// ETag.
   uint64_t name = 0;
   uint64_t content = 0;
   /// -1 takes an entry back.

@@ -10,8 +10,6 @@ namespace parka {
 /// For FileVersion::identity.
 uint32_t IdentityOf(const ListedFile& file);
 
-Result<bool> IsCompressed(const ListedFile& file);
-
 struct ReadStart {
   FileVersion version;
   /// Nothing follows it.
@@ -22,8 +20,5 @@ struct ReadStart {
 Result<std::optional<ReadStart>> FindReadStart(const ListedFile& file,
                                                std::vector<FileVersion> versions,
                                                const Runtime& runtime);
-
-/// The same file with its decompressed bytes, in a temporary file that has no name.
-Result<InputFile> Decompressed(InputFile file, const Runtime& runtime);
 
 }  // namespace parka

@@ -23,8 +23,6 @@ constexpr int64_t kSettlingMs = 100;
 // Instants are larger numbers than any time in milliseconds.
 constexpr int64_t kLatestFileTime = 10'000'000'000'000;
 
-}  // namespace
-
 // The files that a checkpoint without a source's name has read.
 struct UnnamedFiles {
   /// Every file up to this time counts as read. There were `below` of them.
@@ -50,8 +48,6 @@ struct UnnamedFiles {
   }
 };
 
-namespace {
-
 // Without its content and identity.
 FileVersion VersionOf(const ListedFile& file) {
   std::string values;
@@ -66,8 +62,16 @@ FileVersion VersionOf(const ListedFile& file) {
           .folders = static_cast<uint32_t>(Digest::Of(values).low)};
 }
 
-Result<uint64_t> ContentOf(const ListedFile& file, int64_t size, const Runtime& runtime) {
-  if (!file.storage->changes_in_place) return Digest::Of(file.version).low;
+// An object is known by its ETag, unless it is text, which may grow or be rotated like a log.
+bool IsKnownByBytes(const ListedFile& file, bool follows_text = true) {
+  return file.storage->changes_in_place ||
+         (follows_text &&
+          !IsAmong(ExtensionOf(file.path), {"parquet", "avro", "arrow", "feather"}));
+}
+
+Result<uint64_t> ContentOf(const ListedFile& file, int64_t size, bool by_bytes,
+                           const Runtime& runtime) {
+  if (!by_bytes) return Digest::Of(file.version).low;
   PARKA_ASSIGN(const auto opened, file.open());
   return HashContent(*opened, size, runtime);
 }
@@ -90,7 +94,7 @@ Result<bool> IsSettled(const ListedFile& file, const Runtime& runtime) {
 // Otherwise the rows might be those of another version than the checkpoint names.
 Status CheckNotRewritten(const ListedFile& file, uint64_t content, const Runtime& runtime) {
   if (!file.storage->changes_in_place || LooksUnchanged(file).value_or(true)) return Status::OK();
-  const Result<uint64_t> now = ContentOf(file, file.size, runtime);
+  const Result<uint64_t> now = ContentOf(file, file.size, true, runtime);
   // What took its place is another file, which reading would have noticed.
   if (!now.ok() || *now == content) return runtime.CheckStop();
   return Conflict("{} was changed while it was being read", file.name);
@@ -175,7 +179,9 @@ class FileSelector::Pass {
     const std::string key = fmt::format("{} {} {}", size, file.version, file.path);
     auto known = selector_.touched_.find(key);
     if (known != selector_.touched_.end()) return known->second;
-    PARKA_ASSIGN(const uint64_t content, ContentOf(file, size, *round_.runtime));
+    PARKA_ASSIGN(
+        const uint64_t content,
+        ContentOf(file, size, IsKnownByBytes(file, !selector_.rules_.mirrors), *round_.runtime));
     return selector_.touched_[key] = content;
   }
 
@@ -195,7 +201,7 @@ class FileSelector::Pass {
       const auto known = ledger_.entries().find(now.name);
       if (known != ledger_.entries().end() && known->second.stamp == now.stamp) {
         unchanged.push_back(now.name);
-      } else if (file->storage->changes_in_place) {
+      } else {
         changed.push_back(file);
       }
     }
@@ -235,9 +241,25 @@ class FileSelector::Pass {
     return Status::OK();
   }
 
+  // The longest of the versions that the file repeats at its start.
+  Result<std::optional<ReadStart>> StartOf(const ListedFile& file,
+                                           std::vector<FileVersion> versions, bool is_compressed) {
+    for (const FileVersion& version : versions) {
+      if (file.storage->changes_in_place || version.size != file.size) continue;
+      PARKA_ASSIGN(const bool is_same, StartsWith(file, version));
+      if (is_same) return ReadStart{version, /*is_whole=*/true};
+    }
+    std::erase_if(versions,
+                  [&](const auto& old) { return !is_compressed && old.size > file.size; });
+    if (versions.empty() || !IsKnownByBytes(file)) return std::nullopt;
+    return FindReadStart(file, std::move(versions), *round_.runtime);
+  }
+
   // A compressed file may hold any that has gone, and a new plain one a log that was then emptied.
+  // A store renames an object by copying it, so a new one there may be any that has gone.
   Status FollowCopies(const std::vector<const ListedFile*>& changed, FileLedger::Entries& displaced,
                       std::vector<FileVersion>& followed) {
+    const std::string& moved_objects = selector_.rules_.moved_objects;
     std::unordered_set<uint64_t> rewritten;
     for (const ListedFile& file : selection_.listed) {
       const auto old = displaced.find(Digest::Of(file.path).low);
@@ -250,17 +272,31 @@ class FileSelector::Pass {
           ledger_.entries().find(Digest::Of(file->path.substr(0, file->path.rfind('.'))).low);
       const bool has_original = original != ledger_.entries().end();
       if (displaced.empty() && !has_original) continue;
-      PARKA_ASSIGN(const bool is_compressed, IsCompressed(*file));
-      if (!is_compressed && (rewritten.empty() || rewritten.contains(now.name))) continue;
+      PARKA_ASSIGN(const auto compression, IsKnownByBytes(*file)
+                                               ? InputFileOf(*file).Compression()
+                                               : arrow::Compression::UNCOMPRESSED);
+      const bool is_compressed = compression != arrow::Compression::UNCOMPRESSED;
+      const bool is_object = !file->storage->changes_in_place;
+      const bool may_be_any = is_compressed || (is_object && moved_objects != "read");
+      if (!may_be_any && (rewritten.empty() || (!is_object && rewritten.contains(now.name))))
+        continue;
       std::vector<FileVersion> candidates;
       if (is_compressed && has_original) candidates.push_back(original->second);
       for (const auto& [name, version] : displaced) {
-        if (version.folders == now.folders && (is_compressed || rewritten.contains(name)))
+        if (version.folders == now.folders && (may_be_any || rewritten.contains(name)))
           candidates.push_back(version);
       }
-      if (candidates.empty()) continue;
-      PARKA_ASSIGN(const auto start, FindReadStart(*file, std::move(candidates), *round_.runtime));
+      PARKA_ASSIGN(const auto start, StartOf(*file, std::move(candidates), is_compressed));
       if (!start) continue;
+      const bool is_in_doubt = is_object && !rewritten.contains(start->version.name) &&
+                               (!is_compressed || start->version.size == file->size);
+      if (is_in_doubt && moved_objects == "read") continue;
+      if (is_in_doubt && moved_objects.empty()) {
+        return Invalid(
+            "{} starts with all the bytes of an object that was read and has gone; set "
+            "parka.source.moved.objects to skip if it was renamed, or to read if its rows are new",
+            file->name);
+      }
       if (displaced.erase(start->version.name) > 0) ledger_.Erase(start->version.name);
       has_copies_ |= start->version.name != now.name;
       now.identity = IdentityOf(*file);
@@ -270,7 +306,7 @@ class FileSelector::Pass {
         continue;
       }
       followed.emplace_back(start->version).name = now.name;
-      if (is_compressed) plain_bytes_[file] = start->version.size;
+      if (is_compressed) plain_.insert(file);
     }
     return Status::OK();
   }
@@ -288,7 +324,8 @@ class FileSelector::Pass {
         return true;
       }
     }
-    if (selector_.rules_.mirrors) return false;
+    // A store gives a renamed object a new time, so an equal one there is chance.
+    if (selector_.rules_.mirrors || !file.storage->changes_in_place) return false;
     for (auto [old, end] = gone_.equal_range({version.arrival, file.size}); old != end; ++old) {
       version.identity = IdentityOf(file);
       PARKA_ASSIGN(version.content, TouchedContent(file, file.size));
@@ -301,15 +338,18 @@ class FileSelector::Pass {
     return false;
   }
 
-  Result<int64_t> BytesReadBefore(const ListedFile& file) {
-    if (round_.skips_read_rows && plain_bytes_.contains(&file)) return plain_bytes_[&file];
-    const auto known = ledger_.entries().find(VersionOf(file).name);
-    if (selector_.rules_.mirrors || !round_.skips_read_rows || !file.storage->changes_in_place ||
-        known == ledger_.entries().end() || known->second.size >= file.size) {
-      return 0;
+  Result<std::optional<InputFile>> ReadBefore(const ListedFile& file) {
+    const auto known = ledger_.entries().find(Digest::Of(file.path).low);
+    if (selector_.rules_.mirrors || known == ledger_.entries().end()) return std::nullopt;
+    InputFile earlier = InputFileOf(file);
+    if (plain_.contains(&file)) {
+      earlier.inflated_size = known->second.size;
+      return earlier;
     }
-    PARKA_ASSIGN(const bool has_grown, StartsWith(file, known->second));
-    return has_grown ? known->second.size : 0;
+    earlier.size = known->second.size;
+    PARKA_ASSIGN(const bool has_grown,
+                 earlier.size < file.size ? StartsWith(file, known->second) : false);
+    return has_grown ? std::optional(earlier) : std::nullopt;
   }
 
   Status Consider(const ListedFile& file) {
@@ -323,9 +363,8 @@ class FileSelector::Pass {
         ++round_.result.lag;
         return Status::OK();
       }
-      PARKA_ASSIGN(const int64_t read_bytes, BytesReadBefore(file));
-      selection_.files.push_back(
-          {file, read_bytes, read_bytes > 0 && plain_bytes_.contains(&file)});
+      PARKA_ASSIGN(auto earlier, ReadBefore(file));
+      selection_.files.push_back({file, std::move(earlier)});
       taken_.insert(&file);
     }
     if (!is_read) unlisted_.push_back(&file);
@@ -336,10 +375,13 @@ class FileSelector::Pass {
   Status Advance() {
     std::vector<FileVersion> versions(unlisted_.size());
     PARKA_TRY(round_.runtime->RunStage("", versions.size(), [&](size_t i) {
-      versions[i] = VersionOf(*unlisted_[i]);
-      versions[i].identity = IdentityOf(*unlisted_[i]);
-      return ContentOf(*unlisted_[i], versions[i].size, *round_.runtime)
-          .Value(&versions[i].content);
+      const ListedFile& file = *unlisted_[i];
+      versions[i] = VersionOf(file);
+      versions[i].identity = IdentityOf(file);
+      // Objects that only count as read are not fetched.
+      const bool by_bytes =
+          IsKnownByBytes(file, !selector_.rules_.mirrors && taken_.contains(&file));
+      return ContentOf(file, file.size, by_bytes, *round_.runtime).Value(&versions[i].content);
     }));
     for (size_t i = 0; i < versions.size(); ++i) {
       ledger_.Put(versions[i]);
@@ -368,8 +410,8 @@ class FileSelector::Pass {
   std::optional<UnnamedFiles> unnamed_;
   /// By arrival and size.
   std::multimap<std::pair<uint32_t, int64_t>, FileVersion> gone_;
-  /// How much of a compressed file was read while it was plain.
-  std::unordered_map<const ListedFile*, int64_t> plain_bytes_;
+  /// The compressed files of which a part was read while they were plain.
+  std::unordered_set<const ListedFile*> plain_;
   /// The ledger has learnt of copies, which would be slow to recognise in each round.
   bool has_copies_ = false;
   int64_t room_ = 0;
@@ -418,7 +460,8 @@ Result<bool> HoldsFilesOf(const std::string& root, const SourcePosition& positio
            const auto read = ledger.entries().find(version.name);
            return read != ledger.entries().end() && file.size > 0 &&
                   read->second.size == file.size &&
-                  ContentOf(file, file.size, *round.runtime).ValueOr(0) == read->second.content;
+                  ContentOf(file, file.size, IsKnownByBytes(file), *round.runtime).ValueOr(0) ==
+                      read->second.content;
          });
 }
 

@@ -4,15 +4,13 @@
 
 #include "ingest/sources/file_ledger.h"
 #include "ingest/sources/source.h"
-#include "storage/file_listing.h"
+#include "input/input_file.h"
 
 namespace parka {
 
 struct SelectedFile : ListedFile {
-  /// The length of an earlier version that was read, if the file has only grown since.
-  int64_t read_bytes = 0;
-  /// It has been compressed since, so that is a length of what it decompresses to.
-  bool was_plain = false;
+  /// The version that was read, if the file has only grown since, or been compressed too.
+  std::optional<InputFile> earlier;
 };
 
 struct FileSelection {
@@ -25,8 +23,8 @@ struct FileSelection {
   SourcePosition next;
 };
 
-/// Finds the versions of a folder's files that have not been read.
-class FileSelector {
+/// The part of a folder's source that finds the versions of its files that have not been read.
+class FileSelector : public Source {
  public:
   struct Rules {
     /// Bytes in a round, or 0.
@@ -36,13 +34,18 @@ class FileSelector {
     std::function<bool(const ListedFile&, const ListedFile&)> is_read_before;
     /// The table mirrors the folder: a renamed file is new, and one that has left is forgotten.
     bool mirrors = false;
+    /// For an object that starts with the bytes of one that has gone: "skip" those, "read" them, or
+    /// empty to refuse it.
+    std::string moved_objects;
   };
 
   FileSelector(std::string root, Rules rules) : root_(std::move(root)), rules_(std::move(rules)) {}
 
+  Result<Recognition> Recognise(const SourcePosition& unnamed, const Round& round) const override;
+
+ protected:
   /// Takes at least one file if there is any, and sets the round's lag.
   Result<FileSelection> Select(const SourcePosition& from, Round& round);
-  Result<Recognition> Recognise(const SourcePosition& unnamed, const Round& round) const;
 
  private:
   class Pass;

@@ -2,7 +2,6 @@
 
 #include "ingest/changes/debezium_events.h"
 #include "ingest/changes/dms_files.h"
-#include "ingest/sources/file_lineage.h"
 #include "ingest/sources/file_selection.h"
 #include "input/common_schema.h"
 #include "types/evolution.h"
@@ -39,46 +38,25 @@ Result<CsvOptions> ReadCsvOptions(const SourceSpec& spec) {
   return csv;
 }
 
-Result<InputFormat> RowFormatOf(const InputFile& file, const InputOptions& options) {
-  const auto documents = SplitList("pdf, docx, md, markdown, html, htm");
-  if (options.format.empty() && std::ranges::count(documents, ExtensionOf(file.name)) > 0) {
-    return Invalid("{} is a document, not rows; pass --format documents", file.name);
-  }
-  return FormatOf(file, options);
-}
-
 // Files in a row that are read under the same options.
 struct FileGroup {
   std::vector<InputFile> files;
   std::vector<std::string> column_names;
   /// For a file that has grown, which is in a group of its own.
-  int64_t read_bytes = 0;
+  std::optional<InputFile> earlier;
 };
 
-// What a file gave at an earlier length.
-struct EarlierRows {
-  int64_t count = 0;
-  /// The last of them, if it may have come from half a line.
-  BatchPtr doubtful;
-};
-
-Result<EarlierRows> RowsReadBefore(InputFile file, int64_t length, InputOptions options) {
-  PARKA_ASSIGN(const RandomAccessPtr opened, file.open());
-  PARKA_ASSIGN(const BufferPtr seam, opened->ReadAt(length - 1, 2));
+Result<bool> EndsWithinLine(const InputFile& earlier, const InputFile& now) {
   // Half a JSON object is no row.
-  const bool is_cut = file.is_text() && file.format != InputFormat::kJson &&
-                      std::string_view(*seam).find_first_of("\r\n") == std::string::npos;
-  file.size = length;
-  options.on_warning = nullptr;
-  options.on_bad_record = [](const BadRecord&) { return Status::OK(); };
-  PARKA_ASSIGN(const RowStream rows, OpenInputFiles({std::move(file)}, options));
-  EarlierRows earlier;
-  PARKA_TRY(VisitRows(*rows, [&](const BatchPtr& batch) {
-    earlier.count += batch->num_rows();
-    if (is_cut && batch->num_rows() > 0) earlier.doubtful = batch->Slice(batch->num_rows() - 1);
-    return Status::OK();
-  }));
-  return earlier;
+  if (!now.is_text() || now.format == InputFormat::kJson) return false;
+  PARKA_ASSIGN(const auto start, earlier.OpenStream());
+  PARKA_ASSIGN(const auto whole, now.OpenStream());
+  for (std::string last;;) {
+    PARKA_ASSIGN(const BufferPtr block, start->Read(1 << 20));
+    PARKA_ASSIGN(const BufferPtr same, whole->Read(std::max<int64_t>(block->size(), 1)));
+    if (block->size() == 0) return (last + same->ToString()).find_first_of("\r\n") == last.npos;
+    last = std::string_view(*block).back();
+  }
 }
 
 bool StartAlike(const arrow::RecordBatch& a, const arrow::RecordBatch& b,
@@ -92,24 +70,34 @@ bool StartAlike(const arrow::RecordBatch& a, const arrow::RecordBatch& b,
 Result<DescribedRows> ReadFileGroup(FileGroup group, InputOptions options,
                                     const std::vector<std::string>& place, bool keeps_halves) {
   options.column_names = std::move(group.column_names);
-  EarlierRows earlier;
-  if (group.read_bytes > 0) {
-    PARKA_ASSIGN(earlier, RowsReadBefore(group.files[0], group.read_bytes, options));
+  int64_t read = 0;
+  // The last row that was read, if it may have come from half a line.
+  BatchPtr half;
+  if (group.earlier) {
+    PARKA_ASSIGN(const bool is_cut, EndsWithinLine(*group.earlier, group.files[0]));
+    InputOptions quiet = options;
+    quiet.on_warning = nullptr;
+    quiet.on_bad_record = [](const BadRecord&) { return Status::OK(); };
+    PARKA_ASSIGN(const RowStream rows, OpenInputFiles({*group.earlier}, quiet));
+    PARKA_TRY(VisitRows(*rows, [&](const BatchPtr& batch) {
+      read += batch->num_rows();
+      if (is_cut) half = batch->Slice(batch->num_rows() - 1);
+      return Status::OK();
+    }));
   }
   PARKA_ASSIGN(const std::shared_ptr<Input> input, OpenInputFiles(std::move(group.files), options));
-  const auto skipped = std::make_shared<std::atomic<int64_t>>(earlier.count);
-  const auto skip = [=, left = earlier.count](const BatchPtr& batch) mutable -> Result<BatchPtr> {
+  const auto skipped = std::make_shared<std::atomic<int64_t>>(read);
+  const auto skip = [=, left = read](const BatchPtr& batch) mutable -> Result<BatchPtr> {
     int64_t count = std::min(left, batch->num_rows());
     left -= count;
     if (count == 0) return batch;
     const BatchPtr last = batch->Slice(count - 1, 1);
-    const BatchPtr& half = earlier.doubtful;
     if (left == 0 && half && !StartAlike(*half, *last, last->schema()->field_names())) {
       if (!keeps_halves && (place.empty() || !StartAlike(*half, *last, place))) {
         return Invalid(
             "{} was ingested while its line was half written, and the whole line would not replace "
             "that row; mend the table, and pass -c parka.source.half.lines=keep once",
-            input->DescribeRow(earlier.count - 1));
+            input->DescribeRow(read - 1));
       }
       --count;
       --*skipped;
@@ -138,42 +126,42 @@ Status CheckNoValueErased(const std::vector<FileSchema>& files, const arrow::Sch
   return Status::OK();
 }
 
-class FolderSource {
+class FolderSource final : public FileSelector {
  public:
-  FolderSource(const SourceSpec& spec, const std::string& root)
-      : spec_(spec),
-        selector_(root, {.limit = spec.limit,
-                         .is_wanted = [](const ListedFile& file) { return file.size > 0; },
-                         .is_read_before = is_dms() ? IsDmsFileBefore : nullptr}) {}
-
-  Status Configure() {
-    PARKA_ASSIGN(csv_, ReadCsvOptions(spec_));
-    PARKA_ASSIGN(const std::string halves,
-                 spec_.properties.OneOf("parka.source.half.lines", "refuse, keep"));
-    keeps_halves_ = halves == "keep";
-    return is_debezium() ? DebeziumSettings::Read(spec_.properties).Value(&debezium_)
-                         : Status::OK();
+  FolderSource(const SourceSpec& spec, const std::string& root, CsvOptions csv)
+      : FileSelector(
+            root,
+            {.limit = spec.limit,
+             .is_wanted = [](const ListedFile& file) { return file.size > 0; },
+             .is_read_before =
+                 spec.changes == SourceSpec::Changes::kDms ? IsDmsFileBefore : nullptr,
+             .moved_objects = spec.properties.AnyOf("parka.source.moved.objects", "skip, read")}),
+        spec_(spec),
+        csv_(std::move(csv)) {
+    if (spec.changes == SourceSpec::Changes::kDebezium) debezium_.emplace(spec.properties);
   }
 
-  FileSelector& selector() { return selector_; }
-
-  Result<Fetched> Fetch(const SourcePosition& from, Round& round) {
-    PARKA_ASSIGN(const FileSelection selection, selector_.Select(from, round));
+  Result<Fetched> Fetch(const SourcePosition& from, Round& round) override {
+    PARKA_ASSIGN(FileSelection selection, Select(from, round));
     Fetched fetched{.next = selection.next};
     if (selection.files.empty()) return fetched;
     PARKA_ASSIGN(const InputOptions options, OptionsFor(round));
-    std::shared_ptr<DebeziumEvents> events;
-    if (is_debezium())
-      PARKA_TRY(DebeziumEvents::Make(debezium_, spec_.schemas, round).Value(&events));
+    std::optional<DebeziumEvents> events;
+    if (debezium_) PARKA_TRY(events.emplace(*debezium_, round).Describe(spec_.schemas.get()));
     std::vector<FileGroup> groups;
-    for (const SelectedFile& file : selection.files)
-      PARKA_TRY(options.Reject(file.name, "", Place(file, options, events.get(), groups)));
-
-    std::vector<std::string> place;
-    if (options.replaces_rows) {
-      place = round.key;
-      place.insert(place.end(), round.partitions.begin(), round.partitions.end());
+    for (SelectedFile& file : selection.files) {
+      if (file.earlier && grown_files_.empty() && !round.whole_files_reason.empty()) {
+        return Invalid(
+            "{} has grown since it was read, and {}; set parka.source.grown.files to tail for its "
+            "new rows alone, or to whole for all, which undoes later changes of the old ones",
+            file.name, round.whole_files_reason);
+      }
+      if (grown_files_ == "whole") file.earlier.reset();
+      PARKA_TRY(options.Reject(file.name, "", Place(file, options, events, groups)));
     }
+
+    const auto place =
+        options.replaces_rows ? round.KeyAndPartitions() : std::vector<std::string>();
     std::vector<DescribedRows> parts;
     if (events) PARKA_TRY(events->Finish(fetched).Value(&parts.emplace_back()));
     std::vector<FileSchema> fixed;
@@ -190,20 +178,17 @@ class FolderSource {
         fixed.push_back({name, read->schema()});
       }
     }
-    PARKA_ASSIGN(DescribedRows rows, JoinRows(std::move(parts)));
+    PARKA_ASSIGN(fetched.read, JoinRows(std::move(parts)));
     // A full load of DMS lacks the columns that describe a change.
     if (!fixed.empty() && !is_dms() && !round.target.settings.Bool(kNullsMissingKey)) {
       fetched.omits_nulls = false;
-      PARKA_TRY(CheckNoValueErased(fixed, *rows.rows->schema(), round));
+      PARKA_TRY(CheckNoValueErased(fixed, *fetched.read.rows->schema(), round));
     }
-    round.describe_row = std::move(rows.describe);
-    fetched.rows = std::move(rows.rows);
     return fetched;
   }
 
  private:
   bool is_dms() const { return spec_.changes == SourceSpec::Changes::kDms; }
-  bool is_debezium() const { return spec_.changes == SourceSpec::Changes::kDebezium; }
 
   Result<InputOptions> OptionsFor(const Round& round) const {
     InputOptions options = round.input;
@@ -219,13 +204,16 @@ class FolderSource {
     return options;
   }
 
-  Status Place(const SelectedFile& listed, const InputOptions& options, DebeziumEvents* events,
-               std::vector<FileGroup>& groups) const {
+  Status Place(SelectedFile& listed, const InputOptions& options,
+               std::optional<DebeziumEvents>& events, std::vector<FileGroup>& groups) const {
     InputFile file = InputFileOf(listed);
-    PARKA_ASSIGN(file.format, RowFormatOf(file, options));
-    if (listed.was_plain) PARKA_TRY(Decompressed(file, *spec_.runtime).Value(&file));
-    if (events != nullptr) {
-      PARKA_ASSIGN(const bool is_taken, events->AddFile(file, options.encoding, listed.read_bytes));
+    if (options.format.empty() &&
+        IsAmong(ExtensionOf(file.name), {"pdf", "docx", "md", "markdown", "html", "htm"}))
+      return Invalid("{} is a document, not rows; pass --format documents", file.name);
+    PARKA_ASSIGN(file.format, FormatOf(file, options));
+    if (listed.earlier) listed.earlier->format = file.format;
+    if (events) {
+      PARKA_ASSIGN(const bool is_taken, events->AddFile(file, options.encoding, listed.earlier));
       if (is_taken) return Status::OK();
     }
     std::vector<std::string> names;
@@ -233,31 +221,27 @@ class FolderSource {
       if (is_dms() || !csv_.has_header) names = options.table_schema->field_names();
       if (is_dms()) PARKA_TRY(DmsColumnsOf(file, options, names).Value(&names));
     }
-    if (groups.empty() || groups.back().column_names != names || groups.back().read_bytes > 0 ||
-        listed.read_bytes > 0) {
-      groups.push_back({.column_names = std::move(names), .read_bytes = listed.read_bytes});
-    }
+    if (groups.empty() || groups.back().column_names != names || groups.back().earlier ||
+        listed.earlier)
+      groups.push_back({.column_names = std::move(names), .earlier = listed.earlier});
     groups.back().files.push_back(std::move(file));
     return Status::OK();
   }
 
   const SourceSpec spec_;
-  FileSelector selector_;
-  CsvOptions csv_;
-  bool keeps_halves_ = false;
-  DebeziumSettings debezium_;
+  const CsvOptions csv_;
+  const bool keeps_halves_ =
+      spec_.properties.OneOf("parka.source.half.lines", "refuse, keep") == "keep";
+  const std::string grown_files_ =
+      spec_.properties.AnyOf("parka.source.grown.files", "tail, whole");
+  std::optional<DebeziumSettings> debezium_;
 };
 
 }  // namespace
 
-Result<Source> OpenFolderSource(const SourceSpec& spec) {
-  PARKA_ASSIGN(const StoragePtr folder, OpenStorage(spec.location));
-  const auto source = std::make_shared<FolderSource>(spec, folder->root());
-  PARKA_TRY(source->Configure());
-  return Source{[source](const auto& from, Round& round) { return source->Fetch(from, round); },
-                [source](const auto& unnamed, Round& round) {
-                  return source->selector().Recognise(unnamed, round);
-                }};
+Result<SourcePtr> OpenFolderSource(const SourceSpec& spec, const Storage& folder) {
+  PARKA_ASSIGN(CsvOptions csv, ReadCsvOptions(spec));
+  return std::make_shared<FolderSource>(spec, folder.root(), std::move(csv));
 }
 
 }  // namespace parka

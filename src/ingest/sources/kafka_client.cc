@@ -12,68 +12,22 @@
 namespace parka {
 namespace {
 
-struct KafkaApi {
-  SharedLibrary library{"librdkafka.so.1", "reading from Kafka"};
-
-// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a member's name.
-#define PARKA_KAFKA(name)                              \
-  std::add_pointer_t<decltype(rd_kafka_##name)> name = \
-      library.Find<decltype(rd_kafka_##name)>("rd_kafka_" #name)
-  // NOLINTEND(bugprone-macro-parentheses)
-  decltype(rd_kafka_new)* create = library.Find<decltype(rd_kafka_new)>("rd_kafka_new");
-  PARKA_KAFKA(AdminOptions_destroy);
-  PARKA_KAFKA(AdminOptions_new);
-  PARKA_KAFKA(AdminOptions_set_request_timeout);
-  PARKA_KAFKA(DescribeTopics);
-  PARKA_KAFKA(DescribeTopics_result_topics);
-  PARKA_KAFKA(TopicCollection_destroy);
-  PARKA_KAFKA(TopicCollection_of_topic_names);
-  PARKA_KAFKA(TopicDescription_topic_id);
-  PARKA_KAFKA(Uuid_least_significant_bits);
-  PARKA_KAFKA(Uuid_most_significant_bits);
-  PARKA_KAFKA(clusterid);
-  PARKA_KAFKA(controllerid);
-  PARKA_KAFKA(mem_free);
-  PARKA_KAFKA(commit);
-  PARKA_KAFKA(event_DescribeTopics_result);
-  PARKA_KAFKA(event_destroy);
-  PARKA_KAFKA(event_error);
-  PARKA_KAFKA(header_get_last);
-  PARKA_KAFKA(message_headers);
-  PARKA_KAFKA(queue_poll);
-  PARKA_KAFKA(committed);
-  PARKA_KAFKA(conf_destroy);
-  PARKA_KAFKA(conf_new);
-  PARKA_KAFKA(conf_set);
-  PARKA_KAFKA(conf_set_log_cb);
-  PARKA_KAFKA(conf_set_opaque);
-  PARKA_KAFKA(consume_queue);
-  PARKA_KAFKA(consume_start_queue);
-  PARKA_KAFKA(consume_stop);
-  PARKA_KAFKA(destroy);
-  PARKA_KAFKA(err2str);
-  PARKA_KAFKA(message_destroy);
-  PARKA_KAFKA(message_errstr);
-  PARKA_KAFKA(message_timestamp);
-  PARKA_KAFKA(metadata);
-  PARKA_KAFKA(metadata_destroy);
-  PARKA_KAFKA(offsets_for_times);
-  PARKA_KAFKA(opaque);
-  PARKA_KAFKA(poll);
-  PARKA_KAFKA(queue_destroy);
-  PARKA_KAFKA(queue_new);
-  PARKA_KAFKA(topic_destroy);
-  PARKA_KAFKA(topic_new);
-  PARKA_KAFKA(topic_partition_list_add);
-  PARKA_KAFKA(topic_partition_list_destroy);
-  PARKA_KAFKA(topic_partition_list_new);
-#undef PARKA_KAFKA
-};
-
-const KafkaApi& Kafka() {
-  static const KafkaApi api;
-  return api;
+// The library only ever gains functions, so one that has the newest of those used here has them
+// all.
+SharedLibrary& KafkaLibrary() {
+  static SharedLibrary library("librdkafka.so.1", "reading from Kafka");
+  [[maybe_unused]] static const auto newest =
+      library.Find<void()>("rd_kafka_Uuid_most_significant_bits");
+  return library;
 }
+
+// The function rd_kafka_NAME, which is looked up once.
+#define KAFKA(name)                                                        \
+  ([] {                                                                    \
+    static auto* const function =                                          \
+        KafkaLibrary().Find<decltype(rd_kafka_##name)>("rd_kafka_" #name); \
+    return function;                                                       \
+  }())
 
 template <typename T>
 using KafkaPtr = std::unique_ptr<T, void (*)(T*)>;
@@ -157,83 +111,83 @@ class RdKafkaClient final : public KafkaClient {
     settings["auto.offset.reset"] = "error";
     settings["enable.partition.eof"] = "true";
     settings["enable.auto.commit"] = settings["auto.commit.enable"] = "false";
-    KafkaPtr<rd_kafka_conf_t> conf(Kafka().conf_new(), Kafka().conf_destroy);
+    KafkaPtr<rd_kafka_conf_t> conf(KAFKA(conf_new)(), KAFKA(conf_destroy));
     std::array<char, 512> error{};
     for (const auto& [key, value] : settings) {
       const auto set =
-          Kafka().conf_set(conf.get(), key.c_str(), value.c_str(), error.data(), error.size());
+          KAFKA(conf_set)(conf.get(), key.c_str(), value.c_str(), error.data(), error.size());
       if (set == RD_KAFKA_CONF_UNKNOWN) runtime_->Warn("ignoring the unknown Kafka setting " + key);
       if (set == RD_KAFKA_CONF_INVALID) return Usage("Kafka: {}", error.data());
     }
-    Kafka().conf_set_opaque(conf.get(), this);
-    Kafka().conf_set_log_cb(conf.get(), NoteLog);
-    client_.reset(Kafka().create(RD_KAFKA_CONSUMER, conf.get(), error.data(), error.size()));
+    KAFKA(conf_set_opaque)(conf.get(), this);
+    KAFKA(conf_set_log_cb)(conf.get(), NoteLog);
+    client_.reset(KAFKA(new)(RD_KAFKA_CONSUMER, conf.get(), error.data(), error.size()));
     if (!client_) return Invalid("Kafka: {}", error.data());
     std::ignore = conf.release();
-    topic_.reset(Kafka().topic_new(client_.get(), name_.c_str(), nullptr));
+    topic_.reset(KAFKA(topic_new)(client_.get(), name_.c_str(), nullptr));
     return topic_ ? Status::OK() : Usage("'{}' is not the name of a topic", name_);
   }
 
   Result<KafkaOffsets> OffsetsAt(int64_t time_ms) override {
-    return Query(time_ms, Kafka().offsets_for_times);
+    return Query(time_ms, KAFKA(offsets_for_times));
   }
 
   std::string TopicId() override {
     // Without a controller, as on brokers that only speak Kafka's protocol, the request would wait.
     std::string id = has_controller_ ? DescribeTopic() : "";
-    char* cluster = id.empty() ? Kafka().clusterid(client_.get(), 0) : nullptr;
+    char* cluster = id.empty() ? KAFKA(clusterid)(client_.get(), 0) : nullptr;
     if (cluster == nullptr) return id;
     id = fmt::format("{}{}", kClusterIdPrefix, cluster);
-    Kafka().mem_free(client_.get(), cluster);
+    KAFKA(mem_free)(client_.get(), cluster);
     return id;
   }
 
   std::string DescribeTopic() {
     const char* name = name_.c_str();
-    const KafkaPtr<rd_kafka_queue_t> queue(Kafka().queue_new(client_.get()), Kafka().queue_destroy);
+    const KafkaPtr<rd_kafka_queue_t> queue(KAFKA(queue_new)(client_.get()), KAFKA(queue_destroy));
     const KafkaPtr<rd_kafka_TopicCollection_t> topics(
-        Kafka().TopicCollection_of_topic_names(&name, 1), Kafka().TopicCollection_destroy);
+        KAFKA(TopicCollection_of_topic_names)(&name, 1), KAFKA(TopicCollection_destroy));
     const KafkaPtr<rd_kafka_AdminOptions_t> options(
-        Kafka().AdminOptions_new(client_.get(), RD_KAFKA_ADMIN_OP_DESCRIBETOPICS),
-        Kafka().AdminOptions_destroy);
-    Kafka().AdminOptions_set_request_timeout(options.get(), kStepMs, nullptr, 0);
-    Kafka().DescribeTopics(client_.get(), topics.get(), options.get(), queue.get());
-    const KafkaPtr<rd_kafka_event_t> reply(Kafka().queue_poll(queue.get(), 2 * kStepMs),
-                                           Kafka().event_destroy);
-    if (!reply || Kafka().event_error(reply.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return "";
+        KAFKA(AdminOptions_new)(client_.get(), RD_KAFKA_ADMIN_OP_DESCRIBETOPICS),
+        KAFKA(AdminOptions_destroy));
+    KAFKA(AdminOptions_set_request_timeout)(options.get(), kStepMs, nullptr, 0);
+    KAFKA(DescribeTopics)(client_.get(), topics.get(), options.get(), queue.get());
+    const KafkaPtr<rd_kafka_event_t> reply(KAFKA(queue_poll)(queue.get(), 2 * kStepMs),
+                                           KAFKA(event_destroy));
+    if (!reply || KAFKA(event_error)(reply.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return "";
     size_t count = 0;
-    const auto** found = Kafka().DescribeTopics_result_topics(
-        Kafka().event_DescribeTopics_result(reply.get()), &count);
+    const auto** found = KAFKA(DescribeTopics_result_topics)(
+        KAFKA(event_DescribeTopics_result)(reply.get()), &count);
     if (count != 1) return "";
-    const rd_kafka_Uuid_t* id = Kafka().TopicDescription_topic_id(found[0]);
-    const uint64_t high = Kafka().Uuid_most_significant_bits(id);
-    const uint64_t low = Kafka().Uuid_least_significant_bits(id);
+    const rd_kafka_Uuid_t* id = KAFKA(TopicDescription_topic_id)(found[0]);
+    const uint64_t high = KAFKA(Uuid_most_significant_bits)(id);
+    const uint64_t low = KAFKA(Uuid_least_significant_bits)(id);
     return high == 0 && low == 0 ? "" : fmt::format("{:016x}{:016x}", high, low);
   }
 
-  Result<KafkaOffsets> GroupOffsets() override { return Query(-1, Kafka().committed); }
+  Result<KafkaOffsets> GroupOffsets() override { return Query(-1, KAFKA(committed)); }
 
   Status CommitToGroup(const KafkaOffsets& offsets) override {
-    const auto code = Kafka().commit(client_.get(), ListOf(offsets).get(), /*async=*/0);
-    return code == RD_KAFKA_RESP_ERR_NO_ERROR ? Status::OK() : Failure(Kafka().err2str(code));
+    const auto code = KAFKA(commit)(client_.get(), ListOf(offsets).get(), /*async=*/0);
+    return code == RD_KAFKA_RESP_ERR_NO_ERROR ? Status::OK() : Failure(KAFKA(err2str)(code));
   }
 
   Result<KafkaOffsets> Read(const KafkaOffsets& begin, const KafkaOffsets& end,
                             const std::function<Status(const KafkaMessage&)>& visit) override {
-    const KafkaPtr<rd_kafka_queue_t> queue(Kafka().queue_new(client_.get()), Kafka().queue_destroy);
+    const KafkaPtr<rd_kafka_queue_t> queue(KAFKA(queue_new)(client_.get()), KAFKA(queue_destroy));
     KafkaOffsets next = begin;
     KafkaOffsets open;
     Status status;
     for (const auto& [partition, offset] : begin) {
       if (offset >= end.at(partition)) continue;
-      if (Kafka().consume_start_queue(topic_.get(), partition, offset, queue.get()) != 0) {
+      if (KAFKA(consume_start_queue)(topic_.get(), partition, offset, queue.get()) != 0) {
         status = Failure(fmt::format("partition {} cannot be read", partition));
         break;
       }
       open[partition] = end.at(partition);
     }
     if (status.ok()) status = Guarded([&] { return Drain(queue.get(), open, next, visit); });
-    for (const auto& [partition, offset] : open) Kafka().consume_stop(topic_.get(), partition);
+    for (const auto& [partition, offset] : open) KAFKA(consume_stop)(topic_.get(), partition);
     PARKA_TRY(status);
     return next;
   }
@@ -243,7 +197,7 @@ class RdKafkaClient final : public KafkaClient {
 
   static void NoteLog(const rd_kafka_t* client, int level, const char* facility, const char* text) {
     if (level > 3 || std::string_view(facility) != "FAIL") return;
-    auto& self = *static_cast<RdKafkaClient*>(Kafka().opaque(client));
+    auto& self = *static_cast<RdKafkaClient*>(KAFKA(opaque)(client));
     const std::lock_guard lock(self.mutex_);
     self.last_failure_ = text;
   }
@@ -253,8 +207,8 @@ class RdKafkaClient final : public KafkaClient {
     const void* value = nullptr;
     size_t size = 0;
     if (!reads_headers_ ||
-        Kafka().message_headers(&message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR ||
-        Kafka().header_get_last(headers, name, &value, &size) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        KAFKA(message_headers)(&message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR ||
+        KAFKA(header_get_last)(headers, name, &value, &size) != RD_KAFKA_RESP_ERR_NO_ERROR) {
       return {};
     }
     return {static_cast<const char*>(value), size};
@@ -267,9 +221,9 @@ class RdKafkaClient final : public KafkaClient {
   }
 
   PartitionList ListOf(const KafkaOffsets& offsets) const {
-    PartitionList list(Kafka().topic_partition_list_new(0), Kafka().topic_partition_list_destroy);
+    PartitionList list(KAFKA(topic_partition_list_new)(0), KAFKA(topic_partition_list_destroy));
     for (const auto& [partition, offset] : offsets) {
-      Kafka().topic_partition_list_add(list.get(), name_.c_str(), partition)->offset = offset;
+      KAFKA(topic_partition_list_add)(list.get(), name_.c_str(), partition)->offset = offset;
     }
     return list;
   }
@@ -278,14 +232,14 @@ class RdKafkaClient final : public KafkaClient {
   Status Persist(const std::function<rd_kafka_resp_err_t()>& step) {
     const int64_t deadline = runtime_->host->NowMs() + timeout_ms_;
     while (true) {
-      Kafka().poll(client_.get(), 0);
+      KAFKA(poll)(client_.get(), 0);
       const rd_kafka_resp_err_t code = step();
       if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return Status::OK();
       PARKA_TRY(runtime_->CheckStop());
       const bool is_final = code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
                             code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
                             code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
-      if (is_final || runtime_->host->NowMs() > deadline) return Failure(Kafka().err2str(code));
+      if (is_final || runtime_->host->NowMs() > deadline) return Failure(KAFKA(err2str)(code));
       runtime_->host->SleepMs(100);
     }
   }
@@ -294,11 +248,11 @@ class RdKafkaClient final : public KafkaClient {
     KafkaOffsets offsets;
     PARKA_TRY(Persist([&] {
       const rd_kafka_metadata_t* found = nullptr;
-      auto code = Kafka().metadata(client_.get(), 0, topic_.get(), &found, kStepMs);
+      auto code = KAFKA(metadata)(client_.get(), 0, topic_.get(), &found, kStepMs);
       if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return code;
-      const KafkaPtr<const rd_kafka_metadata_t> metadata(found, Kafka().metadata_destroy);
+      const KafkaPtr<const rd_kafka_metadata_t> metadata(found, KAFKA(metadata_destroy));
       const std::span brokers(metadata->brokers, metadata->broker_cnt);
-      has_controller_ = std::ranges::count(brokers, Kafka().controllerid(client_.get(), 0),
+      has_controller_ = std::ranges::count(brokers, KAFKA(controllerid)(client_.get(), 0),
                                            &rd_kafka_metadata_broker_t::id) > 0;
       if (metadata->topic_cnt != 1) return RD_KAFKA_RESP_ERR__BAD_MSG;
       const rd_kafka_metadata_topic_t& topic = metadata->topics[0];
@@ -324,8 +278,8 @@ class RdKafkaClient final : public KafkaClient {
     };
     for (int64_t silent_ms = 0; !open.empty();) {
       PARKA_TRY(runtime_->CheckStop());
-      const KafkaPtr<rd_kafka_message_t> message(Kafka().consume_queue(queue, 100),
-                                                 Kafka().message_destroy);
+      const KafkaPtr<rd_kafka_message_t> message(KAFKA(consume_queue)(queue, 100),
+                                                 KAFKA(message_destroy));
       silent_ms = message ? 0 : silent_ms + 100;
       if (silent_ms > timeout_ms_) return Failure("no message came in time");
       const auto end = message ? open.find(message->partition) : open.end();
@@ -334,18 +288,18 @@ class RdKafkaClient final : public KafkaClient {
       const bool is_last = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
       if (!is_last && message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
         return Failure(
-            fmt::format("partition {}: {}", end->first, Kafka().message_errstr(message.get())));
+            fmt::format("partition {}: {}", end->first, KAFKA(message_errstr)(message.get())));
       }
       if (!is_last && message->offset < end->second) {
         PARKA_TRY(visit(
-            {message->partition, message->offset, Kafka().message_timestamp(message.get(), nullptr),
+            {message->partition, message->offset, KAFKA(message_timestamp)(message.get(), nullptr),
              view(message->key, message->key_len), view(message->payload, message->len),
              HeaderOf(*message, "__key_schema_id"), HeaderOf(*message, "__value_schema_id")}));
       }
       int64_t& reached = next[end->first];
       reached = std::clamp(message->offset + (is_last ? 0 : 1), reached, end->second);
       if (is_last || reached == end->second) {
-        Kafka().consume_stop(topic_.get(), end->first);
+        KAFKA(consume_stop)(topic_.get(), end->first);
         open.erase(end);
       }
     }
@@ -360,15 +314,15 @@ class RdKafkaClient final : public KafkaClient {
   int64_t timeout_ms_ = 30'000;
   std::mutex mutex_;
   std::string last_failure_;
-  KafkaPtr<rd_kafka_t> client_{nullptr, Kafka().destroy};
-  KafkaPtr<rd_kafka_topic_t> topic_{nullptr, Kafka().topic_destroy};
+  KafkaPtr<rd_kafka_t> client_{nullptr, KAFKA(destroy)};
+  KafkaPtr<rd_kafka_topic_t> topic_{nullptr, KAFKA(topic_destroy)};
 };
 
 }  // namespace
 
 Result<std::shared_ptr<KafkaClient>> KafkaClient::Open(const std::string& topic, StringMap settings,
                                                        const RuntimePtr& runtime) {
-  PARKA_TRY(Kafka().library.status());
+  PARKA_TRY(KafkaLibrary().status());
   auto client = std::make_shared<RdKafkaClient>(topic, runtime);
   PARKA_TRY(client->Connect(std::move(settings)));
   return client;

@@ -2,30 +2,30 @@
 
 #pragma once
 
-#include "ingest/sources/kafka_client.h"
-#include "ingest/sources/source.h"
+#include "ingest/changes/debezium_events.h"
+#include "ingest/changes/tombstones.h"
 
 namespace parka {
 
-class Tombstones;
+/// Of a batch of messages, which are all of one partition.
+SchemaPtr MessageSchema();
 
-/// Turns a round's messages into rows. It keeps the registry's schemas between rounds.
-class MessageDecoder {
- public:
-  /// The columns of a batch of messages, all of one partition.
-  enum Column { kOffset, kPartition, kTimestamp, kKey, kValue };
-  static SchemaPtr MessageSchema();
+struct MessageFormat {
+  std::string topic;
+  bool is_avro = false;
+  bool appends_offsets = false;
+  std::shared_ptr<SchemaRegistry> registry;
+  /// May be null.
+  std::shared_ptr<SchemaProvider> schemas;
+  std::optional<DebeziumSettings> debezium;
 
-  static Result<std::shared_ptr<MessageDecoder>> Open(const SourceSpec& spec,
-                                                      const std::string& topic,
-                                                      std::shared_ptr<SchemaRegistry> registry);
-  virtual ~MessageDecoder() = default;
-
-  /// Reads the messages twice: for the schema, and then for the rows. Those that `tombstones`,
-  /// which may be null, delete are left out.
-  virtual Status Decode(const std::shared_ptr<RowBuffer>& messages,
-                        const std::shared_ptr<Tombstones>& tombstones, Round& round,
-                        Fetched& fetched) = 0;
+  static Result<MessageFormat> Of(const SourceSpec& spec, const std::string& topic);
 };
+
+/// Reads the messages twice: for the schema, and then for the rows. Those that `tombstones`, which
+/// may be null, delete are left out.
+Result<DescribedRows> DecodeMessages(const MessageFormat& format, RowBuffer& messages,
+                                     std::shared_ptr<Tombstones> tombstones, Round& round,
+                                     Fetched& fetched);
 
 }  // namespace parka

@@ -1,5 +1,4 @@
 #include <fmt/ranges.h>
-#include "ingest/changes/tombstones.h"
 #include "ingest/sources/kafka_messages.h"
 
 namespace parka {
@@ -7,49 +6,7 @@ namespace {
 
 constexpr const char* kTopicIdState = "topic_id";
 constexpr int64_t kMessageBatchRows = 4096;
-constexpr int64_t kMessageBatchBytes = 1 << 20;
-
-// Collects messages in batches of one partition each.
-class MessageCollector {
- public:
-  explicit MessageCollector(const RuntimePtr& runtime)
-      : messages_(std::make_shared<RowBuffer>(runtime, MessageDecoder::MessageSchema())) {}
-
-  Status Add(const KafkaMessage& message) {
-    using enum MessageDecoder::Column;
-    if (message.partition != std::exchange(partition_, message.partition)) PARKA_TRY(Seal());
-    if (!builder_) {
-      PARKA_ASSIGN(builder_, arrow::RecordBatchBuilder::Make(MessageDecoder::MessageSchema(),
-                                                             arrow::default_memory_pool()));
-    }
-    PARKA_TRY(builder_->GetFieldAs<arrow::Int64Builder>(kOffset)->Append(message.offset));
-    PARKA_TRY(builder_->GetFieldAs<arrow::Int32Builder>(kPartition)->Append(message.partition));
-    PARKA_TRY(builder_->GetFieldAs<arrow::Int64Builder>(kTimestamp)->Append(message.timestamp_ms));
-    auto* keys = builder_->GetFieldAs<arrow::BinaryBuilder>(kKey);
-    PARKA_TRY(message.key ? keys->Append(*message.key) : keys->AppendNull());
-    auto* values = builder_->GetFieldAs<arrow::BinaryBuilder>(kValue);
-    PARKA_TRY(values->Append(*message.value));
-    const bool is_full =
-        values->length() == kMessageBatchRows || values->value_data_length() >= kMessageBatchBytes;
-    return is_full ? Seal() : Status::OK();
-  }
-
-  Result<std::shared_ptr<RowBuffer>> Finish() {
-    PARKA_TRY(Seal());
-    return messages_;
-  }
-
- private:
-  Status Seal() {
-    if (!builder_) return Status::OK();
-    PARKA_ASSIGN(const BatchPtr batch, builder_->Flush());
-    return messages_->Add(batch);
-  }
-
-  const std::shared_ptr<RowBuffer> messages_;
-  std::unique_ptr<arrow::RecordBatchBuilder> builder_;
-  int32_t partition_ = -1;
-};
+constexpr size_t kMessageBatchBytes = 1 << 20;
 
 // Brokers may come to have ids for topics, or fail to tell one.
 bool AreComparableIds(std::string_view a, std::string_view b) {
@@ -61,7 +18,8 @@ struct TopicAddress {
   std::string servers;
   std::string topic;
 
-  static Result<TopicAddress> Of(const std::string& location) {
+  static Result<TopicAddress> Of(const SourceSpec& spec) {
+    PARKA_ASSIGN(const std::string location, KafkaLocation(spec));
     const auto parts = SplitList(location.substr(std::strlen("kafka://")), '/');
     if (parts.size() != 2) return Usage("write a topic as kafka://HOST:PORT/TOPIC");
     return TopicAddress{parts[0], parts[1]};
@@ -90,62 +48,66 @@ KafkaOffsets ShareOut(const KafkaOffsets& begin, const KafkaOffsets& latest, int
   return end;
 }
 
-class KafkaSource {
+class KafkaSource final : public Source {
  public:
   Status Open(const SourceSpec& spec) {
     const Properties& properties = spec.properties;
-    PARKA_ASSIGN(const std::string location, KafkaLocation(spec));
-    PARKA_ASSIGN(const TopicAddress address, TopicAddress::Of(location));
+    PARKA_ASSIGN(const TopicAddress address, TopicAddress::Of(spec));
     topic_ = address.topic;
-    start_ = ToLower(properties.Text("auto.offset.reset", spec.by_class ? "latest" : "earliest"));
-    if (start_ != "earliest" && start_ != "latest" && start_ != "group") {
-      return Usage("auto.offset.reset is earliest, latest or group, not '{}'", start_);
-    }
+    start_ = properties.OneOf(
+        "auto.offset.reset", spec.by_class ? "latest, earliest, group" : "earliest, latest, group");
     checkpoint_type_ = ToLower(properties.Text("~source.kafka.checkpoint.type"));
-    PARKA_ASSIGN(limit_, properties.Number("~kafka.source.maxEvents", 5'000'000));
+    limit_ = properties.Number("~kafka.source.maxEvents", 5'000'000);
     if (spec.limit > 0) limit_ = spec.limit;
-    PARKA_ASSIGN(fails_on_loss_, properties.Bool("~source.kafka.enable.failOnDataLoss", true));
-    PARKA_ASSIGN(tells_group_, properties.Bool("~source.kafka.enable.commit.offset"));
+    fails_on_loss_ = properties.Bool("~source.kafka.enable.failOnDataLoss", true);
+    tells_group_ = properties.Bool("~source.kafka.enable.commit.offset");
     if (tells_group_ || start_ == "group") PARKA_TRY(properties.Required("group.id"));
     // Debezium's delete comes just before its tombstone.
-    const bool has_deletes = spec.changes == SourceSpec::Changes::kDebezium;
-    tombstones_ = has_deletes ? "skip" : "";
-    if (!properties.Text("parka.kafka.tombstones").empty() && !has_deletes)
-      PARKA_TRY(properties.OneOf("parka.kafka.tombstones", "delete, skip").Value(&tombstones_));
-    is_json_ = spec.format != "avro";
-    PARKA_ASSIGN(registry_, SchemaRegistry::Open(properties, spec.runtime));
-    PARKA_ASSIGN(decoder_, MessageDecoder::Open(spec, topic_, registry_));
+    tombstones_ = spec.changes == SourceSpec::Changes::kDebezium
+                      ? "skip"
+                      : properties.AnyOf("parka.kafka.tombstones", "delete, skip");
+    PARKA_ASSIGN(format_, MessageFormat::Of(spec, topic_));
     return address.Connect(spec).Value(&client_);
   }
 
-  Recognition Recognise(const SourcePosition& unnamed) const {
+  Result<Recognition> Recognise(const SourcePosition& unnamed,
+                                const Round& /*round*/) const override {
     if (unnamed.text.starts_with(topic_ + ",")) return Recognition::kYes;
     const bool is_typed = ParseInt(unnamed.text) && !checkpoint_type_.empty();
     return is_typed || unnamed.text.empty() ? Recognition::kPerhaps : Recognition::kNo;
   }
 
-  Result<Fetched> Fetch(const SourcePosition& from, Round& round) {
+  Result<Fetched> Fetch(const SourcePosition& from, Round& round) override {
     PARKA_ASSIGN(const KafkaOffsets earliest, client_->OffsetsAt(KafkaClient::kEarliest));
     PARKA_ASSIGN(const KafkaOffsets latest, client_->OffsetsAt(KafkaClient::kLatest));
     PARKA_ASSIGN(KafkaOffsets begin, StartOf(from, latest));
     // A partition that has been added since has had messages from offset 0.
     for (const auto& [partition, offset] : earliest)
       begin.try_emplace(partition, from.state.contains(kTopicIdState) ? 0 : offset);
-    Fetched fetched{.next = {topic_}, .is_text = is_json_, .omits_nulls = is_json_};
+    Fetched fetched{.next = {topic_}, .is_text = !format_.is_avro, .omits_nulls = !format_.is_avro};
     fetched.next.state = from.state;
     if (begin != latest || from.text.empty()) PARKA_TRY(CheckSameTopic(fetched.next.state));
     PARKA_TRY(FitToTopic(begin, earliest, latest, round));
-    MessageCollector collector(round.runtime);
     std::shared_ptr<Tombstones> tombstones;
     if (tombstones_ != "skip" && round.takes_deletes)
-      tombstones = std::make_shared<Tombstones>(topic_, registry_, tombstones_ == "delete", round);
-    const auto collect = [&](KafkaMessage message) {
+      tombstones =
+          std::make_shared<Tombstones>(topic_, format_.registry, tombstones_ == "delete", round);
+    const RowBufferPtr messages = round.NewBuffer(MessageSchema());
+    arrow::ArrayBuilder& open = messages->open_rows();
+    const auto collect = [&, partition = -1, bytes = size_t{0}](KafkaMessage message) mutable {
       const std::string key = Tagged(message.key_tag, message.key);
       const std::string value = Tagged(message.value_tag, message.value);
       if (!key.empty()) message.key = key;
       if (!value.empty()) message.value = value;
-      if (message.value) return collector.Add(message);
-      return tombstones ? tombstones->Add(message) : Status::OK();
+      if (!message.value) return tombstones ? tombstones->Add(message) : Status::OK();
+      if (std::exchange(partition, message.partition) != message.partition ||
+          open.length() == kMessageBatchRows || bytes >= kMessageBatchBytes) {
+        bytes = 0;
+        PARKA_TRY(messages->Seal());
+      }
+      bytes += message.value->size();
+      return AppendRecord(open, message.offset, partition, message.timestamp_ms, message.key,
+                          message.value);
     };
     PARKA_ASSIGN(const KafkaOffsets next,
                  client_->Read(begin, ShareOut(begin, latest, limit_), collect));
@@ -157,8 +119,10 @@ class KafkaSource {
     }
     if (tells_group_)
       round.after_commit.emplace_back([this, next] { return client_->CommitToGroup(next); });
-    PARKA_ASSIGN(const std::shared_ptr<RowBuffer> messages, collector.Finish());
-    if (messages->rows() > 0) PARKA_TRY(decoder_->Decode(messages, tombstones, round, fetched));
+    PARKA_TRY(messages->Seal());
+    if (messages->rows() > 0) {
+      PARKA_ASSIGN(fetched.read, DecodeMessages(format_, *messages, tombstones, round, fetched));
+    }
     return fetched;
   }
 
@@ -249,9 +213,7 @@ class KafkaSource {
   int64_t limit_ = 0;
   bool fails_on_loss_ = false;
   bool tells_group_ = false;
-  bool is_json_ = true;
-  std::shared_ptr<SchemaRegistry> registry_;
-  std::shared_ptr<MessageDecoder> decoder_;
+  MessageFormat format_;
   std::shared_ptr<KafkaClient> client_;
 };
 
@@ -268,8 +230,7 @@ Result<std::string> KafkaLocation(const SourceSpec& spec) {
 }
 
 Result<std::optional<size_t>> FindSameTopic(const SourceSpec& spec, const StoredSources& stored) {
-  PARKA_ASSIGN(const std::string location, KafkaLocation(spec));
-  PARKA_ASSIGN(const TopicAddress address, TopicAddress::Of(location));
+  PARKA_ASSIGN(const TopicAddress address, TopicAddress::Of(spec));
   std::optional<std::string> id;
   for (size_t number = 0; number < stored.records().size(); ++number) {
     const SourceRecord& record = stored.records()[number];
@@ -291,11 +252,10 @@ Result<std::optional<size_t>> FindSameTopic(const SourceSpec& spec, const Stored
   return std::nullopt;
 }
 
-Result<Source> OpenKafkaSource(const SourceSpec& spec) {
-  const auto source = std::make_shared<KafkaSource>();
+Result<SourcePtr> OpenKafkaSource(const SourceSpec& spec) {
+  auto source = std::make_shared<KafkaSource>();
   PARKA_TRY(source->Open(spec));
-  return Source{[source](const auto& from, Round& round) { return source->Fetch(from, round); },
-                [source](const auto& unnamed, Round&) { return source->Recognise(unnamed); }};
+  return source;
 }
 
 }  // namespace parka

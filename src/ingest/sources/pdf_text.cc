@@ -1,8 +1,6 @@
 // poppler can be neither stopped nor bounded, so it runs in a process of its own. The usual way to
 // make it work for ever, a stream that inflates, is caught sooner.
 
-#include "ingest/sources/pdf_text.h"
-
 #include <arrow/util/compression.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -15,6 +13,7 @@
 
 #include "ingest/round.h"
 #include "ingest/shared_library.h"
+#include "ingest/sources/document_text.h"
 
 namespace parka {
 namespace {
@@ -123,44 +122,22 @@ Status CheckInflatedSize(std::string_view pdf) {
   return Invalid("the PDF inflates to over the limit of {} for its size", FormatBytes(limit));
 }
 
-// Memory that both processes share. It holds texts that each end in a zero: the error, the
-// metadata's keys and values, and the document's text.
-class PdfMailbox {
- public:
-  explicit PdfMailbox(size_t size)
-      : size_(size),
-        bytes_(static_cast<char*>(mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                                       MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {}
-  ~PdfMailbox() {
-    if (is_open()) munmap(bytes_, size_);
-  }
-  PdfMailbox(const PdfMailbox&) = delete;
-  PdfMailbox& operator=(const PdfMailbox&) = delete;
+// The answer of the other process is texts that each end in a zero: the error,
+// the metadata's keys and values, and the document's text.
+std::string PackAnswer(const Status& status, const DocumentText& document) {
+  std::string all = status.message() + '\0';
+  for (const auto& [key, value] : document.metadata)
+    all.append(key).append(1, '\0').append(FirstUnits(value, 4000)).append(1, '\0');
+  return all.append(1, '\0').append(document.text);
+}
 
-  bool is_open() const { return bytes_ != MAP_FAILED; }
-  bool is_filled() const { return bytes_[0] != 0; }
-
-  void Put(const Status& status, const DocumentText& document) const {
-    std::string all = status.message() + '\0';
-    for (const auto& [key, value] : document.metadata)
-      all.append(key).append(1, '\0').append(FirstUnits(value, 4000)).append(1, '\0');
-    all.append(1, '\0').append(document.text).copy(bytes_ + 1, size_ - 2);
-    bytes_[0] = 1;
-  }
-
-  Status Take(DocumentText& document) const {
-    const char* at = bytes_ + 1;
-    const auto next = [&] { return std::string(std::exchange(at, at + std::strlen(at) + 1)); };
-    if (const std::string error = next(); !error.empty()) return Invalid("{}", error);
-    for (std::string key = next(); !key.empty(); key = next()) document.metadata[key] = next();
-    document.text = next();
-    return Status::OK();
-  }
-
- private:
-  const size_t size_;
-  char* const bytes_;
-};
+Status UnpackAnswer(const char* at, DocumentText& document) {
+  const auto next = [&] { return std::string(std::exchange(at, at + std::strlen(at) + 1)); };
+  if (const std::string error = next(); !error.empty()) return Invalid("{}", error);
+  for (std::string key = next(); !key.empty(); key = next()) document.metadata[key] = next();
+  document.text = next();
+  return Status::OK();
+}
 
 void LimitThisProcess(int64_t seconds, int64_t more_bytes) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -200,16 +177,22 @@ Status ReadPdf(std::string_view bytes, size_t max_bytes, const Runtime& runtime,
   PARKA_TRY(CheckInflatedSize(bytes));
   const int64_t seconds = kPdfSeconds + std::ssize(bytes) / kPdfBytesPerSecond;
   const int64_t memory = kPdfMemoryBytes + 2 * std::ssize(bytes);
-  const PdfMailbox mailbox(max_bytes + (64 << 10));
-  const pid_t child = mailbox.is_open() ? fork() : -1;
+  // The first byte says that the answer is there.
+  const size_t size = max_bytes + (64 << 10);
+  auto* shared = static_cast<char*>(mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                                         MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  const std::shared_ptr<char> mapping(shared, [size](char* at) { munmap(at, size); });
+  const pid_t child = shared != MAP_FAILED ? fork() : -1;
   if (child < 0) return IoError("cannot start reading a PDF: {}", std::strerror(errno));
   if (child == 0) {
     LimitThisProcess(seconds, memory);
-    mailbox.Put(Guarded([&] { return RunPoppler(api, bytes, max_bytes, out); }), out);
+    const Status status = Guarded([&] { return RunPoppler(api, bytes, max_bytes, out); });
+    PackAnswer(status, out).copy(shared + 1, size - 2);
+    shared[0] = 1;
     _exit(0);
   }
   PARKA_TRY(AwaitPdfProcess(child, seconds, runtime));
-  if (mailbox.is_filled()) return mailbox.Take(out);
+  if (shared[0] != 0) return UnpackAnswer(shared + 1, out);
   return Invalid("the PDF is damaged, or takes over the limit of {} s or {} for its size", seconds,
                  FormatBytes(memory));
 }

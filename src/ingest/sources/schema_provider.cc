@@ -28,7 +28,8 @@ Result<std::shared_ptr<SchemaProvider>> SchemaProvider::Open(const std::string& 
         "SchemaRegistryProvider",
         class_name);
   }
-  PARKA_TRY(provider->Refresh());
+  InputOptions ignored;
+  PARKA_TRY(provider->Describe(ignored));
   return provider;
 }
 
@@ -46,16 +47,12 @@ Result<AvroSchemaPtr> SchemaProvider::Load(const std::string& place, TableSchema
   return record;
 }
 
-Status SchemaProvider::Refresh() {
-  PARKA_ASSIGN(as_written_, Load(source_place_, source_));
-  return target_place_.empty() ? Status::OK() : Load(target_place_, target_).status();
-}
-
 Status SchemaProvider::Describe(InputOptions& options) {
-  PARKA_TRY(Refresh());
-  options.table_schema = source_->arrow;
-  options.avro_schema = source_->avro;
-  options.declared_columns = source_->arrow->field_names();
+  PARKA_ASSIGN(as_written, Load(source_place_, source));
+  if (!target_place_.empty()) PARKA_TRY(Load(target_place_, target));
+  options.table_schema = source->arrow;
+  options.avro_schema = source->avro;
+  options.declared_columns = source->arrow->field_names();
   options.replaces_rows = false;
   options.evolve = false;
   options.fills_columns = true;

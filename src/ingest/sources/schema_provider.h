@@ -16,15 +16,14 @@ class SchemaProvider {
                                                       const Properties& properties,
                                                       const RuntimePtr& runtime);
 
-  /// They may change from one round to the next.
-  Status Refresh();
-  const TableSchemaPtr& source() const { return source_; }
-  /// The source's, with the types that a table cannot hold as they are.
-  const AvroSchemaPtr& as_written() const { return as_written_; }
-  /// Null unless it is stated apart.
-  const TableSchemaPtr& target() const { return target_; }
-  /// Refreshes, and has text cast to the source's types.
+  /// Fetches them again, as they may have changed, and has text cast to the source's types.
   Status Describe(InputOptions& options);
+
+  TableSchemaPtr source;
+  /// The source's, with the types that a table cannot hold as they are.
+  AvroSchemaPtr as_written;
+  /// Null unless it is stated apart.
+  TableSchemaPtr target;
 
  private:
   /// Returns it as it is written.
@@ -33,9 +32,6 @@ class SchemaProvider {
   std::string source_place_;
   std::string target_place_;
   std::shared_ptr<SchemaRegistry> registry_;
-  AvroSchemaPtr as_written_;
-  TableSchemaPtr source_;
-  TableSchemaPtr target_;
 };
 
 }  // namespace parka

@@ -9,8 +9,8 @@ namespace parka {
 
 /// What a source has that is new.
 struct Fetched {
-  /// May be null.
-  RowStream rows;
+  /// Its rows may be null.
+  DescribedRows read;
   SourcePosition next;
   /// Its types were inferred.
   bool is_text = false;
@@ -20,18 +20,26 @@ struct Fetched {
   bool is_typed = false;
   /// Rows that the source gave before, and has since deleted or replaced. May be null.
   RowStream retracted;
-  /// Old versions of rows, which go only if their key comes back in another partition. May be null.
+  /// Old versions of rows, of which the table's key does not tell whether they go. May be null.
   RowStream superseded;
+  /// One of them goes if its key comes back in another partition.
+  bool moves_rows = false;
+  /// One that would otherwise stay beside its new version is refused.
+  bool refuses_leftovers = false;
 };
 
 /// Whether a position that names no source is that of a given one.
 enum class Recognition { kNo, kPerhaps, kYes };
 
-struct Source {
-  /// It also fills in the round's lag, its way to name a row, and its removals.
-  std::function<Result<Fetched>(const SourcePosition& from, Round& round)> fetch;
-  std::function<Result<Recognition>(const SourcePosition& unnamed, Round& round)> recognise;
+class Source {
+ public:
+  virtual ~Source() = default;
+  /// It also fills in the round's lag and its removals.
+  virtual Result<Fetched> Fetch(const SourcePosition& from, Round& round) = 0;
+  virtual Result<Recognition> Recognise(const SourcePosition& unnamed,
+                                        const Round& round) const = 0;
 };
+using SourcePtr = std::shared_ptr<Source>;
 
 /// What opening a source needs.
 struct SourceSpec {
@@ -52,14 +60,14 @@ struct SourceSpec {
   RuntimePtr runtime;
 };
 
-Result<Source> OpenFolderSource(const SourceSpec& spec);
-Result<Source> OpenDocumentSource(const SourceSpec& spec);
-Result<Source> OpenKafkaSource(const SourceSpec& spec);
+Result<SourcePtr> OpenFolderSource(const SourceSpec& spec, const Storage& folder);
+Result<SourcePtr> OpenDocumentSource(const SourceSpec& spec, const Storage& folder);
+Result<SourcePtr> OpenKafkaSource(const SourceSpec& spec);
 /// As in "kafka://host:9092/topic".
 Result<std::string> KafkaLocation(const SourceSpec& spec);
 /// The number of the stored source that is the same topic under other addresses.
 Result<std::optional<size_t>> FindSameTopic(const SourceSpec& spec, const StoredSources& stored);
 /// Another Hudi table, incrementally.
-Result<Source> OpenTableSource(const SourceSpec& spec, const Options& options);
+Result<SourcePtr> OpenTableSource(const SourceSpec& spec, const Options& options);
 
 }  // namespace parka

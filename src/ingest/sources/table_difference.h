@@ -13,6 +13,8 @@ struct TableDifference {
   std::set<FileGroupId> groups;
   /// A row that a write with one of these times has replaced counts as lost, too.
   std::set<std::string, std::less<>> replacing;
+  /// No other row does.
+  bool only_replaced = false;
 };
 
 /// The rows as they were, with their meta columns. Fails if they have been cleaned away.

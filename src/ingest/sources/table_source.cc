@@ -79,23 +79,19 @@ class SourceTimeline {
     return writes;
   }
 
-  /// Whether any instant, active or archived, passes the test. `found` gets the last that does.
-  Result<bool> Has(const std::function<bool(const Instant&)>& test,
-                   Instant* found = nullptr) const {
-    const auto look = [&](const std::vector<Instant>& instants) {
-      const auto last = std::find_if(instants.rbegin(), instants.rend(), test);
-      if (last != instants.rend() && found != nullptr) *found = *last;
-      return last != instants.rend();
-    };
-    if (look(snapshot_.timeline().instants())) return true;
-    PARKA_ASSIGN(const auto* history, snapshot_.History());
-    return look(*history);
+  /// The last instant, active or else archived, that passes the test. Null if none does.
+  Result<const Instant*> Last(const std::function<bool(const Instant&)>& test) const {
+    const std::vector<Instant>& active = snapshot_.timeline().instants();
+    PARKA_ASSIGN(const auto* instants,
+                 std::ranges::any_of(active, test) ? &active : snapshot_.History());
+    const auto last = std::find_if(instants->rbegin(), instants->rend(), test);
+    return last == instants->rend() ? nullptr : &*last;
   }
 
-  /// Whether the source still has the write that a position stands for.
-  Result<bool> Holds(const SourcePosition& position) const {
+  /// The write that a position stands for, or null if the source no longer has it.
+  Result<const Instant*> WriteAt(const SourcePosition& position) const {
     const std::string last = Lookup(position.state, kLastWriteState);
-    return Has([&](const Instant& write) {
+    return Last([&](const Instant& write) {
       const bool is_named =
           last.empty() ? write.requested == position.text || write.completed == position.text
                        : write.requested == last;
@@ -107,14 +103,11 @@ class SourceTimeline {
   /// Names the restore or rollback after a position, or is empty.
   Result<std::string> UndoingAfter(const SourcePosition& position) const {
     for (const Action action : {Action::kRestore, Action::kRollback}) {
-      Instant undoing;
-      PARKA_ASSIGN(const bool has, Has(
-                                       [&](const Instant& instant) {
-                                         return instant.action == action &&
-                                                instant.requested > position.text;
-                                       },
-                                       &undoing));
-      if (has) return fmt::format("{} {}", ActionName(action), undoing.requested);
+      const auto undoes = [&](const Instant& instant) {
+        return instant.action == action && instant.requested > position.text;
+      };
+      PARKA_ASSIGN(const Instant* undoing, Last(undoes));
+      if (undoing != nullptr) return fmt::format("{} {}", ActionName(action), undoing->requested);
     }
     return "";
   }
@@ -175,16 +168,17 @@ bool IsAboutTheData(const Status& status) {
 }
 
 bool HasEveryField(const std::vector<std::string>& fields, const std::vector<std::string>& wanted) {
-  return std::ranges::all_of(wanted, [&](const std::string& name) {
-    return std::ranges::any_of(fields,
-                               [&](const auto& field) { return EqualsIgnoreCase(field, name); });
-  });
+  return std::ranges::all_of(wanted, [&](const auto& name) { return IsAmong(name, fields); });
 }
 
 struct TableReading {
   int64_t limit = 0;
   bool skips_backlog = false;
   bool is_reshaped = false;
+  /// The user has said whether a key may be in several partitions.
+  bool has_key_scope = false;
+  /// Under another key than the source's: "delete", "keep", or empty to refuse a doubtful one.
+  std::string old_versions;
 };
 
 // One round's read of the source.
@@ -224,7 +218,7 @@ class TableRead {
     PARKA_TRY(status);
     PARKA_TRY(since_.empty() ? StartAnew() : FindLostRows());
     round_.result.lag = std::ssize(ends) - count;
-    round_.describe_row = [root = source_.storage().root(), since = since_](int64_t row) {
+    fetched_.read.describe = [root = source_.storage().root(), since = since_](int64_t row) {
       return fmt::format("{}, row {} of the changes since {}", root, row + 1,
                          since.empty() ? "its start" : since);
     };
@@ -241,21 +235,19 @@ class TableRead {
   Status CheckHistory(const SourcePosition& from) const {
     const bool is_unnamed = from.state.contains(kUnnamedState);
     if (!is_unnamed && !from.state.contains(kLastWriteState)) return Status::OK();
-    PARKA_ASSIGN(const bool holds, timeline_.Holds(from));
-    if (holds) return Status::OK();
+    PARKA_ASSIGN(const Instant* held, timeline_.WriteAt(from));
+    if (held) return Status::OK();
     PARKA_ASSIGN(const std::string undoing, timeline_.UndoingAfter(from));
     const std::string& root = source_.storage().root();
     if (undoing.empty() && is_unnamed) {
       return Invalid(
           "the checkpoint {0} names no source, and is no commit of {1}; pass --checkpoint {0} to "
-          "go "
-          "on from it, or --ignore-checkpoint TEXT to read this source from its start",
+          "go on from it, or --ignore-checkpoint TEXT to read this source from its start",
           from.text, root);
     }
     return Invalid(
         "{} has lost commits that were ingested up to {}, {}; pass --ignore-checkpoint TEXT to "
-        "bring "
-        "the table in line with it",
+        "bring the table in line with it",
         root, from.text, undoing.empty() ? "as if it had been made anew" : "through " + undoing);
   }
 
@@ -272,7 +264,7 @@ class TableRead {
     if (!since_.empty()) range_.writes.emplace();
     for (const SourceWrite& write : since_.empty() ? writes_.first(0) : writes_)
       range_.writes->push_back(write.instant);
-    return ScanTable(source_, range_, {.meta = true}).Value(&fetched_.rows);
+    return ScanTable(source_, range_, {.meta = true}).Value(&fetched_.read.rows);
   }
 
   bool HasSameKey() const {
@@ -288,32 +280,44 @@ class TableRead {
     const SourcePosition& before = round_.before.position;
     if (!before.state.contains(kLastWriteState) && !before.state.contains(kUnnamedState))
       return Status::OK();
-    PARKA_ASSIGN(const bool holds, timeline_.Holds(before));
-    if (!holds || HasSameKey()) ReplaceOwnRows();
-    round_.removals_outrank = !holds || HasSameOrdering();
+    PARKA_ASSIGN(const Instant* held, timeline_.WriteAt(before));
+    if (!held || HasSameKey()) ReplaceOwnRows();
+    round_.removals_outrank = !held || HasSameOrdering();
     return Status::OK();
   }
 
   bool HasSameOrdering() const { return round_.ordering == source_.merge.ordering_fields; }
 
-  // An update can take a row out of a filter, or to another partition.
-  bool UpdatesMoveRows() const {
-    std::vector<std::string> fixed = PartitionFieldNames(source_.config().keys);
-    fixed.insert(fixed.end(), round_.key.begin(), round_.key.end());
-    return (reading_.is_reshaped || !HasEveryField(fixed, round_.partitions)) &&
+  // An update can take a row out of a filter, or change any of the table's fields but these.
+  bool UpdatesMayChange(const std::vector<std::string>& fields,
+                        std::vector<std::string> fixed) const {
+    std::ranges::copy(PartitionFieldNames(source_.config().keys), std::back_inserter(fixed));
+    return (reading_.is_reshaped || !HasEveryField(fixed, fields)) &&
            std::ranges::any_of(writes_, MayUpdateRows);
   }
 
   Status FindLostRows() {
-    if (!round_.takes_deletes || !round_.table_schema) return Status::OK();
-    const bool removes = std::ranges::any_of(writes_, RemovesRows);
+    if (!round_.upserts || !round_.table_schema) return Status::OK();
+    const bool takes = round_.takes_deletes;
+    const bool has_deletes = std::ranges::any_of(writes_, RemovesRows);
+    const bool removes = takes && has_deletes;
     if (removes) PARKA_TRY(round_.TakesDeletes());
+    if (round_.key.empty()) return Status::OK();
     round_.removals_outrank = removes && HasSameOrdering() && !round_.ordering.empty();
-    const bool retracts_updates = HasSameKey() && (round_.removals_outrank || UpdatesMoveRows());
-    // Under another key, an old version may be a row in its own right, as in a table of history.
-    const bool may_move = !HasSameKey() && !round_.key.empty() && !round_.partitions.empty() &&
-                          !round_.target.has_global_index() && UpdatesMoveRows();
-    if (!removes && !retracts_updates && !may_move) return Status::OK();
+    const std::vector<std::string>& key = source_.config().keys.key_fields;
+    const bool may_move = UpdatesMayChange(round_.partitions, round_.key);
+    const bool may_rekey = !HasSameKey() && UpdatesMayChange(round_.key, key);
+    const bool follows = takes && (HasSameKey() || reading_.old_versions == "delete");
+    const bool retracts_updates = follows && (round_.removals_outrank || may_move || may_rekey);
+    // The source moves a row between its own partitions with a delete.
+    fetched_.moves_rows = !follows && !round_.partitions.empty() && !reading_.has_key_scope &&
+                          !round_.target.has_global_index() &&
+                          (may_move || (has_deletes && !takes));
+    // Under a key that adds to the source's, an old version is a row of a table of history.
+    fetched_.refuses_leftovers = takes && may_rekey && reading_.old_versions.empty() &&
+                                 (key.empty() || !HasEveryField(round_.key, key));
+    const bool supersedes = fetched_.moves_rows || fetched_.refuses_leftovers;
+    if (!removes && !retracts_updates && !supersedes) return Status::OK();
     TableDifference difference{.after = range_.snapshot};
     for (const SourceWrite& write : writes_) {
       if (retracts_updates) difference.replacing.insert(write.instant.requested);
@@ -327,16 +331,21 @@ class TableRead {
     Status status = timeline_.SnapshotAt(since_).Value(&difference.before);
     if (status.ok() && (removes || retracts_updates))
       status = LostRows(source_, difference).Value(&fetched_.retracted);
-    if (status.ok() && may_move) {
+    if (status.ok() && supersedes) {
       for (const SourceWrite& write : writes_) difference.replacing.insert(write.instant.requested);
+      difference.only_replaced = takes;
       status = LostRows(source_, difference).Value(&fetched_.superseded);
     }
     if (!IsAboutTheData(status)) return status;
-    if (!HasSameKey() || !round_.source_number) {
+    if (!takes || !HasSameKey() || !round_.source_number) {
       return Invalid(
           "{} has {} rows, and has since cleaned away what they were; rebuild the table with "
-          "--ignore-checkpoint TEXT --op insert_overwrite_table, or set parka.source.deletes=skip",
-          source_.storage().root(), removes ? "deleted" : "updated");
+          "--ignore-checkpoint TEXT --op insert_overwrite_table, or set {}",
+          source_.storage().root(), has_deletes ? "deleted" : "updated",
+          removes || retracts_updates  ? "parka.source.deletes=skip"
+          : fetched_.refuses_leftovers ? "parka.source.old.versions=keep"
+                                       : "parka.source.key.scope to table if a key is in only one "
+                                         "partition, or else to partition");
     }
     since_.clear();
     ReplaceOwnRows();
@@ -354,14 +363,47 @@ class TableRead {
   Fetched fetched_;
 };
 
+class TableSource final : public Source {
+ public:
+  TableSource(std::shared_ptr<TableHandle> table, TableReading reading)
+      : table_(std::move(table)), reading_(std::move(reading)) {}
+
+  Result<Fetched> Fetch(const SourcePosition& from, Round& round) override {
+    PARKA_ASSIGN(const TableState source, table_->Load());
+    PARKA_ASSIGN(const SnapshotPtr snapshot, Snapshot::Latest(source.meta));
+    return TableRead(reading_, source, snapshot, round).Run(from);
+  }
+
+  Result<Recognition> Recognise(const SourcePosition& unnamed,
+                                const Round& /*round*/) const override {
+    if (!unnamed.state.contains(kUnnamedState)) return Recognition::kPerhaps;
+    PARKA_ASSIGN(const TableState source, table_->Load());
+    if (!ParseInstantTime(unnamed.text, source.config().zone) &&
+        !unnamed.text.starts_with("resumeFrom"))
+      return Recognition::kNo;
+    PARKA_ASSIGN(const SnapshotPtr snapshot, Snapshot::Latest(source.meta));
+    const SourceTimeline timeline(*snapshot);
+    PARKA_ASSIGN(const Instant* held, timeline.WriteAt(unnamed));
+    PARKA_ASSIGN(const std::string undoing, timeline.UndoingAfter(unnamed));
+    return held || undoing.starts_with("restore") ? Recognition::kYes : Recognition::kPerhaps;
+  }
+
+ private:
+  const std::shared_ptr<TableHandle> table_;
+  const TableReading reading_;
+};
+
 }  // namespace
 
-Result<Source> OpenTableSource(const SourceSpec& spec, const Options& options) {
+Result<SourcePtr> OpenTableSource(const SourceSpec& spec, const Options& options) {
   const Properties& properties = spec.properties;
-  PARKA_ASSIGN(const int64_t limit,
-               properties.Number("~source.hoodieincr.num_instants", spec.by_class ? 5 : INT64_MAX));
-  const bool skips_backlog =
-      ToUpper(properties.Text("~source.hoodieincr.missing.checkpoint.strategy")) == "READ_LATEST";
+  const TableReading plan{
+      .limit = properties.Number("~source.hoodieincr.num_instants", spec.by_class ? 5 : INT64_MAX),
+      .skips_backlog = ToUpper(properties.Text("~source.hoodieincr.missing.checkpoint.strategy")) ==
+                       "READ_LATEST",
+      .is_reshaped = spec.is_reshaped,
+      .has_key_scope = !properties.Text("parka.source.key.scope").empty(),
+      .old_versions = properties.AnyOf("parka.source.old.versions", "delete, keep")};
   properties.Text("~source.hoodieincr.drop.all.meta.fields.from.source");
   Options reading = options;
   reading.key = reading.order_by = reading.partition_by = {};
@@ -369,25 +411,7 @@ Result<Source> OpenTableSource(const SourceSpec& spec, const Options& options) {
   reading.table_version = std::nullopt;
   reading.settings.clear();
   PARKA_ASSIGN(const auto table, Engine::OfProcess().Open(spec.location, reading));
-  const TableReading plan{limit, skips_backlog, spec.is_reshaped};
-  const auto fetch = [=](const SourcePosition& from, Round& round) -> Result<Fetched> {
-    PARKA_ASSIGN(const TableState source, table->Load());
-    PARKA_ASSIGN(const SnapshotPtr snapshot, Snapshot::Latest(source.meta));
-    return TableRead(plan, source, snapshot, round).Run(from);
-  };
-  const auto recognise = [table](const SourcePosition& unnamed, Round&) -> Result<Recognition> {
-    if (!unnamed.state.contains(kUnnamedState)) return Recognition::kPerhaps;
-    PARKA_ASSIGN(const TableState source, table->Load());
-    if (!ParseInstantTime(unnamed.text, source.config().zone) &&
-        !unnamed.text.starts_with("resumeFrom"))
-      return Recognition::kNo;
-    PARKA_ASSIGN(const SnapshotPtr snapshot, Snapshot::Latest(source.meta));
-    const SourceTimeline timeline(*snapshot);
-    PARKA_ASSIGN(const bool holds, timeline.Holds(unnamed));
-    PARKA_ASSIGN(const std::string undoing, timeline.UndoingAfter(unnamed));
-    return holds || undoing.starts_with("restore") ? Recognition::kYes : Recognition::kPerhaps;
-  };
-  return Source{fetch, recognise};
+  return std::make_shared<TableSource>(table, plan);
 }
 
 }  // namespace parka

@@ -166,3 +166,20 @@ need_clusters() {
   need_spark
   install_once "$file" clusters pip_install "$file"
 }
+
+shade_streamer() {
+  mvn --quiet --batch-mode -Dmaven.repo.local="$state/maven" -Dstate="$state" --file "$1" \
+    jar:jar shade:shade
+}
+
+# Hive metastores, moto's Glue, Trino, Hudi Streamer, Hadoop's S3 client, ClickHouse and Daft.
+need_lake() {
+  local folder=$root/tests/interop name
+  for name in metastore3 metastore4 glue trino s3a; do
+    install_once "$folder/$name.xml" $name fetch_classpath "$folder/$name.xml" $name
+  done
+  install_once "$folder/streamer.xml" streamer shade_streamer "$folder/streamer.xml"
+  install_once "$folder/java25.yml" java25 create_conda_environment "$folder/java25.yml" "$state/java25"
+  install_once "$folder/lake_requirements.txt" lake pip_install "$folder/lake_requirements.txt"
+  install_once "$folder/readers.txt" readers pip_install_apart "$folder/readers.txt" "$state/readers"
+}

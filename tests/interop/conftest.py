@@ -1,11 +1,15 @@
+import os
+from contextlib import ExitStack
 from itertools import cycle
 
 import pytest
+from pyarrow.fs import S3FileSystem
 
 pytest.register_assert_rewrite("tables")
 
 from engines import PAYLOAD, HudiRs, Parka, Spark  # noqa: E402
-from private_network import private_network  # noqa: E402
+from minio_server import minio  # noqa: E402
+from private_network import inside_private_network, private_network  # noqa: E402
 from releases import RELEASES  # noqa: E402
 from spark_hudi import Sessions  # noqa: E402
 from tables import Table  # noqa: E402
@@ -40,6 +44,23 @@ def sessions(tmp_path_factory):
     sessions = Sessions(tmp_path_factory.mktemp("spark"))
     yield sessions
     sessions.close()
+
+
+@pytest.fixture(scope="module")
+def private():
+    """One network for a module's tests and servers, with nothing else in it."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(inside_private_network())
+        except PermissionError:
+            pytest.skip("needs root, or `unshare --net --map-root-user` before the command")
+        yield
+
+
+@pytest.fixture(scope="module")
+def store(private, tmp_path_factory):
+    with minio(tmp_path_factory.mktemp("minio") / "data"):
+        yield S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"])
 
 
 @pytest.fixture

@@ -9,9 +9,14 @@ import socket
 import struct
 import subprocess
 import sys
+from contextlib import contextmanager
 from functools import cache
 
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+
+
+def only_loopback():
+    return [name for _, name in socket.if_nameindex()] == ["lo"]
 
 
 @cache
@@ -28,7 +33,27 @@ def private_network():
     return []
 
 
-if __name__ == "__main__":
+def start_loopback():
     with socket.socket() as handle:
         fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+
+
+@contextmanager
+def inside_private_network():
+    """Moves this thread there, and so all that it starts. Raises PermissionError unless root."""
+    if only_loopback():
+        start_loopback()
+        yield
+        return
+    with open("/proc/thread-self/ns/net") as outside:
+        os.unshare(os.CLONE_NEWNET)
+        try:
+            start_loopback()
+            yield
+        finally:
+            os.setns(outside, os.CLONE_NEWNET)
+
+
+if __name__ == "__main__":
+    start_loopback()
     os.execvp(sys.argv[1], sys.argv[1:])

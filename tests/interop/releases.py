@@ -45,7 +45,28 @@ JVM_FLAGS = (
 )
 
 
-def start_spark(release, zone, folder, cores=2):
+def bundle(release):
+    (jar,) = STATE.glob(f"maven/org/apache/hudi/hudi-spark*-bundle_*/{release}/*{release}.jar")
+    return jar
+
+
+def classpath(name):
+    """The jars of `name`.xml."""
+    return (STATE / f"{name}.classpath").read_text()
+
+
+def s3a_settings(endpoint):
+    """For Hadoop's S3 client, whose jars are those of s3a.xml."""
+    return {
+        "fs.s3a.endpoint": endpoint,
+        "fs.s3a.path.style.access": "true",
+        "fs.s3a.aws.credentials.provider": (
+            "com.amazonaws.auth.EnvironmentVariableCredentialsProvider"
+        ),
+    }
+
+
+def start_spark(release, zone, folder, cores=2, jars=(), more_options=None):
     """Call it once in a process that has not imported pyspark."""
     if release in OTHER_SPARKS:
         packages = STATE / OTHER_SPARKS[release]
@@ -54,9 +75,8 @@ def start_spark(release, zone, folder, cores=2):
     os.environ.update(TZ="UTC", SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     from pyspark.sql import SparkSession
 
-    (bundle,) = STATE.glob(f"maven/org/apache/hudi/hudi-spark*-bundle_*/{release}/*{release}.jar")
     options = SESSION | {
-        "spark.driver.extraClassPath": str(bundle),
+        "spark.driver.extraClassPath": ":".join(map(str, [bundle(release), *jars])),
         "spark.driver.extraJavaOptions": f"{JVM_FLAGS} -Duser.timezone={zone}",
         "spark.local.dir": str(folder),
         "spark.sql.warehouse.dir": str(Path(folder) / "warehouse"),
@@ -68,6 +88,6 @@ def start_spark(release, zone, folder, cores=2):
         # Spark's Parquet reader needs it since 3.3.2, and this release does not pass it on.
         options["spark.hadoop.spark.sql.legacy.parquet.nanosAsLong"] = "false"
     builder = SparkSession.builder.master(f"local[{cores}]")
-    for key, value in options.items():
+    for key, value in (options | (more_options or {})).items():
         builder.config(key, value)
     return builder.getOrCreate()

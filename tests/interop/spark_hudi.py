@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from private_network import private_network
+from private_network import only_loopback, private_network
 from releases import ZONE, start_spark
 
 # For machines with no private network, because the server listens on every interface.
@@ -48,10 +48,10 @@ def plain(value):
 
 
 class Session:
-    def __init__(self, release, zone, folder, always):
+    def __init__(self, release, zone, folder, always, jars, options):
         """`always` holds the options of every write."""
         self.release, self.folder, self.always = release, Path(folder), always
-        self.spark = start_spark(release, zone, folder)
+        self.spark = start_spark(release, zone, folder, jars=jars, more_options=options)
 
     def _new_job(self, timeline_zone="LOCAL"):
         """Makes the JVM forget its last instant and that table's zone, as a new job would have.
@@ -96,6 +96,56 @@ class Session:
         finally:
             for key in settings:
                 self.spark.conf.unset(key)
+
+    def _java_words(self, words):
+        gateway = self.spark.sparkContext._gateway
+        array = gateway.new_array(gateway.jvm.String, len(words))
+        for at, word in enumerate(words):
+            array[at] = str(word)
+        return array
+
+    def streamer(self, words):
+        """One round of Hudi Streamer, which is given its command line."""
+        self._new_job()
+        with jvm_errors():
+            context = self.spark.sparkContext
+            streamer = context._jvm.org.apache.hudi.utilities.streamer.HoodieStreamer
+            config = streamer.Config()
+            context._jvm.com.beust.jcommander.JCommander(config).parse(self._java_words(words))
+            streamer(config, context._jsc).sync()
+
+    def _java_properties(self, options):
+        properties = self.spark.sparkContext._jvm.java.util.Properties()
+        for key, value in options.items():
+            properties.setProperty(key, str(value))
+        return properties
+
+    def sync(self, tool, table, options):
+        """Runs a sync tool of Hudi. Like a writer, it gives the tool the table's properties."""
+        with jvm_errors():
+            context = self.spark.sparkContext
+            stored = dict(self._meta_client(table).getTableConfig().getProps())
+            properties = self._java_properties(stored | options)
+            properties.setProperty("hoodie.datasource.meta.sync.base.path", f"file:{table}")
+            running = getattr(context._jvm, tool)(properties, context._jsc.hadoopConfiguration())
+            try:
+                running.syncHoodieTable()
+            finally:
+                running.close()
+
+    def try_storage_lock(self, table):
+        """One attempt by Hudi's own provider. A lock that it gets is held until `unlock`."""
+        with jvm_errors():
+            hudi = self.spark.sparkContext._jvm.org.apache.hudi
+            properties = self._java_properties({"hoodie.base.path": table})
+            self.lock = hudi.client.transaction.lock.StorageBasedLockProvider(
+                hudi.common.config.LockConfiguration(properties), None
+            )
+            return self.lock.tryLock()
+
+    def unlock(self):
+        with jvm_errors():
+            self.lock.close()
 
     def _meta_client(self, table):
         context = self.spark.sparkContext
@@ -172,8 +222,9 @@ def serve():
 class Sessions:
     """Starts each release in each zone when it is first asked for, and keeps it."""
 
-    def __init__(self, folder):
-        self.folder = Path(folder)
+    def __init__(self, folder, jars=(), options=None):
+        """`jars` and `options` are for Spark, beyond the usual ones."""
+        self.folder, self.jars, self.options = Path(folder), jars, options
         self.sockets = tempfile.TemporaryDirectory()  # A socket's path must be short.
         self.running = {}
 
@@ -190,7 +241,7 @@ class Sessions:
         program = [sys.executable, "-c", "import spark_hudi; spark_hudi.serve()", address]
         with open(folder / "spark.log", "a") as log:
             process = subprocess.Popen(
-                private_network() + program,
+                ([] if only_loopback() else private_network()) + program,
                 cwd=folder,
                 env=os.environ | {"PYTHONPATH": str(Path(__file__).parent)},
                 stdin=subprocess.PIPE,
@@ -202,8 +253,8 @@ class Sessions:
         assert process.stdout.readline(), f"Hudi {release} did not start: see {log.name}"
         host = Host(address)
         host.connect()
-        always = {} if private_network() else NO_TIMELINE_SERVER
-        return process, host.Session(release, zone, folder, always)
+        always = {} if only_loopback() or private_network() else NO_TIMELINE_SERVER
+        return process, host.Session(release, zone, folder, always, self.jars, self.options)
 
     def close(self):
         for process, session in self.running.values():

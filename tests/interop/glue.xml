@@ -1,0 +1,22 @@
+<!-- Hudi's own Glue sync, with an AWS SDK that takes its endpoint from the environment. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>parka</groupId>
+  <artifactId>glue</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.hudi</groupId>
+      <artifactId>hudi-aws</artifactId>
+      <version>0.14.0</version>
+      <exclusions>
+        <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>software.amazon.awssdk</groupId>
+      <artifactId>glue</artifactId>
+      <version>2.47.4</version>
+    </dependency>
+  </dependencies>
+</project>

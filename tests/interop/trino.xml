@@ -1,0 +1,18 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>parka</groupId>
+  <artifactId>trino</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>io.trino</groupId>
+      <artifactId>trino-hudi</artifactId>
+      <version>483</version>
+    </dependency>
+    <dependency>
+      <groupId>io.trino</groupId>
+      <artifactId>trino-testing</artifactId>
+      <version>483</version>
+    </dependency>
+  </dependencies>
+</project>

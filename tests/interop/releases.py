@@ -1,6 +1,7 @@
 """The releases of Hudi that serve as judges, and the Spark session that each runs in."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -53,6 +54,13 @@ def bundle(release):
 def classpath(name):
     """The jars of `name`.xml."""
     return (STATE / f"{name}.classpath").read_text()
+
+
+def compiled(source, jars, folder):
+    """Compiles a Java file that lies beside this one. Returns its entry of a class path."""
+    javac = ["javac", "-proc:none", "-cp", ":".join(map(str, jars)), "-d", folder / "classes"]
+    subprocess.run([*javac, Path(__file__).with_name(source)], check=True)
+    return folder / "classes"
 
 
 def s3a_settings(endpoint):

@@ -7,7 +7,6 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,7 +15,7 @@ from cases import cases
 from engines import PARKA, ParkaError
 from minio_server import BUCKET
 from pyarrow.fs import FileSelector
-from releases import RELEASES, bundle, classpath, s3a_settings
+from releases import RELEASES, bundle, classpath, compiled, s3a_settings
 from spark_hudi import HudiError, Sessions
 from tables import INSTANT_FILE, assert_rows, trips
 
@@ -32,13 +31,11 @@ SHARED_LOCK = {
 
 @pytest.fixture(scope="module")
 def sessions(store, tmp_path_factory):
-    folder, client = tmp_path_factory.mktemp("spark"), "S3StorageLockClient.java"
-    jars = f"{bundle(RELEASES[9])}:{classpath('s3a')}"
-    javac = ["javac", "-proc:none", "-cp", jars, "-d", folder / "classes"]
-    subprocess.run([*javac, Path(__file__).with_name(client)], check=True)
+    folder, jars = tmp_path_factory.mktemp("spark"), [classpath("s3a")]
+    jars.append(compiled("S3StorageLockClient.java", [bundle(RELEASES[9]), *jars], folder))
     s3a = s3a_settings(os.environ["AWS_ENDPOINT_URL"])
     options = {f"spark.hadoop.{key}": value for key, value in s3a.items()}
-    with closing(Sessions(folder, [classpath("s3a"), folder / "classes"], options)) as sessions:
+    with closing(Sessions(folder, jars, options)) as sessions:
         yield sessions
 
 

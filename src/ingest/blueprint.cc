@@ -4,7 +4,6 @@
 #include <filesystem>
 #include "engine/table_shape.h"
 #include "ingest/embedding/embedding_stage.h"
-#include "ingest/error_table.h"
 #include "ingest/recipe.h"
 #include "ingest/sources/file_selection.h"
 #include "ingest/stages.h"
@@ -272,7 +271,9 @@ class Drafter {
     PARKA_ASSIGN(const StoragePtr errors, OpenStorage(options_.error_table));
     if (plan_.storage->RelativePath(errors->root()))
       return Usage("the error table must be outside the table");
-    PARKA_ASSIGN(plan_.errors, OpenErrorTable(options_.error_table, options_.options));
+    Options own = RunningOptions(options_.options);
+    own.key = {"id"};
+    PARKA_ASSIGN(plan_.errors, Table::OpenOrCreate(options_.error_table, own));
     return Status::OK();
   }
 

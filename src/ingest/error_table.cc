@@ -45,16 +45,4 @@ Status BadRecords::WriteTo(const Table& errors) {
   return Status::OK();
 }
 
-Result<Table> OpenErrorTable(const std::string& uri, const Options& options) {
-  Options own{.key = {"id"},
-              // Its catalog, if it has one, must not fail a round.
-              .settings = {{"hoodie.datasource.hive_sync.ignore_exceptions", "true"}},
-              .threads = options.threads,
-              .memory_bytes = options.memory_bytes,
-              .spill_folder = options.spill_folder,
-              .stop = options.stop,
-              .on_warning = options.on_warning};
-  return Table::OpenOrCreate(uri, own);
-}
-
 }  // namespace parka

@@ -28,6 +28,4 @@ class BadRecords {
   std::atomic<int64_t> count_ = 0;
 };
 
-Result<Table> OpenErrorTable(const std::string& uri, const Options& options);
-
 }  // namespace parka

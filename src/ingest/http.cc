@@ -180,10 +180,4 @@ std::string PublicUrl(std::string_view url) {
   return fmt::format("{}{}{}", url.substr(0, host), rest, kept);
 }
 
-std::string UrlSegment(std::string_view text) {
-  const std::unique_ptr<char, void (*)(void*)> escaped(
-      curl_easy_escape(nullptr, std::string(text).c_str(), 0), curl_free);
-  return escaped ? escaped.get() : "";
-}
-
 }  // namespace parka

@@ -69,7 +69,4 @@ class HttpClient {
 /// Without the user, password and query, which may be secret. Azure's `api-version` stays.
 std::string PublicUrl(std::string_view url);
 
-/// The text as one segment of a URL's path.
-std::string UrlSegment(std::string_view text);
-
 }  // namespace parka

@@ -113,6 +113,15 @@ class RowSieve {
   int64_t seen_ = 0;
 };
 
+/// For other tables than the target: without its shape and settings.
+inline Options RunningOptions(const Options& options) {
+  return {.threads = options.threads,
+          .memory_bytes = options.memory_bytes,
+          .spill_folder = options.spill_folder,
+          .stop = options.stop,
+          .on_warning = options.on_warning};
+}
+
 /// Fails with kCancelled as soon as the runtime is asked to stop.
 Status Pause(const Runtime& runtime, int64_t ms);
 

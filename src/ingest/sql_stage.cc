@@ -79,11 +79,9 @@ Result<Stage> SqlStage(const std::string& script, const Options& options) {
     return Usage("the transformer's SQL must read from <SRC>");
   PARKA_ASSIGN(const RuntimePtr runtime, Engine::OfProcess().RuntimeFor(options));
   // One thread keeps the rows in order, and of two with one key, the later must win.
-  const Options running{.threads = 1,
-                        .memory_bytes = runtime->memory->limit() / 2,
-                        .spill_folder = options.spill_folder,
-                        .stop = options.stop,
-                        .on_warning = options.on_warning};
+  Options running = RunningOptions(options);
+  running.threads = 1;
+  running.memory_bytes = runtime->memory->limit() / 2;
   PARKA_ASSIGN(const StoragePtr warehouse, OpenStorage("."));
   std::shared_ptr<sql::Session> session;
   PARKA_TRY(sql::Caught({}, [&] { session = std::make_shared<sql::Session>(warehouse, running); }));

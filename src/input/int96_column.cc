@@ -1,16 +1,10 @@
 #include "input/int96_column.h"
 
 #include <arrow/buffer.h>
-#include <parquet/arrow/schema.h>
-#include <parquet/column_reader.h>
-#include <parquet/file_reader.h>
 
 #include <cstring>
 
 namespace parka {
-
-Int96Column::Int96Column(parquet::ParquetFileReader& file, const parquet::arrow::SchemaField& leaf)
-    : file_(file), leaf_(leaf) {}
 
 Result<BufferPtr> Int96Column::Next(int64_t slots) {
   while (std::ssize(ready_) < slots) PARKA_TRY(ReadMore());

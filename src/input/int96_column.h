@@ -3,26 +3,22 @@
 
 #pragma once
 
+#include <parquet/arrow/schema.h>
+#include <parquet/column_reader.h>
+#include <parquet/file_reader.h>
+
 #include <deque>
-#include <memory>
 
 #include "base/arrow_types.h"
 #include "base/error.h"
-
-namespace parquet {
-class ColumnReader;
-class ParquetFileReader;
-namespace arrow {
-struct SchemaField;
-}
-}  // namespace parquet
 
 namespace parka {
 
 class Int96Column {
  public:
   /// `file` must outlive the reader.
-  Int96Column(parquet::ParquetFileReader& file, const parquet::arrow::SchemaField& leaf);
+  Int96Column(parquet::ParquetFileReader& file, const parquet::arrow::SchemaField& leaf)
+      : file_(file), leaf_(leaf) {}
 
   /// The microseconds of the leaf array's next slots, null ones too.
   Result<BufferPtr> Next(int64_t slots);

@@ -150,6 +150,17 @@ def test_a_tombstone_needs_only_the_key(parka, topic, registry, kind, encoding):
     assert parka.rows("t") == [{"id": id, "ts": 1, "q": "A"} for id in (2, 5)]
 
 
+def test_a_round_ends_before_its_tombstones_outgrow_memory(parka, topic):
+    command = ("ingest", "t", "--source", topic.uri, "--key", "id", "--memory", "16M")
+    topic.send(*({"id": f"{n:02}" + "x" * 40_000} for n in (0, 59, 60)))
+    parka(*command)
+    for n in range(60):
+        topic.send(None, key=b"%02d" % n + b"x" * 40_000)
+    rounds = parka.json(*command, *parka.until_idle)
+    assert 0 < rounds[0]["lag"] < 60
+    assert [row["id"][:2] for row in parka.rows("t")] == ["60"]
+
+
 def test_a_tombstone_deletes_no_row_that_only_shares_its_number(parka, topic):
     command = ("ingest", "t", "--source", topic.uri, "--key", "id")
     topic.send({"id": 1, "customer": 2}, {"id": 2, "customer": 7}, key=b"7")

@@ -4,8 +4,7 @@
 #include <arrow/util/base64.h>
 #include <arrow/util/decimal.h>
 
-#include <charconv>
-
+#include "base/encodings.h"
 #include "ingest/changes/missing_values.h"
 #include "types/date_text.h"
 
@@ -38,12 +37,7 @@ Result<int64_t> WholeNumberOf(const TextValue& value) {
 Result<std::string> BytesOfText(const TextValue& value, const ConnectSpelling& spelling) {
   const std::string_view text = value.text;
   if (value.kind != ValueKind::kString) return NotA(value, "Base64");
-  if (spelling.is_hex) {
-    std::string bytes(text.size() / 2, '\0');
-    for (size_t i = 0; i < bytes.size(); ++i)
-      std::from_chars(&text[2 * i], &text[2 * i] + 2, reinterpret_cast<uint8_t&>(bytes[i]), 16);
-    return bytes;
-  }
+  if (spelling.is_hex) return BytesOfHex(text).value_or("");
   const Result<std::string> bytes = arrow::util::base64_decode(text);
   const size_t digits = text.find_last_not_of('=') + 1;
   if (!bytes.ok() || bytes->size() != digits * 3 / 4) return NotA(value, "Base64");

@@ -54,21 +54,24 @@ Result<std::string> Tombstones::MembersOf(std::string_view key) const {
   return members;
 }
 
-Status Tombstones::Add(const KafkaMessage& tombstone) {
+Result<bool> Tombstones::Add(const KafkaMessage& tombstone) {
   PARKA_ASSIGN(const bool takes, round_.TakesDeletes());
-  if (!takes || !tombstone.key) return Status::OK();
+  if (!takes || !tombstone.key) return true;
   const Result<std::string> members = MembersOf(*tombstone.key);
   if (!members.ok()) {
     const std::string origin =
         fmt::format("{}, partition {}, offset {}", topic_, tombstone.partition, tombstone.offset);
-    return round_.input.Reject(
+    PARKA_TRY(round_.input.Reject(
         origin, *tombstone.key,
         Annotate(members.status(),
-                 origin + ", a tombstone that parka.kafka.tombstones=skip would pass over"));
+                 origin + ", a tombstone that parka.kafka.tombstones=skip would pass over")));
+    return true;
   }
   lines_ += fmt::format("{{{}\"{}\":{}}}\n", *members, kTombstoneNumber, places_.size());
   places_.emplace_back(tombstone.partition, tombstone.offset);
-  return Status::OK();
+  // Each key is held twice, as a line and in a map of maps.
+  const size_t bytes = 2 * lines_.size() + 200 * places_.size();
+  return std::cmp_less(bytes, round_.runtime->memory->limit() / 4);
 }
 
 // Values are compared in their columns' types, since a time or a decimal has many spellings.

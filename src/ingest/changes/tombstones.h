@@ -19,7 +19,8 @@ class Tombstones {
         trusts_keys_(trusts_keys),
         round_(round) {}
 
-  Status Add(const KafkaMessage& tombstone);
+  /// False once the round has as many as memory allows.
+  Result<bool> Add(const KafkaMessage& tombstone);
   /// After the last one: has the round remove the stored rows.
   Status Finish();
 

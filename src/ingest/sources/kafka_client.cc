@@ -173,7 +173,7 @@ class RdKafkaClient final : public KafkaClient {
   }
 
   Result<KafkaOffsets> Read(const KafkaOffsets& begin, const KafkaOffsets& end,
-                            const std::function<Status(const KafkaMessage&)>& visit) override {
+                            const Visitor& visit) override {
     const KafkaPtr<rd_kafka_queue_t> queue(KAFKA(queue_new)(client_.get()), KAFKA(queue_destroy));
     KafkaOffsets next = begin;
     KafkaOffsets open;
@@ -271,12 +271,13 @@ class RdKafkaClient final : public KafkaClient {
 
   // `open` holds the end of each partition that is still being read.
   Status Drain(rd_kafka_queue_t* queue, KafkaOffsets& open, KafkaOffsets& next,
-               const std::function<Status(const KafkaMessage&)>& visit) {
+               const Visitor& visit) {
     const auto view = [](const void* bytes, size_t size) -> std::optional<std::string_view> {
       if (bytes == nullptr) return std::nullopt;
       return std::string_view(static_cast<const char*>(bytes), size);
     };
-    for (int64_t silent_ms = 0; !open.empty();) {
+    bool goes_on = true;
+    for (int64_t silent_ms = 0; goes_on && !open.empty();) {
       PARKA_TRY(runtime_->CheckStop());
       const KafkaPtr<rd_kafka_message_t> message(KAFKA(consume_queue)(queue, 100),
                                                  KAFKA(message_destroy));
@@ -291,10 +292,12 @@ class RdKafkaClient final : public KafkaClient {
             fmt::format("partition {}: {}", end->first, KAFKA(message_errstr)(message.get())));
       }
       if (!is_last && message->offset < end->second) {
-        PARKA_TRY(visit(
-            {message->partition, message->offset, KAFKA(message_timestamp)(message.get(), nullptr),
-             view(message->key, message->key_len), view(message->payload, message->len),
-             HeaderOf(*message, "__key_schema_id"), HeaderOf(*message, "__value_schema_id")}));
+        PARKA_ASSIGN(goes_on, visit({message->partition, message->offset,
+                                     KAFKA(message_timestamp)(message.get(), nullptr),
+                                     view(message->key, message->key_len),
+                                     view(message->payload, message->len),
+                                     HeaderOf(*message, "__key_schema_id"),
+                                     HeaderOf(*message, "__value_schema_id")}));
       }
       int64_t& reached = next[end->first];
       reached = std::clamp(message->offset + (is_last ? 0 : 1), reached, end->second);

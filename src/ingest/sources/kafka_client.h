@@ -49,10 +49,12 @@ class KafkaClient {
   virtual Result<KafkaOffsets> GroupOffsets() = 0;
   virtual Status CommitToGroup(const KafkaOffsets& offsets) = 0;
 
+  /// Returns false to stop after this message.
+  using Visitor = std::function<Result<bool>(const KafkaMessage&)>;
   /// Visits the committed messages from `begin` up to `end`, and returns where each partition is to
   /// go on.
   virtual Result<KafkaOffsets> Read(const KafkaOffsets& begin, const KafkaOffsets& end,
-                                    const std::function<Status(const KafkaMessage&)>& visit) = 0;
+                                    const Visitor& visit) = 0;
 };
 
 }  // namespace parka

@@ -94,20 +94,22 @@ class KafkaSource final : public Source {
           std::make_shared<Tombstones>(topic_, format_.registry, tombstones_ == "delete", round);
     const RowBufferPtr messages = round.NewBuffer(MessageSchema());
     arrow::ArrayBuilder& open = messages->open_rows();
-    const auto collect = [&, partition = -1, bytes = size_t{0}](KafkaMessage message) mutable {
+    const auto collect = [&, partition = -1,
+                          bytes = size_t{0}](KafkaMessage message) mutable -> Result<bool> {
       const std::string key = Tagged(message.key_tag, message.key);
       const std::string value = Tagged(message.value_tag, message.value);
       if (!key.empty()) message.key = key;
       if (!value.empty()) message.value = value;
-      if (!message.value) return tombstones ? tombstones->Add(message) : Status::OK();
+      if (!message.value) return tombstones ? tombstones->Add(message) : true;
       if (std::exchange(partition, message.partition) != message.partition ||
           open.length() == kMessageBatchRows || bytes >= kMessageBatchBytes) {
         bytes = 0;
         PARKA_TRY(messages->Seal());
       }
       bytes += message.value->size();
-      return AppendRecord(open, message.offset, partition, message.timestamp_ms, message.key,
-                          message.value);
+      PARKA_TRY(AppendRecord(open, message.offset, partition, message.timestamp_ms, message.key,
+                             message.value));
+      return true;
     };
     PARKA_ASSIGN(const KafkaOffsets next,
                  client_->Read(begin, ShareOut(begin, latest, limit_), collect));

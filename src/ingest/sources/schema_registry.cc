@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 #include "base/big_endian.h"
 #include "ingest/trust_store.h"
+#include "storage/transport.h"
 
 namespace parka {
 namespace {
@@ -93,7 +94,7 @@ Status SchemaRegistry::Gather(const std::vector<std::string>& roots, const std::
     const auto version = reference["version"].get<int64_t>();
     PARKA_TRY(Gather(
         roots,
-        fmt::format("/subjects/{}/versions/{}", UrlSegment(reference["subject"].get<std::string>()),
+        fmt::format("/subjects/{}/versions/{}", UrlEncoded(reference["subject"].get<std::string>()),
                     version < 0 ? "latest" : std::to_string(version)),
         all));
   }

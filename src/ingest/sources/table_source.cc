@@ -405,12 +405,7 @@ Result<SourcePtr> OpenTableSource(const SourceSpec& spec, const Options& options
       .has_key_scope = !properties.Text("parka.source.key.scope").empty(),
       .old_versions = properties.AnyOf("parka.source.old.versions", "delete, keep")};
   properties.Text("~source.hoodieincr.drop.all.meta.fields.from.source");
-  Options reading = options;
-  reading.key = reading.order_by = reading.partition_by = {};
-  reading.type = std::nullopt;
-  reading.table_version = std::nullopt;
-  reading.settings.clear();
-  PARKA_ASSIGN(const auto table, Engine::OfProcess().Open(spec.location, reading));
+  PARKA_ASSIGN(const auto table, Engine::OfProcess().Open(spec.location, RunningOptions(options)));
   return std::make_shared<TableSource>(table, plan);
 }
 

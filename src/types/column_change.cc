@@ -16,6 +16,7 @@ namespace {
 
 using arrow::Type;
 
+// Hudi's readers convert old files only along these changes.
 bool HudiRetypes(const arrow::DataType& from, const arrow::DataType& to) {
   const auto is_one_of = [&](std::initializer_list<Type::type> ids) {
     return std::ranges::count(ids, to.id()) > 0;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <ranges>
 
 namespace parka::sql {
 namespace {
@@ -286,8 +285,11 @@ std::span<const FunctionRow> AggregateFunctions() { return kAggregateFunctions; 
 std::span<const FunctionRow> WindowFunctions() { return kWindowFunctions; }
 
 bool IsAmong(std::string_view name, std::string_view names) {
-  return std::ranges::any_of(std::views::split(names, ' '),
-                             [&](auto word) { return std::ranges::equal(word, name); });
+  for (size_t start = 0, end = 0; start < names.size(); start = end + 1) {
+    end = std::min(names.find(' ', start), names.size());
+    if (names.substr(start, end - start) == name) return true;
+  }
+  return false;
 }
 
 std::string_view CanonicalName(std::string_view name) {

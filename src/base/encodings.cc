@@ -15,6 +15,7 @@ void ToUtf16(std::string_view text, std::u16string& units) {
   size_t length = 0;
   for (size_t at = 0; at < text.size();) {
     UChar32 code = 0;
+    // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): ICU's own macro.
     U8_NEXT_OR_FFFD(bytes, at, text.size(), code);
     U16_APPEND_UNSAFE(units, length, code);
   }

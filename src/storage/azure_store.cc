@@ -273,6 +273,8 @@ class AzureStore final : public ObjectStore {
       if (name == "BlobAlreadyExists" || name == "PathAlreadyExists") setback = Setback::kCondition;
       // The first upload to complete drops the blocks of the others.
       if (name == "InvalidBlockList") setback = Setback::kMissing;
+      // What was written into a directory while it was being emptied stays, as in other stores.
+      if (name == "DirectoryIsNotEmpty") setback = Setback::kMissing;
       // The further lines may quote the request.
       return HttpError(static_cast<int>(error.StatusCode), name,
                        error.Message.substr(0, error.Message.find('\n')), setback);

@@ -201,7 +201,10 @@ Status BucketClient::CreateFolder(const std::string& key) {
   if (key.empty()) return Status::OK();
   if (!store_->habits().has_real_folders) return Put({.key = AsPrefix(key)}, "").status();
   const Status status = Put({.key = key, .if_absent = true, .is_folder = true}, "").status();
-  return Is(status, ErrorKind::kAlreadyExists) ? Status::OK() : status;
+  if (status.ok() || Is(status, ErrorKind::kAlreadyExists)) return Status::OK();
+  // ADLS has more ways than one to refuse a write to a directory.
+  const auto found = Head(key).ValueOr(std::nullopt);
+  return found && found->is_folder ? Status::OK() : status;
 }
 
 Status BucketClient::DeleteFolder(const std::string& key) {

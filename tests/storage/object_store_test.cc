@@ -342,6 +342,8 @@ TEST_P(OnlyAzure, DirectoriesAreNoFilesAndAreDeletedFromBelow) {
   // As ADLS lists them.
   for (const char* folder : {"d", "d/e", "d/e/empty"}) Must(direct_->CreateFolder(folder));
   Must(direct_->CreateFolder("d"));
+  proxy_.Plan({Mishap::kForbidden});
+  Must(flaky_->CreateFolder("d"));
   Must(direct_->Put("d/e/f", "1", kSynced));
   const std::vector<FileInfo> entries = Must(direct_->List("d"));
   ASSERT_EQ(entries.size(), 1);

@@ -111,6 +111,7 @@ class StoreServer {
 
   void Start(Command command) {
     std::vector<char*> words;
+    words.reserve(command.size() + 1);
     for (std::string& word : command) words.push_back(word.data());
     words.push_back(nullptr);
     const std::string log = folder_ / "log";

@@ -383,8 +383,10 @@ std::set<std::string> StreamLogsOf(const ListedFiles& files) {
 
 Result<ListedFiles> ListFiles(const std::string& source, const arrow::StopToken& stop) {
   PARKA_ASSIGN(ListedFiles files, ListWithLogs(source, stop));
-  // A file that is named is read as it is.
-  if (files.size() == 1 && files[0].name == source) return files;
+  PARKA_ASSIGN(const StoragePtr named, OpenStorage(source));
+  // A file that is named, in any spelling, is read as it is.
+  if (files.size() == 1 && (files[0].name == source || files[0].name == named->root()))
+    return files;
   std::map<std::string, std::unordered_set<std::string>> committed;
   for (const std::string& log : StreamLogsOf(files)) {
     const Result<ListedFiles> batches = ListWithLogs(log, stop);

@@ -43,6 +43,13 @@ TEST_P(FileListing, TriesANameAsAPatternOnlyIfNothingHasIt) {
   EXPECT_TRUE(Fails(ListFiles(uri_ + "/*.json"), ErrorKind::kNotFound));
 }
 
+TEST_P(FileListing, ReadsANamedFileThatAStreamHasNotCommitted) {
+  Put("_spark_metadata/0", "v1");
+  Put("d=1/part-0");
+  EXPECT_THAT(Paths("/d=1"), testing::IsEmpty());
+  EXPECT_EQ(Must(ListFiles(storage_->StoredUri("d=1/part-0"))).size(), 1);
+}
+
 TEST_P(FileListing, RefusesTables) {
   for (const char* path : {"hudi/.hoodie/hoodie.properties", "hudi/p/.hoodie_partition_metadata",
                            "delta/_delta_log/0.json", "ice/metadata/v1.metadata.json", "a.csv"}) {

@@ -62,6 +62,13 @@ def test_fields_in_another_order_match_by_name_or_are_refused(parka, kind, order
         f"INSERT INTO t SELECT id, s, array(struct('x', 'y')) AS a, m FROM {source}",
     ):
         assert "in another order" in parka("sql", "-e", statement, code=1)
+    ordered = "named_struct('first', 'F', 'last', 'L')"
+    for mixed in (
+        f"INSERT INTO t VALUES (1, {ordered}, NULL, NULL), (2, {given}, NULL, NULL)",
+        f"SELECT {ordered} UNION ALL SELECT {given}",
+        f"SELECT array({ordered}, {given})",
+    ):
+        assert "have no common type" in parka("sql", "-e", mixed, code=1)
     check = "SELECT s.first, a[0].first, m['k'].last FROM t"
     assert query(parka, f"INSERT INTO t SELECT * FROM {source}; {check}") == [["F", "F", "L"]]
     by_position = f"UPDATE t SET s = CAST({given} AS {name})"

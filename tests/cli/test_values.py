@@ -387,6 +387,7 @@ def test_sql_respells_no_cell_for_a_string_column(parka, put, inbox, cell):
         ("CASE WHEN id > 0 THEN v END", None),
         ("max(v) OVER ()", None),
         ("array(v)[0]", None),
+        ("transform(filter(array(v), x -> x > 0), x -> concat(x, ''))[0]", None),
         ("(SELECT min(v) FROM {0})", None),
         ("0 AS v FROM {0} UNION ALL SELECT id + 1, v", None),
         ("CAST(v AS STRING)", "1.1"),
@@ -405,6 +406,14 @@ def test_no_expression_respells_a_cell(parka, put, inbox, way, value, stored):
         told = parka(*INGEST, "--sql", query.format("<SRC>"), code=int(not stored))
     assert stored or "CAST it to STRING" in told
     assert [row["v"] for row in parka.rows("t")] == ["text", stored][: 1 + bool(stored)]
+
+
+def test_a_table_from_a_query_respells_no_cell(parka, inbox):
+    inbox("a.csv", "id,v\n2,1.10\n")
+    create = "CREATE TABLE made USING hudi AS SELECT id, {} AS v FROM csv.`in/a.csv`"
+    assert "CAST it to STRING" in parka("sql", "-e", create.format("concat(v, 'x')"), code=1)
+    parka("sql", "-e", create.format("v"))
+    assert [row["v"] for row in parka.rows("made")] == [1.1]
 
 
 def test_nulls_get_no_type_from_a_transformer(parka, inbox, kind):

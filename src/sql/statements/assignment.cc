@@ -62,6 +62,21 @@ std::string CodeTest(const Value& text) {
   return fmt::format(R"(regexp_matches({}, '^\s*(\+|-?0[0-9])'))", text.sql);
 }
 
+void CheckKeepsSpelling(const Value& value, const Type& to, const std::string& name, Position at) {
+  const bool is_text = to.kind == Kind::kString || BecomesText(value.type, to) ||
+                       (to.kind == Kind::kArray && to.children[0].kind == Kind::kString);
+  for (const auto& find_cell : value.respelled_cells) {
+    if (const auto cell = is_text ? (*find_cell)() : std::nullopt) {
+      Fail(at,
+           "the column {} holds text, but {} was not read as text and would be stored with another "
+           "spelling; to keep the text, read the file through CREATE TEMPORARY VIEW ... USING csv "
+           "OPTIONS (path '...', inferSchema 'false') or write it with parka upsert; to respell "
+           "it, CAST it to STRING",
+           name, Excerpt(*cell));
+    }
+  }
+}
+
 Value Assignable(const Value& value, const Type& to, const std::string& name, Position at,
                  bool may_type) {
   if (may_type && GivesType(value.type, to)) return Cast(value, FirstType(value.type), at);
@@ -79,18 +94,7 @@ Value Assignable(const Value& value, const Type& to, const std::string& name, Po
          "value with parka upsert, or CAST the value to STRING",
          name);
   }
-  const bool is_text = to.kind == Kind::kString || BecomesText(given.type, to) ||
-                       (to.kind == Kind::kArray && to.children[0].kind == Kind::kString);
-  for (const auto& find_cell : value.respelled_cells) {
-    if (const auto cell = is_text ? (*find_cell)() : std::nullopt) {
-      Fail(at,
-           "the column {} holds text, but {} was not read as text and would be stored with another "
-           "spelling; to keep the text, read the file through CREATE TEMPORARY VIEW ... USING csv "
-           "OPTIONS (path '...', inferSchema 'false') or write it with parka upsert; to respell "
-           "it, CAST it to STRING",
-           name, Excerpt(*cell));
-    }
-  }
+  CheckKeepsSpelling(value, to, name, at);
   // Text that derives from a column without a type need not be null.
   given.type.is_untyped = false;
   Value stored = Cast(given, to, at);

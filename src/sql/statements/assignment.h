@@ -11,6 +11,10 @@ namespace parka::sql {
 Value Assignable(const Value& value, const Type& to, const std::string& name, Position at,
                  bool may_type = true);
 
+/// Refuses to make text of a file's cell that was read as another type, if its spelling would
+/// change.
+void CheckKeepsSpelling(const Value& value, const Type& to, const std::string& name, Position at);
+
 /// Whether the text is a number whose spelling is part of it, such as 007 or +15550100.
 std::string CodeTest(const Value& text);
 

@@ -3,6 +3,7 @@
 #include "catalog/entries.h"
 #include "parka/table.h"
 #include "sql/session/arrow_bridge.h"
+#include "sql/statements/assignment.h"
 #include "sql/statements/definitions.h"
 #include "sql/statements/writing.h"
 #include "sql/translate/casts.h"
@@ -124,8 +125,10 @@ void CreateFromQuery(const CreateTable& create, const TableEntry& entry, StringM
   columns = WithPartitionColumnsLast(std::move(columns), create.partition_by);
   const TableSchemaPtr schema = DeclaredSchema(columns, entry.name);
   Columns row;
-  for (const ColumnDefinition& column : columns)
+  for (const ColumnDefinition& column : columns) {
     row.push_back(source.columns[IndexOf(source.columns, column.name)]);
+    CheckKeepsSpelling(row.back().value, column.type, column.name, column.at);
+  }
   const InsertChoice choice =
       Must(ChooseInsert({.settings = run.session.SettingsOver(entry.properties),
                          .has_key = settings.contains("hoodie.datasource.write.recordkey.field"),

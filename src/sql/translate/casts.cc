@@ -213,6 +213,11 @@ std::optional<Type> CommonType(const Type& a, const Type& b) {
   if (a == b || a.kind == kNull) return b;
   if (b.is_nested()) {
     if (a.kind != b.kind || a.children.size() != b.children.size()) return std::nullopt;
+    // Fields pair up by position, which would swap those that have the same names in another order.
+    if (std::ranges::is_permutation(a.field_names, b.field_names, EqualsIgnoreCase) &&
+        !std::ranges::equal(a.field_names, b.field_names, EqualsIgnoreCase)) {
+      return std::nullopt;
+    }
     Type common = a;
     for (size_t i = 0; i < a.children.size(); ++i) {
       const auto child = CommonType(a.children[i], b.children[i]);

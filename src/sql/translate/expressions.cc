@@ -345,20 +345,25 @@ Value Translator::BindHigherOrder(const Expr& expr, Scope& scope) {
   const Columns enclosing = scope.lambda_variables;
   const std::string element = fmt::format("x{}", lambda.height);
   const std::string index = fmt::format("i{}", lambda.height);
+  const Value item{
+      .sql = element, .type = list.type.children[0], .respelled_cells = list.respelled_cells};
   for (size_t i = 0; i < lambda.names.size(); ++i) {
     std::erase_if(scope.lambda_variables, [&](const Column& shadowed) {
       return EqualsIgnoreCase(shadowed.name, lambda.names[i]);
     });
-    scope.lambda_variables.push_back({lambda.names[i], i == 0
-                                                           ? Value{element, list.type.children[0]}
-                                                           : Typed(index + " - 1", Kind::kInt)});
+    scope.lambda_variables.push_back(
+        {lambda.names[i], i == 0 ? item : Typed(index + " - 1", Kind::kInt)});
   }
   const Value body = maps ? BindExpr(*lambda.args[0], scope) : BindTest(*lambda.args[0], scope);
   scope.lambda_variables = enclosing;
   const std::string sql =
       fmt::format("list_{}({}, lambda {}, {}: {})", name == "filter" ? name : "transform", list.sql,
                   element, index, body.sql);
-  if (maps || name == "filter") return {sql, maps ? Type::Array(body.type) : list.type};
+  if (maps || name == "filter") {
+    return {.sql = sql,
+            .type = maps ? Type::Array(body.type) : list.type,
+            .respelled_cells = (maps ? body : list).respelled_cells};
+  }
   const bool any = name == "exists";
   const Value found =
       Apply("array_contains", expr.at,

@@ -83,6 +83,12 @@ class Grammar {
                 [&items](const std::string& text) { items = SplitList(text); });
   }
 
+  static CLI::Option* Repeated(CLI::App& command, const std::string& name, const std::string& kind,
+                               const std::string& help, std::vector<std::string>& items) {
+    const auto add = [&items](const std::string& item) { items.push_back(item); };
+    return Text(command, name, kind, help, Handler(add))->take_all();
+  }
+
   static CLI::Validator OneOf(const std::vector<std::string>& choices) {
     return CLI::IsMember(choices, CLI::ignore_case);
   }
@@ -177,28 +183,27 @@ class Grammar {
 
   void AddValueFlags(CLI::App& command) {
     InputOptions& input = call_.input;
-    const auto add_to = [](std::vector<std::string>& items) {
-      return [&items](const std::string& item) { items.push_back(item); };
-    };
     for (CLI::Option* option :
          {Text(command, "--date-order", "NAME", "Settles dates such as 01/02/2026",
                input.date_order)
               ->transform(OneOf({"dmy", "mdy"})),
           Text(command, "--decimal-mark", "CHAR", "Settles numbers such as 1,234",
                input.decimal_mark),
-          Text(command, "--null-value", "TEXT", "Stands for null, as NA may; may be repeated",
-               add_to(input.null_values))
-              ->take_all(),
-          Text(command, "--column-type", "NAME=TYPE", "Such as zip=string; may be repeated",
-               add_to(input.column_types))
-              ->take_all(),
+          Repeated(command, "--null-value", "TEXT", "Stands for null, as NA may; may be repeated",
+                   input.null_values),
+          Repeated(command, "--column-type", "NAME=TYPE", "Such as zip=string; may be repeated",
+                   input.column_types),
           command.add_flag("--exact-text", input.exact_text,
                            "Keep the apostrophe before a formula in CSV")}) {
       option->group("Input");
     }
   }
 
-  void AddExactText(CLI::App& command) {
+  void AddOutputFlags(CLI::App& command, const std::string& output_help) {
+    Text(command, "--format", "NAME", "Default: table, or by the extension of -o",
+         arguments_.format)
+        ->transform(OneOf({"table", "csv", "jsonl", "parquet", "arrow"}));
+    Text(command, "-o,--output", "FILE", output_help, arguments_.output);
     command.add_flag("--exact-text", call_.input.exact_text,
                      "Put no apostrophe before a formula in CSV");
   }
@@ -224,9 +229,8 @@ class Grammar {
     WritingFiles("delete", "Delete the rows with these keys");
     CLI::App& overwrite = WritingFiles("overwrite", "Replace the table, or some partitions");
     Choosing("overwrite-partitions",
-             Text(overwrite, "--partition", "PATH", "Replace only this partition; may be repeated",
-                  [this](const std::string& path) { call_.partitions.push_back(path); }))
-        ->take_all()
+             Repeated(overwrite, "--partition", "PATH",
+                      "Replace only this partition; may be repeated", call_.partitions))
         ->excludes(overwrite.add_flag_callback(
             "--dynamic", [this] { call_.operation = "overwrite-partitions"; },
             "Replace only the partitions that the rows fall in"));
@@ -247,10 +251,7 @@ class Grammar {
     read.add_flag("--cdc", options.cdc, "Each change, with the row before and after");
     read.add_flag("--read-optimized", options.read_optimized, "Base files only, without logs");
     read.add_flag("--meta", options.meta, "Include the _hoodie_* columns");
-    Text(read, "--format", "NAME", "Default: table, or by the extension of -o", arguments_.format)
-        ->transform(OneOf({"table", "csv", "jsonl", "parquet", "arrow"}));
-    Text(read, "-o,--output", "FILE", "Default: stdout", arguments_.output);
-    AddExactText(read);
+    AddOutputFlags(read, "Default: stdout");
 
     Command("Reading", "info", "Show the table's shape, schema and size");
     Command("Reading", "timeline", "List commits and other instants")
@@ -269,8 +270,7 @@ class Grammar {
     sql.footer("With neither -e nor -f, statements come from stdin: on a terminal, a shell.");
     Text(sql, "--warehouse", "DIR", "Holds the tables without a LOCATION. Default: .",
          arguments_.warehouse);
-    Text(sql, "-e,--execute", "SQL", "Statements, separated by semicolons",
-         [this](const std::string& text) { arguments_.sql = text; })
+    Text(sql, "-e,--execute", "SQL", "Statements, separated by semicolons", arguments_.sql)
         ->excludes(Text(sql, "-f,--file", "FILE", "A script", arguments_.script));
     Text(sql, "-d,--define,--hivevar", "NAME=VALUE", "A variable, for ${NAME}",
          [this](const std::string& entry) {
@@ -280,11 +280,7 @@ class Grammar {
          })
         ->take_all();
     sql.add_flag("--keep-going", arguments_.keep_going, "Go on after a statement fails");
-    Text(sql, "--format", "NAME", "Default: table, or by the extension of -o", arguments_.format)
-        ->transform(OneOf({"table", "csv", "jsonl", "parquet", "arrow"}));
-    Text(sql, "-o,--output", "FILE", "Takes the last query's rows. Default: stdout",
-         arguments_.output);
-    AddExactText(sql);
+    AddOutputFlags(sql, "Takes the last query's rows. Default: stdout");
     WithRunningFlags(WithCatalog(sql, ", which then holds the tables' names"));
   }
 
@@ -355,7 +351,7 @@ class Grammar {
         Command("Ingestion", "checkpoint", "Show or set how far each source has been read");
     Text(checkpoint, "--source", "URI", "Only this one", options.source);
     Text(checkpoint, "--set", "POSITION", "A time in milliseconds, TOPIC,0:17,1:5 or an instant",
-         [this](const std::string& position) { arguments_.position = position; });
+         arguments_.position);
 
     SearchOptions& nearest = arguments_.search;
     CLI::App& search =
@@ -368,10 +364,7 @@ class Grammar {
     Text(search, "--vector-column", "NAME", "Default: the only VECTOR", nearest.vector_column);
     List(search, "--columns", "Default: all but the vector", arguments_.read.columns);
     Text(search, "--where", "PREDICATE", "Searches only these rows", arguments_.read.where);
-    Text(search, "--format", "NAME", "Default: table, or by the extension of -o", arguments_.format)
-        ->transform(OneOf({"table", "csv", "jsonl", "parquet", "arrow"}));
-    Text(search, "-o,--output", "FILE", "Default: stdout", arguments_.output);
-    AddExactText(search);
+    AddOutputFlags(search, "Default: stdout");
     AddModelFlags(search, ". Default: as ingested");
   }
 
@@ -448,9 +441,7 @@ class Grammar {
 
     CLI::App& config = Command("Settings", "config", "Show the table's settings, or change them");
     Operands(config, "SETTING", "KEY=VALUE", arguments_.operands)->required(false);
-    Text(config, "--unset", "KEY", "Go back to the default", [this](const std::string& key) {
-      call_.unset.push_back(key);
-    })->take_all();
+    Repeated(config, "--unset", "KEY", "Go back to the default", call_.unset);
   }
 
   Arguments& arguments_;

@@ -90,9 +90,7 @@ Result<std::string> OutputFormat(const std::string& format, const std::string& p
 Result<std::unique_ptr<RowWriter>> MakeRowWriter(const std::string& format, const std::string& path,
                                                  const SchemaPtr& schema, const SinkPtr& sink,
                                                  TextStyle style) {
-  if (format == "table") return MakeTableWriter(*schema, sink);
-  if (format == "csv") return MakeCsvWriter(*schema, sink, style);
-  if (format == "jsonl") return MakeJsonLinesWriter(sink, style);
+  if (auto text = MakeTextWriter(format, *schema, sink, style)) return text;
   if (style.is_terminal) return Usage("{} is not for a terminal; pass -o FILE, or pipe it", format);
   if (format == "parquet") return ParquetRowWriter::Open(*schema, sink);
   return ArrowRowWriter::Open(schema, sink, path.empty() || OutputExtension(path) == ".arrows");

@@ -62,6 +62,7 @@ class JsonLinesWriter final : public LineWriter {
   const TextStyle style_;
 };
 
+// Null is an empty cell, and the empty string is "".
 class CsvWriter final : public LineWriter {
  public:
   CsvWriter(const arrow::Schema& schema, SinkPtr sink, TextStyle style)
@@ -115,6 +116,7 @@ class CsvWriter final : public LineWriter {
   std::string unquoted_;
 };
 
+// Aligned columns for people, as wide as the first rows need.
 class TableWriter final : public LineWriter {
  public:
   TableWriter(const arrow::Schema& schema, SinkPtr sink) : LineWriter(std::move(sink)) {
@@ -213,17 +215,12 @@ class TableWriter final : public LineWriter {
 
 }  // namespace
 
-std::unique_ptr<RowWriter> MakeTableWriter(const arrow::Schema& schema, SinkPtr sink) {
-  return std::make_unique<TableWriter>(schema, std::move(sink));
-}
-
-std::unique_ptr<RowWriter> MakeCsvWriter(const arrow::Schema& schema, SinkPtr sink,
-                                         TextStyle style) {
-  return std::make_unique<CsvWriter>(schema, std::move(sink), style);
-}
-
-std::unique_ptr<RowWriter> MakeJsonLinesWriter(SinkPtr sink, TextStyle style) {
-  return std::make_unique<JsonLinesWriter>(std::move(sink), style);
+std::unique_ptr<RowWriter> MakeTextWriter(std::string_view format, const arrow::Schema& schema,
+                                          const SinkPtr& sink, TextStyle style) {
+  if (format == "table") return std::make_unique<TableWriter>(schema, sink);
+  if (format == "csv") return std::make_unique<CsvWriter>(schema, sink, style);
+  if (format == "jsonl") return std::make_unique<JsonLinesWriter>(sink, style);
+  return nullptr;
 }
 
 }  // namespace parka

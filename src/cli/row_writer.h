@@ -5,6 +5,7 @@
 #include <arrow/io/type_fwd.h>
 
 #include <memory>
+#include <string_view>
 
 #include "base/arrow_types.h"
 #include "base/error.h"
@@ -21,8 +22,6 @@ class RowWriter {
 
 using SinkPtr = std::shared_ptr<arrow::io::OutputStream>;
 
-/// Aligned columns for people, as wide as the first rows need.
-std::unique_ptr<RowWriter> MakeTableWriter(const arrow::Schema& schema, SinkPtr sink);
 struct TextStyle {
   /// Leaves text that a spreadsheet would run as it is.
   bool exact_text = false;
@@ -30,9 +29,8 @@ struct TextStyle {
   bool is_terminal = false;
 };
 
-/// Null is an empty cell, and the empty string is "".
-std::unique_ptr<RowWriter> MakeCsvWriter(const arrow::Schema& schema, SinkPtr sink,
-                                         TextStyle style);
-std::unique_ptr<RowWriter> MakeJsonLinesWriter(SinkPtr sink, TextStyle style);
+/// Null unless `format` is table, csv or jsonl.
+std::unique_ptr<RowWriter> MakeTextWriter(std::string_view format, const arrow::Schema& schema,
+                                          const SinkPtr& sink, TextStyle style);
 
 }  // namespace parka

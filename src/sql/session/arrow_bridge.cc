@@ -2,6 +2,8 @@
 
 #include <arrow/api.h>
 
+#include <map>
+
 #include "base/text.h"
 
 namespace parka::sql {
@@ -54,42 +56,25 @@ TypePtr ArrowTypeOf(const Type& type) {
     children.push_back(
         arrow::field(type.kind == Kind::kStruct ? type.field_names[i] : "element", child));
   }
-  switch (type.kind) {
-    case Kind::kBoolean:
-      return arrow::boolean();
-    case Kind::kByte:
-    case Kind::kShort:
-    case Kind::kInt:
-      return arrow::int32();
-    case Kind::kLong:
-      return arrow::int64();
-    case Kind::kDecimal:
-      return arrow::decimal128(type.precision, type.scale);
-    case Kind::kFloat:
-      return arrow::float32();
-    case Kind::kDouble:
-      return arrow::float64();
-    case Kind::kString:
-      return arrow::utf8();
-    case Kind::kBinary:
-      return arrow::binary();
-    case Kind::kDate:
-      return arrow::date32();
-    case Kind::kTimestampNtz:
-      return arrow::timestamp(arrow::TimeUnit::MICRO);
-    case Kind::kTimestamp:
-      return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
-    case Kind::kTime:
-      return arrow::time64(arrow::TimeUnit::MICRO);
-    case Kind::kArray:
-      return arrow::list(children[0]);
-    case Kind::kMap:
-      return arrow::map(children[0]->type(), children[1]->type());
-    case Kind::kStruct:
-      return arrow::struct_(children);
-    default:
-      return nullptr;
-  }
+  if (type.kind == Kind::kDecimal) return arrow::decimal128(type.precision, type.scale);
+  if (type.kind == Kind::kArray) return arrow::list(children[0]);
+  if (type.kind == Kind::kMap) return arrow::map(children[0]->type(), children[1]->type());
+  if (type.kind == Kind::kStruct) return arrow::struct_(children);
+  static const std::map<Kind, TypePtr> plain = {
+      {Kind::kBoolean, arrow::boolean()},
+      {Kind::kByte, arrow::int32()},
+      {Kind::kShort, arrow::int32()},
+      {Kind::kInt, arrow::int32()},
+      {Kind::kLong, arrow::int64()},
+      {Kind::kFloat, arrow::float32()},
+      {Kind::kDouble, arrow::float64()},
+      {Kind::kString, arrow::utf8()},
+      {Kind::kBinary, arrow::binary()},
+      {Kind::kDate, arrow::date32()},
+      {Kind::kTimestampNtz, arrow::timestamp(arrow::TimeUnit::MICRO)},
+      {Kind::kTimestamp, arrow::timestamp(arrow::TimeUnit::MICRO, "UTC")},
+      {Kind::kTime, arrow::time64(arrow::TimeUnit::MICRO)}};
+  return plain.contains(type.kind) ? plain.at(type.kind) : nullptr;
 }
 
 Result<BatchPtr> ToBatch(std::string_view columns, const Listing& rows) {

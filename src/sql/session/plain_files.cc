@@ -4,10 +4,10 @@
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
 
-#include <charconv>
 #include <filesystem>
 #include <map>
 
+#include "base/text.h"
 #include "input/input_file.h"
 #include "sql/session/evaluation.h"
 #include "sql/translate/casts.h"
@@ -21,10 +21,7 @@ namespace {
 template <typename Number>
 std::optional<Number> FolderNumber(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool is_whole = error == std::errc() && end == text.data() + text.size();
-  return is_whole && text.find_first_of("nN") == text.npos ? std::optional(number) : std::nullopt;
+  return text.find_first_of("nN") == text.npos ? ParseAs<Number>(text) : std::nullopt;
 }
 
 // Spark's inference, which unlike that of a write takes month=01 for a number.
@@ -145,12 +142,9 @@ Selection ScanLocalParquet(Database& database, const std::vector<InputFile>& fil
 std::optional<std::string> RespelledCell(Database& database, const std::vector<InputFile>& files,
                                          InputOptions input, const Column& column) {
   input.column_types = {column.name + "=string"};
-  const std::string call =
-      database.scans().Add({arrow::schema({arrow::field(column.name, arrow::utf8())}), 0,
-                            [=](const Names&) -> Result<Rows> {
-                              PARKA_ASSIGN(const Rows rows, OpenInputFiles(files, input));
-                              return rows;
-                            }});
+  const std::string call = database.scans().Add(
+      {arrow::schema({arrow::field(column.name, arrow::utf8())}), 0,
+       [=](const Names&) -> Result<Rows> { return OpenInputFiles(files, input); }});
   const Value typed = Cast({"s.c0", Kind::kString}, column.value.type, {}, CastMode::kTry);
   return Must(database.QueryTexts(
       fmt::format("SELECT min(s.c0) FROM {} s WHERE s.c0 <> '' AND s.c0 IS DISTINCT FROM {}", call,
@@ -242,8 +236,7 @@ Selection Evaluation::OpenFiles(const std::string& format, const StringMap& opti
       database().scans().Add({schema, kGuessedRows, [=](const Names&) -> Result<Rows> {
                                 const std::lock_guard lock(*mutex);
                                 if (*first) return std::exchange(*first, nullptr);
-                                PARKA_ASSIGN(const Rows rows, OpenInputFiles(files, input));
-                                return rows;
+                                return OpenInputFiles(files, input);
                               }});
   Selection rows = SelectFrom(call + " s", *schema);
   MarkInferred(rows.columns, database(), files, input);

@@ -14,8 +14,8 @@
 namespace parka::sql {
 namespace {
 
-Rows NoRows(const arrow::FieldVector& fields = {}) {
-  return Must(arrow::RecordBatchReader::Make({}, arrow::schema(fields)));
+Rows NoRows() {
+  return Must(arrow::RecordBatchReader::Make({}, arrow::schema(arrow::FieldVector())));
 }
 
 void DropPartitions(const OpenedTable& table, const std::vector<Assignments>& clauses,

@@ -11,19 +11,16 @@ bool GivesType(const Type& from, const Type& to) {
   return to.is_untyped && from.kind != Kind::kNull && from.kind != Kind::kString;
 }
 
-bool GivesTypeWithin(const Type& from, const Type& to) {
-  for (size_t i = 0; i < std::min(from.children.size(), to.children.size()); ++i) {
-    if (GivesTypeWithin(from.children[i], to.children[i])) return true;
-  }
-  return GivesType(from, to);
-}
-
 // Within a struct or array, only a part that is no text yet tells that it comes from a cell.
 bool BecomesText(const Type& from, const Type& to) {
-  for (size_t i = 0; i < std::min(from.children.size(), to.children.size()); ++i) {
-    if (BecomesText(from.children[i], to.children[i])) return true;
-  }
   return to.kind == Kind::kString && from.kind != Kind::kString && from.kind != Kind::kNull;
+}
+
+bool AtAnyDepth(bool (*holds)(const Type&, const Type&), const Type& from, const Type& to) {
+  for (size_t i = 0; i < std::min(from.children.size(), to.children.size()); ++i) {
+    if (AtAnyDepth(holds, from.children[i], to.children[i])) return true;
+  }
+  return holds(from, to);
 }
 
 // The narrow type of a literal such as 1.5 would round the values that come after it.
@@ -63,7 +60,7 @@ std::string CodeTest(const Value& text) {
 }
 
 void CheckKeepsSpelling(const Value& value, const Type& to, const std::string& name, Position at) {
-  const bool is_text = to.kind == Kind::kString || BecomesText(value.type, to) ||
+  const bool is_text = to.kind == Kind::kString || AtAnyDepth(BecomesText, value.type, to) ||
                        (to.kind == Kind::kArray && to.children[0].kind == Kind::kString);
   for (const auto& find_cell : value.respelled_cells) {
     if (const auto cell = is_text ? (*find_cell)() : std::nullopt) {
@@ -88,7 +85,7 @@ Value Assignable(const Value& value, const Type& to, const std::string& name, Po
          name, SparkName(to), SparkName(value.type));
   }
   Value given = value;
-  if (GivesTypeWithin(given.type, to)) {
+  if (AtAnyDepth(GivesType, given.type, to)) {
     Fail(at,
          "a field of {} has only been null and would take this value as text; write its first "
          "value with parka upsert, or CAST the value to STRING",

@@ -17,12 +17,6 @@ std::optional<std::string> StoredIndexNamed(const std::string& name, const Table
   return std::nullopt;
 }
 
-void CheckIsKey(const Names& columns, const Names& key, Position at) {
-  if (!std::ranges::is_permutation(columns, key, EqualsIgnoreCase)) {
-    Fail(at, "record_index must be on the key ({})", fmt::join(key, ", "));
-  }
-}
-
 }  // namespace
 
 void Execute(const IndexChange& change, Execution& run) {
@@ -54,7 +48,9 @@ void Execute(const IndexChange& change, Execution& run) {
     Must(CreateIndex(table.target, kSecondaryIndexPrefix + change.index, columns), run.at);
     return;
   }
-  CheckIsKey(columns, table.target.config().keys.key_fields, change.columns.front().at);
+  const Names& key = table.target.config().keys.key_fields;
+  if (!std::ranges::is_permutation(columns, key, EqualsIgnoreCase))
+    Fail(change.columns.front().at, "record_index must be on the key ({})", fmt::join(key, ", "));
   Must(CreateIndex(table.target, kRecordIndex, {}), run.at);
 }
 

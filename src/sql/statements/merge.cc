@@ -25,6 +25,11 @@ bool IsStoredField(const Value& column, const std::string& field) {
   return std::ranges::equal(column.origin.path.names, SplitList(field, '.'), EqualsIgnoreCase);
 }
 
+bool HasTwoPlainClauses(const Merge& merge) {
+  const auto is_plain = [](const MergeClause& each) { return !each.condition && !each.deletes; };
+  return merge.clauses.size() == 2 && std::ranges::all_of(merge.clauses, is_plain);
+}
+
 // The type that the clauses give to a column which has only been null. Their values get it too.
 Type SettleUntyped(std::vector<Columns>& rows, size_t column, Position at) {
   Values values;
@@ -215,13 +220,9 @@ bool MergePlanner::IsUpsert() {
   const MergeSpec& rule = target_table_.merge;
   const Names& key = config_.keys.key_fields;
   const auto& clauses = merge_.clauses;
-  const auto is_plain = [](const MergeClause& clause) {
-    return !clause.condition && !clause.deletes;
-  };
   if (reads_target_ || has_other_conditions_ || key.empty() || !Covers(key) ||
-      clauses.size() != 2 || !Has(When::kMatched) || !Has(When::kNotMatched) ||
-      !std::ranges::all_of(clauses, is_plain) || rule.ordering_fields.empty() || rule.combines() ||
-      rule.earlier_wins_ties) {
+      !HasTwoPlainClauses(merge_) || !Has(When::kMatched) || !Has(When::kNotMatched) ||
+      rule.ordering_fields.empty() || rule.combines() || rule.earlier_wins_ties) {
     return false;
   }
   const Columns row = RowFor(clauses[0], target_.columns, source_.columns);
@@ -462,11 +463,7 @@ Selection MergePlanner::ChangedRows(const std::string& instant) {
 void Execute(const Merge& merge, Execution& run) {
   const OpenedTable table = OpenForChanging(merge.target->name, run.session);
   std::optional<Selection> staged;
-  const auto is_upsert_clause = [](const MergeClause& clause) {
-    return !clause.condition && !clause.deletes;
-  };
-  if (merge.clauses.size() == 2 && std::ranges::all_of(merge.clauses, is_upsert_clause) &&
-      !run.explains) {
+  if (HasTwoPlainClauses(merge) && !run.explains) {
     Evaluation evaluation(run.session);
     MergePlanner planner(merge, table, evaluation, staged, /*names_rows=*/false);
     if (planner.IsUpsert()) {

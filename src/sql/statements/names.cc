@@ -53,11 +53,10 @@ void Execute(const CreateView& create, Execution& run) {
   const Name& name = create.view;
   if (name.parts.size() > 1) Fail(name.at, "a temporary view belongs to no database");
   auto& views = run.session.views();
-  const auto before = views;
-  if (!views.insert_or_assign(ToLower(name.text()), create).second && !create.replaces) {
-    views = before;
+  if (!create.replaces && views.contains(ToLower(name.text())))
     Must(AlreadyExists("there is already a view {}", name.text()), name.at);
-  }
+  const auto before = views;
+  views.insert_or_assign(ToLower(name.text()), create);
   const Status status =
       Caught(run.at, [&] { Evaluation(run.session).translator().From({.name = name}); });
   if (!status.ok()) views = before;

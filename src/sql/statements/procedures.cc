@@ -46,6 +46,10 @@ struct Invocation {
 
 constexpr std::string_view kWriteActions = "commit, deltacommit, replacecommit";
 
+Cell ActionOf(const Instant& write) {
+  return std::string(ActionName(CompletedAction(write.action)));
+}
+
 ServiceStep StepOf(const Invocation& call) {
   const std::string op = ToLower(call.Arg("op"));
   if (op == "schedule") return ServiceStep::kScheduleOnly;
@@ -159,8 +163,7 @@ Rows ShowCommits(const Invocation& call, bool archived) {
       updated += stat.updates;
       partitions.insert(stat.group.partition);
     }
-    rows.push_back({write.requested, write.completed,
-                    std::string(ActionName(CompletedAction(write.action))), bytes, added,
+    rows.push_back({write.requested, write.completed, ActionOf(write), bytes, added,
                     std::ssize(commit->stats) - added, std::ssize(partitions), written, updated,
                     int64_t{0}});
   }
@@ -177,16 +180,14 @@ Rows CallShowCommitFiles(const Invocation& call) {
   for (size_t i = snapshot->writes().size(); i-- > 0;) {
     const Instant& write = snapshot->writes()[i];
     for (const WriteStat& stat : snapshot->commits()[i]->stats) {
-      rows.push_back({write.requested, write.completed,
-                      std::string(ActionName(CompletedAction(write.action))), stat.group.partition,
+      rows.push_back({write.requested, write.completed, ActionOf(write), stat.group.partition,
                       stat.group.file_id, stat.prev_commit, stat.writes, stat.inserts, stat.deletes,
                       stat.updates, stat.write_bytes});
     }
   }
   return call.Limited(
       "commit_time, state_transition_time, action, partition, file_id, previous_commit, "
-      "num_writes#, "
-      "num_inserts#, num_deletes#, num_update_writes#, total_bytes_written#",
+      "num_writes#, num_inserts#, num_deletes#, num_update_writes#, total_bytes_written#",
       std::move(rows), 10);
 }
 
@@ -199,8 +200,7 @@ Rows CallShowExtraMetadata(const Invocation& call) {
   Listing rows;
   for (const auto& [key, value] : snapshot->commits()[write - snapshot->writes().begin()]->extra) {
     if (call.Arg("metadata_key").empty() || key == call.Arg("metadata_key")) {
-      rows.push_back(
-          {instant, std::string(ActionName(CompletedAction(write->action))), key, value});
+      rows.push_back({instant, ActionOf(*write), key, value});
     }
   }
   return call.Limited("instant_time, action, metadata_key, metadata_value", std::move(rows), 100);
@@ -224,8 +224,7 @@ constexpr auto kProcedures = std::to_array<Procedure>({
     {"run_compaction", "op, table, path, timestamp!, options, instants!, limit!", CallCompaction},
     {"run_clustering",
      "table, path, predicate!, order, show_involved_partition!, op, order_strategy, options, "
-     "instants!, "
-     "selected_partitions=hoodie.clustering.plan.strategy.partition.selected, "
+     "instants!, selected_partitions=hoodie.clustering.plan.strategy.partition.selected, "
      "partition_regex_pattern=hoodie.clustering.plan.strategy.partition.regex.pattern, limit!",
      CallClustering},
     {"run_clean",

@@ -15,6 +15,8 @@ Value Replaced(const Value& old, std::span<const std::string> path, const Value&
   return MakeStruct(old.type.field_names, fields);
 }
 
+std::string OperationText(Operation operation) { return ToLower(OperationName(operation)); }
+
 void Record(Operation operation, const Result<WriteResult>& result, Execution& run) {
   run.result.write = Must(result);
   run.result.operation = OperationText(operation);
@@ -47,8 +49,6 @@ StringMap SettingsFor(const InsertChoice& choice) {
           {"hoodie.datasource.write.insert.drop.duplicates", "false"},
           {"hoodie.combine.before.insert", choice.combines ? "true" : "false"}};
 }
-
-std::string OperationText(Operation operation) { return ToLower(OperationName(operation)); }
 
 void WriteComputed(const OpenedTable& table, WriteRequest request, const RowQuery& query,
                    Execution& run) {
@@ -126,12 +126,10 @@ void WriteStream(const OpenedTable& table, const WriteRequest& request, const Ro
 }
 
 void WarnOfDiscarded(const Execution& run) {
-  if (!run.result.write) return;
-  const WriteResult& result = *run.result.write;
-  if (result.ignored > 0) {
-    run.session.Warn(fmt::format("discarded {} change{} that lost to a later version of the row",
-                                 result.ignored, result.ignored == 1 ? "" : "s"));
-  }
+  const int64_t count = run.result.write ? run.result.write->ignored : 0;
+  if (count <= 0) return;
+  run.session.Warn(fmt::format("discarded {} change{} that lost to a later version of the row",
+                               count, count == 1 ? "" : "s"));
 }
 
 Columns WithoutMetaColumns(Columns columns) {

@@ -34,7 +34,6 @@ Relation WithRowNames(Relation target, const TableConfig& config, Translator& tr
 
 void WriteStream(const OpenedTable& table, const WriteRequest& request, const Rows& rows,
                  Execution& run);
-std::string OperationText(Operation operation);
 
 /// Tells of changes that the merge rule discarded.
 void WarnOfDiscarded(const Execution& run);

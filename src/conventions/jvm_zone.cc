@@ -50,8 +50,8 @@ Result<std::vector<TimelineFile>> PromptFiles(const MetaClient& meta) {
   std::vector<TimelineFile> files;
   for (const FileInfo& file : listed) {
     const auto instant = file.is_folder ? std::nullopt : ParseInstantFileName(file.name);
-    if (instant && copied.contains(instant->requested)) continue;
-    if (!instant || (instant->state != State::kRequested && !instant->completion_in_name)) continue;
+    if (!instant || copied.contains(instant->requested)) continue;
+    if (instant->state != State::kRequested && !instant->completion_in_name) continue;
     const auto named = ParseInstantTime(
         instant->completion_in_name ? instant->completed : instant->requested, TimelineZone::kUtc);
     if (!named) continue;

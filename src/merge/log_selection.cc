@@ -66,16 +66,6 @@ Status CheckWhole(const DataFile& file, const LogBlock& block, const Visibility&
 
 }  // namespace
 
-Result<LogSource> LogSource::Fetch(Storage& storage, std::string path, int64_t size,
-                                   int64_t max_bytes) {
-  LogSource source{std::move(path), size};
-  if (storage.traits().has_slow_requests && size > 0 && size <= max_bytes) {
-    PARKA_ASSIGN(const auto file, source.Open(storage));
-    PARKA_ASSIGN(source.content, file->ReadAt(0, size));
-  }
-  return source;
-}
-
 Result<std::shared_ptr<arrow::io::RandomAccessFile>> LogSource::Open(Storage& storage) const {
   if (content) return std::make_shared<arrow::io::BufferReader>(content);
   return storage.Open(path, size);
@@ -92,10 +82,12 @@ Result<std::vector<SelectedBlock>> SelectLogBlocks(Storage& storage, const FileS
                        range.offset + range.size);
       }
     }
-    PARKA_ASSIGN(LogSource fetched,
-                 LogSource::Fetch(storage, slice.PathOf(log), log.size, cache_bytes));
-    if (fetched.content) cache_bytes -= log.size;
-    const auto source = std::make_shared<const LogSource>(std::move(fetched));
+    const auto source = std::make_shared<LogSource>(LogSource{slice.PathOf(log), log.size});
+    if (storage.traits().has_slow_requests && log.size > 0 && log.size <= cache_bytes) {
+      PARKA_ASSIGN(const auto remote, source->Open(storage));
+      PARKA_ASSIGN(source->content, remote->ReadAt(0, log.size));
+      cache_bytes -= log.size;
+    }
     PARKA_ASSIGN(const auto file, source->Open(storage));
     PARKA_ASSIGN(std::vector<LogBlock> blocks, ScanLogFile(*file));
     for (LogBlock& block : blocks) {

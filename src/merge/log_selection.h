@@ -17,8 +17,6 @@ struct LogSource {
   /// The whole of a small remote file, fetched once.
   BufferPtr content;
 
-  static Result<LogSource> Fetch(Storage& storage, std::string path, int64_t size,
-                                 int64_t max_bytes);
   Result<std::shared_ptr<arrow::io::RandomAccessFile>> Open(Storage& storage) const;
 };
 

@@ -210,12 +210,4 @@ Result<BatchPtr> RowMerger::Leading(const SchemaPtr& schema,
   return arrow::RecordBatch::Make(schema, std::ssize(versions), std::move(arrays));
 }
 
-Result<BatchPtr> RowMerger::Payload(std::span<const Version> versions) const {
-  return Leading(rule_->payload(), versions);
-}
-
-Result<BatchPtr> RowMerger::Changes(std::span<const Version> versions) const {
-  return Leading(rule_->change_schema(), versions);
-}
-
 }  // namespace parka

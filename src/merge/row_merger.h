@@ -44,8 +44,12 @@ class RowMerger {
   /// Some columns of the change schema.
   Result<arrow::ArrayVector> Columns(std::span<const Version> versions,
                                      std::span<const int> columns) const;
-  Result<BatchPtr> Payload(std::span<const Version> versions) const;
-  Result<BatchPtr> Changes(std::span<const Version> versions) const;
+  Result<BatchPtr> Payload(std::span<const Version> versions) const {
+    return Leading(rule_->payload(), versions);
+  }
+  Result<BatchPtr> Changes(std::span<const Version> versions) const {
+    return Leading(rule_->change_schema(), versions);
+  }
 
  private:
   struct Source {

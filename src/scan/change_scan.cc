@@ -46,11 +46,11 @@ class ChangeScan : public std::enable_shared_from_this<ChangeScan> {
   }
 
  private:
-  // A part that emits batches and has no further parts.
-  StreamPart Leaf(std::function<Status(const ChangeScan&, const BatchVisitor&)> read) const {
+  // A part that emits batches and has no further parts. It keeps the scan alive.
+  StreamPart Leaf(std::function<Status(const BatchVisitor&)> read) const {
     return {[scan = shared_from_this(),
              read = std::move(read)](const BatchVisitor& emit) -> Result<Parts> {
-      PARKA_TRY(read(*scan, [&](const BatchPtr& changes) {
+      PARKA_TRY(read([&](const BatchPtr& changes) {
         if (!scan->predicate_) return emit(changes);
         PARKA_ASSIGN(const BatchPtr kept, scan->predicate_->Filter(changes));
         return emit(kept);
@@ -72,8 +72,8 @@ class ChangeScan : public std::enable_shared_from_this<ChangeScan> {
         continue;
       }
       for (const auto& log : stat.cdc_files) {
-        parts.push_back(Leaf([log, write](const ChangeScan& scan, const BatchVisitor& emit) {
-          return scan.ReadCdcLog(log.first, log.second, write.requested, emit);
+        parts.push_back(Leaf([this, log, write](const BatchVisitor& emit) {
+          return ReadCdcLog(log.first, log.second, write.requested, emit);
         }));
       }
     }
@@ -91,9 +91,7 @@ class ChangeScan : public std::enable_shared_from_this<ChangeScan> {
 
   static Result<SlicesByGroup> SlicesOf(const Snapshot& snapshot,
                                         const std::set<FileGroupId>& groups) {
-    std::set<std::string> partitions;
-    for (const FileGroupId& group : groups) partitions.insert(group.partition);
-    PARKA_ASSIGN(const auto listing, snapshot.List({partitions.begin(), partitions.end()}));
+    PARKA_ASSIGN(const auto listing, snapshot.List(PartitionsOf(groups)));
     SlicesByGroup found;
     for (const auto& [partition, files] : listing) {
       PARKA_ASSIGN(auto stored, snapshot.FileGroups(partition, files));
@@ -109,9 +107,9 @@ class ChangeScan : public std::enable_shared_from_this<ChangeScan> {
     std::set<FileGroupId> existed(commit.replaced.begin(), commit.replaced.end());
     std::set<FileGroupId> written;
     for (const WriteStat& stat : commit.stats) {
-      if (groups.contains(stat.group)) written.insert(stat.group);
-      if (groups.contains(stat.group) && !stat.is_log() && stat.prev_commit != "null")
-        existed.insert(stat.group);
+      if (!groups.contains(stat.group)) continue;
+      written.insert(stat.group);
+      if (!stat.is_log() && stat.prev_commit != "null") existed.insert(stat.group);
     }
     std::array<SlicesByGroup, 2> slices;
     PARKA_ASSIGN(const SnapshotPtr after, SnapshotAt(write, 0));
@@ -141,9 +139,9 @@ class ChangeScan : public std::enable_shared_from_this<ChangeScan> {
           return CleanedAway(write.requested);
         }
       }
-      parts.push_back(Leaf([sides, write](const ChangeScan& scan, const BatchVisitor& emit) {
+      parts.push_back(Leaf([this, sides, write](const BatchVisitor& emit) {
         return VisitDifferences(sides[0], sides[1], [&](const BatchPtr& from, const BatchPtr& to) {
-          PARKA_ASSIGN(const BatchPtr changes, scan.Changes(from, to, write.requested));
+          PARKA_ASSIGN(const BatchPtr changes, Changes(from, to, write.requested));
           return emit(changes);
         });
       }));

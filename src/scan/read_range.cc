@@ -72,8 +72,7 @@ Result<TableSchemaPtr> SchemaForReading(const Snapshot& snapshot) {
   PARKA_ASSIGN(TableSchemaPtr schema, snapshot.Schema());
   if (schema) return schema;
   Storage& storage = snapshot.meta().storage();
-  PARKA_ASSIGN(const PartitionListing listing, snapshot.ListAll());
-  PARKA_ASSIGN(const std::vector<FileSlice> slices, snapshot.LatestSlices(listing));
+  PARKA_ASSIGN(const std::vector<FileSlice> slices, snapshot.LatestSlices());
   const FileSlice* newest = nullptr;
   for (const FileSlice& slice : slices) {
     if (slice.base && (newest == nullptr || slice.base_instant > newest->base_instant)) {

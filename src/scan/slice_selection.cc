@@ -196,8 +196,7 @@ class IndexedSelection {
   }
 
   Status FindGroups(const std::vector<std::string>& partitions) {
-    const bool unique_keys = table_->HasUniqueKeys();
-    if (!unique_keys) return Status::OK();
+    if (!table_->HasUniqueKeys()) return Status::OK();
     auto keys = NamedKeys();
     if (!keys) {
       PARKA_ASSIGN(keys, KeysOfSecondaryValues());
@@ -217,13 +216,20 @@ class IndexedSelection {
     return Status::OK();
   }
 
-  Status SkipPartitions(const std::vector<std::string>& partitions) {
-    if (columns_.empty()) return Status::OK();
+  // The keys of the partitions' statistics, with which those of their files start.
+  std::vector<std::string> StatsKeys(const std::vector<std::string>& partitions) const {
     std::vector<std::string> keys;
     for (const auto& [column, type] : columns_) {
-      for (const std::string& path : partitions)
+      for (const std::string& path : partitions) {
         keys.push_back(ColumnId(column) + PartitionId(path));
+      }
     }
+    return keys;
+  }
+
+  Status SkipPartitions(const std::vector<std::string>& partitions) {
+    if (columns_.empty()) return Status::OK();
+    const std::vector<std::string> keys = StatsKeys(partitions);
     PARKA_TRY(table_->Find(kPartitionStatsIndex, {keys.begin(), keys.end()}, Keeper()));
     for (const std::string& partition : partitions) {
       if (!MayMatch({PartitionId(partition)}, "0")) skipped_.insert(partition);
@@ -233,12 +239,7 @@ class IndexedSelection {
   }
 
   Status SkipFiles(const std::vector<std::string>& partitions, std::vector<FileSlice>& slices) {
-    std::vector<std::string> prefixes;
-    for (const auto& [column, type] : columns_) {
-      for (const std::string& path : partitions) {
-        prefixes.push_back(ColumnId(column) + PartitionId(path));
-      }
-    }
+    const std::vector<std::string> prefixes = StatsKeys(partitions);
     PARKA_TRY(table_->Scan(kColumnStatsIndex, {prefixes.begin(), prefixes.end()}, Keeper()));
     std::erase_if(slices, [&](const FileSlice& slice) {
       const std::string partition = PartitionId(slice.group.partition);

@@ -174,11 +174,6 @@ class Scan : public std::enable_shared_from_this<Scan> {
     return !commit_times_ || (!commit_times_->empty() && *commit_times_->begin() <= newest);
   }
 
-  TypePtr TypeAt(const std::string& path) const {
-    const auto field = ResolveField(*schema_->stored_arrow, SplitList(path, '.'));
-    return field.ok() ? field->type : nullptr;
-  }
-
   bool PartitionMayMatch(const std::string& partition) const {
     if (config_->version.calls_null_partition_default() &&
         partition.find("default") != std::string::npos)
@@ -197,8 +192,9 @@ class Scan : public std::enable_shared_from_this<Scan> {
     }
     if (!predicate_) return true;
     return predicate_->MayMatch([&](const std::string& path) {
-      const TypePtr type = TypeAt(path);
-      return type ? reader.base()->Bounds(split.row_group, path, type) : ColumnBounds();
+      const auto field = ResolveField(*schema_->stored_arrow, SplitList(path, '.'));
+      return field.ok() ? reader.base()->Bounds(split.row_group, path, field->type)
+                        : ColumnBounds();
     });
   }
 
@@ -207,20 +203,15 @@ class Scan : public std::enable_shared_from_this<Scan> {
                                           const SliceReader::Split& split) const {
     if (!by_key_ || reader.HasLogs(split)) return split;
     std::vector<bool> skipped;
+    std::vector<int> tested;
     for (const FieldPtr& field : context_->payload()->fields()) {
       skipped.push_back(std::ranges::count(predicate_->columns(), field->name()) == 0);
+      if (!skipped.back()) tested.push_back(static_cast<int>(skipped.size()) - 1);
     }
     SliceReader::Split part{.row_group = split.row_group};
     const auto test = [&](MergedRows& rows) {
-      arrow::FieldVector fields;
-      arrow::ArrayVector columns;
-      for (int column = 0; column < std::ssize(skipped); ++column) {
-        if (skipped[column]) continue;
-        fields.push_back(context_->payload()->field(column));
-        columns.push_back(rows.stored()->column(column));
-      }
-      PARKA_ASSIGN(const BatchPtr passed, predicate_->Filter(arrow::RecordBatch::Make(
-                                              arrow::schema(fields), rows.size(), columns)));
+      PARKA_ASSIGN(const BatchPtr columns, rows.stored()->SelectColumns(tested));
+      PARKA_ASSIGN(const BatchPtr passed, predicate_->Filter(columns));
       if (passed->num_rows() == 0) return Status::OK();
       if (part.rows == 0) part.first_position = rows.first_position();
       part.rows = rows.first_position() + rows.size() - part.first_position;
@@ -282,15 +273,23 @@ class Scan : public std::enable_shared_from_this<Scan> {
   SliceContextPtr context_;
 };
 
+// Null for a table that has no schema yet.
+Result<std::shared_ptr<Scan>> PlannedScan(const TableState& table, const ReadRange& range,
+                                          const ReadOptions& options, GroupVisitor on_match = {}) {
+  PARKA_ASSIGN(TableSchemaPtr schema, SchemaForReading(*range.snapshot));
+  if (!schema) return nullptr;
+  auto scan = std::make_shared<Scan>(std::move(on_match));
+  PARKA_TRY(scan->Plan(range, std::move(schema), table.merge, options));
+  return scan;
+}
+
 }  // namespace
 
 Result<OrderedStreamPtr> ScanTable(const TableState& table, const ReadRange& range,
                                    const ReadOptions& options, GroupVisitor on_match) {
-  PARKA_ASSIGN(TableSchemaPtr schema, SchemaForReading(*range.snapshot));
-  if (!schema)
+  PARKA_ASSIGN(const auto scan, PlannedScan(table, range, options, std::move(on_match)));
+  if (!scan)
     return MakeOrderedStream(range.snapshot->meta().shared_runtime(), arrow::schema({}), {});
-  const auto scan = std::make_shared<Scan>(std::move(on_match));
-  PARKA_TRY(scan->Plan(range, std::move(schema), table.merge, options));
   PARKA_ASSIGN(auto slices, scan->Slices(table, *range.snapshot));
   return scan->Start(std::move(slices));
 }
@@ -300,10 +299,8 @@ Result<std::optional<FileGroupId>> FindPossibleMatch(const TableState& table,
                                                      const ReadOptions& options,
                                                      const std::set<FileGroupId>& groups) {
   if (groups.empty()) return std::nullopt;
-  PARKA_ASSIGN(TableSchemaPtr schema, SchemaForReading(*range.snapshot));
-  if (!schema) return *groups.begin();
-  const auto scan = std::make_shared<Scan>();
-  PARKA_TRY(scan->Plan(range, std::move(schema), table.merge, options));
+  PARKA_ASSIGN(const auto scan, PlannedScan(table, range, options));
+  if (!scan) return *groups.begin();
   return scan->FindPossibleMatch(table, *range.snapshot, groups);
 }
 
@@ -328,10 +325,8 @@ Result<SliceScanner> MakeSliceScanner(const ReadRange& range, TableSchemaPtr sch
 
 Result<int64_t> CountScannedFiles(const TableState& table, const ReadRange& range,
                                   const ReadOptions& options) {
-  PARKA_ASSIGN(TableSchemaPtr schema, SchemaForReading(*range.snapshot));
-  if (!schema) return 0;
-  const auto scan = std::make_shared<Scan>();
-  PARKA_TRY(scan->Plan(range, std::move(schema), table.merge, options));
+  PARKA_ASSIGN(const auto scan, PlannedScan(table, range, options));
+  if (!scan) return 0;
   return scan->CountFiles(table, *range.snapshot);
 }
 

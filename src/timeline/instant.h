@@ -24,10 +24,8 @@ enum class Action {
   kIndexing,
 };
 
+/// In the order in which an instant passes through them.
 enum class State { kRequested, kInflight, kCompleted };
-
-/// An instant passes through the states in the order above.
-inline bool IsFurther(State state, State than) { return state > than; }
 
 std::string_view ActionName(Action action);
 std::optional<Action> ParseAction(std::string_view name);

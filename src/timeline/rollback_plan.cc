@@ -14,13 +14,12 @@ Json RollbackRecord(const std::string& instant, const RollbackPlan& plan,
   Json partitions = Json::object();
   const auto partition_of = [&](const std::string& path) -> Json& {
     const std::string partition(ParentPath(path));
-    return *partitions
-                .emplace(partition, Json{{"partitionPath", partition},
-                                         {"successDeleteFiles", Json::array()},
-                                         {"failedDeleteFiles", Json::array()},
-                                         {"rollbackLogFiles", Json::object()},
-                                         {"logFilesFromFailedCommit", Json::object()}})
-                .first;
+    const Json blank = {{"partitionPath", partition},
+                        {"successDeleteFiles", Json::array()},
+                        {"failedDeleteFiles", Json::array()},
+                        {"rollbackLogFiles", Json::object()},
+                        {"logFilesFromFailedCommit", Json::object()}};
+    return *partitions.emplace(partition, blank).first;
   };
   for (const std::string& path : plan.files) {
     partition_of(path)["successDeleteFiles"].push_back(uris(path));

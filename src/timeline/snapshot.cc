@@ -197,15 +197,13 @@ Result<TableSchemaPtr> Snapshot::SchemaBefore(const std::string& end) const {
     return commit.changes_rows() && Lookup(commit.extra, "schema").starts_with('{');
   };
   CommitMetadataPtr source;
-  std::string requested;
-  std::string completed;
+  const Instant* writer = nullptr;
   for (size_t i = 0; i < writes_.size(); ++i) {
-    const bool later =
-        !meta_->config().version.has_completion_times() || writes_[i].completed >= completed;
+    const bool later = writer == nullptr || !meta_->config().version.has_completion_times() ||
+                       writes_[i].completed >= writer->completed;
     if (later && counts(writes_[i]) && has_schema(*commits_[i])) {
-      requested = writes_[i].requested;
       source = commits_[i];
-      completed = writes_[i].completed;
+      writer = &writes_[i];
     }
   }
   if (!source && !visibility_.archived_before.empty()) {
@@ -215,12 +213,12 @@ Result<TableSchemaPtr> Snapshot::SchemaBefore(const std::string& end) const {
       PARKA_ASSIGN(const CommitMetadataPtr commit, meta_->Commit(instant));
       if (!has_schema(*commit)) continue;
       source = commit;
-      requested = instant.requested;
+      writer = &instant;
       break;
     }
   }
   const auto read = [&]() -> Result<TableSchemaPtr> {
-    if (source) return SchemaOfCommit(*this, requested, *source);
+    if (source) return SchemaOfCommit(*this, writer->requested, *source);
     const std::string json = meta_->config().Get("hoodie.table.create.schema");
     if (json.empty()) return TableSchemaPtr();
     PARKA_ASSIGN(const AvroSchemaPtr record, ParseAvroSchema(json));

@@ -51,7 +51,9 @@ class Snapshot {
   Result<const std::vector<Instant>*> History() const;
 
   /// Every partition that `keep` accepts, with any that a commit names but storage lacks.
-  Result<PartitionListing> ListAll(const PartitionFilter& keep = {}) const;
+  Result<PartitionListing> ListAll(const PartitionFilter& keep = {}) const {
+    return ListEvery(keep, Freshness::kAfresh);
+  }
   Result<PartitionListing> List(const std::vector<std::string>& partitions) const;
   /// ListAll for readers, whom nothing protects from the cleaner. Files that later cleans delete
   /// are listed as missing, so that their rows cannot go unnoticed.

@@ -77,10 +77,6 @@ Status CheckNoOrphanComesAlive(const Snapshot& snapshot, const PartitionListing&
 
 }  // namespace
 
-Result<PartitionListing> Snapshot::ListAll(const PartitionFilter& keep) const {
-  return ListEvery(keep, Freshness::kAfresh);
-}
-
 Result<PartitionListing> Snapshot::ListEvery(const PartitionFilter& keep,
                                              Freshness freshness) const {
   const auto list = [&](const std::string& folder) { return ListFolder(folder, freshness); };
@@ -193,14 +189,11 @@ Status Snapshot::AddLostFiles(const PartitionFilter& covers, Freshness freshness
                    [&] { return LoadArchivedFiles(storage, timeline_.first_write()); }, bytes));
   for (const auto& [partition, sizes] : archived->sizes) {
     if (covers && !covers(partition)) continue;
-    const auto listed = listing.find(partition);
-    std::vector<FileInfo> files =
-        listed == listing.end() ? std::vector<FileInfo>() : listed->second;
     // Without its marker, a folder is not found by the walk.
-    if (listed == listing.end()) {
-      PARKA_ASSIGN(files, ListFolder(partition, freshness));
-      listing[partition] = files;
+    if (!listing.contains(partition)) {
+      PARKA_ASSIGN(listing[partition], ListFolder(partition, freshness));
     }
+    std::vector<FileInfo> files = listing[partition];
     std::map<std::string, int64_t> faulty = sizes;
     for (const FileInfo& file : files) {
       const auto wanted = faulty.find(file.name);
@@ -209,9 +202,7 @@ Status Snapshot::AddLostFiles(const PartitionFilter& covers, Freshness freshness
     if (faulty.empty()) continue;
     for (const auto& [name, size] : faulty) {
       const auto parts = ParseDataFileName(name);
-      if (parts && visibility_.Sees(parts->instant)) {
-        files.insert(files.begin(), {name, -1});
-      }
+      if (parts && visibility_.Sees(parts->instant)) files.insert(files.begin(), {name, -1});
     }
     PARKA_ASSIGN(const auto groups, FileGroups(partition, files));
     for (const std::vector<FileSlice>& slices : groups) {

@@ -68,7 +68,7 @@ Result<Timeline> Timeline::List(Storage& storage, const TableConfig& config) {
             .first->second;
     // Only the pending files tell a compaction from a commit, or a clustering from an overwrite.
     const Action action = seen->is_completed() ? known.action : seen->action;
-    if (IsFurther(seen->state, known.state)) known = *seen;
+    if (seen->state > known.state) known = *seen;
     known.action = action;
   }
   for (auto& [key, instant] : by_time) timeline.instants_.push_back(std::move(instant));

@@ -49,6 +49,8 @@ struct Round {
   bool takes_deletes = true;
   /// Says why a file's new rows alone may not give what the whole file would, if that is so.
   std::string whole_files_reason;
+  /// A stored row with a new row's key goes, whatever its partition.
+  bool spans_partitions = false;
   /// The source's types have been inferred from text.
   bool infers_types = false;
   /// The rows go through the steps only to see what becomes of them. Nothing is stored or paid for.

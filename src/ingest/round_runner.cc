@@ -76,7 +76,14 @@ class RoundRunner {
     round_.result.checkpoint = next.text;
     PARKA_ASSIGN(const RowStream retracted, Retract(std::move(fetched.retracted), fetched));
     PARKA_ASSIGN(const RowStream superseded, Retract(std::move(fetched.superseded), fetched));
+    const bool has_input = fetched.read.rows != nullptr;
     PARKA_ASSIGN(rows, Transform(fetched));
+    if (has_input && !rows && plan_.refuses_empty_rounds && round_.table_schema) {
+      return Invalid(
+          "what is new in the source gives no rows to overwrite the table with; pass -c "
+          "parka.source.empty.overwrite=skip to go on with its old rows, which `parka overwrite "
+          "--allow-empty` removes");
+    }
     PARKA_ASSIGN(const RowStream moved,
                  superseded ? MovedRows(*superseded, rows, fetched, round_) : RowStream());
     if (rows && plan_.options.per_chunk && round_.upserts && !round_.key.empty())
@@ -214,6 +221,7 @@ class RoundRunner {
     record_ = plan_.record;
     record_.reset = plan_.options.checkpoint;
     record_.ignore = plan_.options.ignore_checkpoint;
+    round_.spans_partitions = plan_.spans_partitions;
     round_.upserts = plan_.operation == Operation::kUpsert;
     round_.takes_deletes = plan_.passes_deletes && round_.upserts;
     if (plan_.combines_rows && !round_.key.empty())
@@ -336,8 +344,13 @@ class RoundRunner {
     if (!rows && !CheckNoStepLost().ok()) record_.recipe[kFunctionsRecipe] = "true";
     if (!rows) return rows;
     PARKA_TRY(CheckNoStepLost());
-    rows = MapRows(rows, rows->schema(), [this](const BatchPtr& batch) {
+    const int marker = FindColumn(*rows->schema(), "_hoodie_is_deleted");
+    rows = MapRows(rows, rows->schema(), [this, marker](const BatchPtr& batch) {
       round_.result.rows += batch->num_rows();
+      const auto marks =
+          marker < 0 ? nullptr
+                     : std::dynamic_pointer_cast<arrow::BooleanArray>(batch->column(marker));
+      if (marks && marks->true_count() > 0) has_marked_deletes_ = true;
       return batch;
     });
     PARKA_ASSIGN(rows, Complete(std::move(rows), fetched));
@@ -358,6 +371,11 @@ class RoundRunner {
       steps = {end, steps.end()};
     }
     PARKA_ASSIGN(rows, RunSteps(steps, std::move(rows), round_));
+    if (marker >= 0 && rows && FindColumn(*rows->schema(), "_hoodie_is_deleted") < 0 &&
+        round_.takes_deletes && !round_.key.empty())
+      round_.before_commit.emplace_back([this] {
+        return has_marked_deletes_ ? DeletesLost("_hoodie_is_deleted") : Status::OK();
+      });
     if (rows && plan_.schemas && plan_.schemas->target)
       return Conform(std::move(rows), *plan_.schemas->target);
     return rows;
@@ -430,7 +448,7 @@ class RoundRunner {
 
   // Each of a database's shards has keys of its own.
   bool SpansPartitions() const {
-    return plan_.spans_partitions && !round_.partitions.empty() &&
+    return round_.spans_partitions && !round_.partitions.empty() &&
            std::ranges::count(round_.partitions, "db_shard_source_partition") == 0;
   }
 
@@ -451,6 +469,7 @@ class RoundRunner {
   RoundMemory& memory_;
   BadRecords bad_;
   std::atomic<int64_t> rejected_by_write_ = 0;
+  std::atomic<bool> has_marked_deletes_ = false;
   Round round_;
   StoredSources stored_;
   /// The stored position, and the record that the commit is to hold.

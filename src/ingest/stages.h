@@ -20,6 +20,7 @@ Stage DebeziumStage(bool is_mysql);
 /// For before and after the user's steps. They refuse a round whose deletes have lost their marker,
 /// and have deletes applied in a table that does not know it.
 std::pair<Stage, Stage> DatabaseDeleteStages(const std::string& marker);
+Status DeletesLost(std::string_view marker);
 
 Stage UserStage(std::shared_ptr<Transformer> transformer);
 /// Null if none is registered.

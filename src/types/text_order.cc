@@ -74,6 +74,20 @@ bool IsVersion(std::string_view text) {
   return std::ranges::count(kWords, word) > 0 && (rest.empty() || rest[0] == '.');
 }
 
+/// Such as q4-2024, "week 05 2024" and 4q24, in lower case. Their year comes last.
+bool IsPeriodOfYear(std::string_view text) {
+  if (text.size() <= 7 && (StartsWithShape(text, "9q-9") || StartsWithShape(text, "9q99")))
+    return true;
+  const std::string_view word = text.substr(0, text.find_first_not_of(kLetters));
+  constexpr auto kWords =
+      std::to_array<std::string_view>({"q", "h", "w", "cw", "kw", "wk", "week", "quarter"});
+  const size_t period = std::min(text.find_first_of(kDigits), text.size());
+  const size_t end = std::min(text.find_first_not_of(kDigits, period), text.size());
+  return std::ranges::count(kWords, word) > 0 && period <= word.size() + 1 && end - period <= 2 &&
+         text.size() >= end + 3 && text.size() <= end + 7 &&
+         IsAllDigits(text.substr(text.size() - 2));
+}
+
 /// With one 9 for each run of digits.
 std::string WithoutNumbers(std::string_view text) {
   std::string shape;
@@ -117,7 +131,7 @@ std::string ShapeOf(std::string_view text) {
   const std::string lower = ToLower(text.substr(0, 32));
   const bool has_meaning = reader.Read(text) != NumberReader::Fit::kNone || ReadDate(text) ||
                            ReadTimeOfDay(text) || LooksLikeDate(text) || StartsWithMonth(lower) ||
-                           IsVersion(lower);
+                           IsVersion(lower) || IsPeriodOfYear(lower);
   if (has_meaning || text.find_first_of(kDigits) == text.npos) return wrong_if(has_meaning);
   return WithoutNumbers(text);
 }

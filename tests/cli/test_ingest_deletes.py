@@ -171,19 +171,28 @@ def test_an_update_that_changes_the_tables_key(parka, key, answer, left):
     [(), ("--partition-by", "p", "-choodie.index.type=GLOBAL_SIMPLE"), SHORT_HISTORY],
     ids=["flat", "global", "cleaned"],
 )
-def test_a_row_moves_although_deletes_are_left_out(parka, kind, shape):
-    write(parka, [(1, 1, "a", 1), (2, 1, "a", 1)], "--key", "id", *shape)
-    parka(
-        *COPY, "--key", "id", "--partition-by", "p", "--type", kind, "-cparka.source.deletes=skip"
-    )
+@pytest.mark.parametrize("query", [(), ("--sql", "SELECT * FROM <SRC>")], ids=["copy", "sql"])
+def test_a_row_moves_although_deletes_are_left_out(parka, kind, shape, query):
+    write(parka, [(n, 1, "a", 1) for n in (1, 2)], "--key", "id", *shape)
+    skip = "-cparka.source.deletes=skip"
+    parka(*COPY, "--key", "id", "--partition-by", "p", "--type", kind, skip, *query)
     write(parka, [(2, 1, "a", 1)], how="delete")
     for ts in range(2, 8):
         write(parka, [(1, ts, "b", 1)])
-    if shape == SHORT_HISTORY:
+    if shape == SHORT_HISTORY and query:
         assert "parka.source.key.scope" in parka(*COPY, code=1)
         parka(*COPY, "-cparka.source.key.scope=table")
     parka(*COPY)
     assert sorted((row["id"], row["p"]) for row in parka.rows("t")) == [(1, "b"), (2, "a")]
+
+
+def test_a_key_comes_back_elsewhere_after_its_delete_was_left_out(parka):
+    write(parka, [(1, 1, "a", 1), (2, 1, "a", 1)], "--key", "id")
+    parka(*COPY, "--key", "id", "--partition-by", "p", "-cparka.source.deletes=skip")
+    for p, how in (("a", "delete"), ("c", "upsert")):
+        write(parka, [(2, 2, p, 1)], how=how)
+        parka(*COPY)
+    assert sorted((row["id"], row["p"]) for row in parka.rows("t")) == [(1, "a"), (2, "c")]
 
 
 def test_a_skipped_delete_beside_an_update_is_no_move(parka):

@@ -166,6 +166,37 @@ def test_a_grown_file_undoes_no_delete_unasked(parka, inbox, words, answer, left
     assert {row["id"]: row["n"] for row in parka.rows("t")} == left
 
 
+def test_a_file_that_is_unpacked_in_place_is_not_read_again(parka, inbox):
+    inbox("a.json.gz", gzip.compress(b'{"id": 1}\n'), T)
+    parka(*INGEST)
+    (parka.folder / "in/a.json.gz").unlink()
+    inbox("a.json", [{"id": 1}], T)
+    parka(*INGEST)
+    inbox("a.json", [{"id": 1}, {"id": 2}])
+    parka(*INGEST)
+    assert ids(parka) == [1, 2]
+
+
+def test_a_transformer_loses_no_marked_delete(parka, inbox):
+    inbox("a.csv", "id,_hoodie_is_deleted\n1,false\n")
+    parka(*INGEST, "--key", "id", *MASK)
+    inbox("b.csv", "id,_hoodie_is_deleted\n1,true\n")
+    assert "drops the column _hoodie_is_deleted" in parka(*INGEST, code=1)
+    keeping = "SELECT id, 'x' AS hidden, _hoodie_is_deleted FROM <SRC>"
+    parka(*INGEST, "--reconfigure", "--sql", keeping)
+    assert ids(parka) == []
+
+
+def test_an_overwrite_without_rows_is_not_passed_over(parka, inbox):
+    inbox("a.csv", "id\n1\n")
+    parka(*INGEST, "--op", "insert_overwrite_table")
+    inbox("a.csv", "id\n")
+    assert "no rows to overwrite" in parka(*INGEST, code=1)
+    parka(*INGEST, "-cparka.source.empty.overwrite=skip")
+    parka(*INGEST)
+    assert ids(parka) == [1]
+
+
 def test_a_long_list_of_files_outlives_archival(parka, inbox):
     for n in range(400):
         inbox(f"{n}.json", [{"id": n}], T + n)

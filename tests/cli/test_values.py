@@ -450,11 +450,23 @@ def test_sql_gives_a_column_of_nulls_the_type_of_its_first_value(parka, put):
 @pytest.mark.parametrize(
     ("values", "code"),
     [
-        *[([value], 1) for value in ("Jan-2024", "March 2024", "v9", "1.9.0", "V1.2")],
+        *[
+            ([value], 1)
+            for value in (
+                "Jan-2024",
+                "March 2024",
+                "Q4-2024",
+                "4Q24",
+                "W05 2024",
+                "v9",
+                "1.9.0",
+                "V1.2",
+            )
+        ],
         (["batch9", "batch10"], 1),
         (["2024-01-31T10:00:00.5", "2024-01-31T10:00:00.25"], 0),
         (["12abc34d-4455-6677-8899-aabbccddeeff", "dec20241", "12e45678", "feb2024a"], 0),
-        (["v009", "v010", "A100", "B200", "bin-000012", "marker"], 0),
+        (["v009", "v010", "A100", "B200", "bin-000012", "marker", "2024-Q4", "q1"], 0),
     ],
 )
 def test_months_and_versions_order_no_new_table(parka, values, code):

@@ -23,6 +23,13 @@ Result<RowStream> WithDeletesPurged(const RowStream& rows, int marker) {
 
 }  // namespace
 
+Status DeletesLost(std::string_view marker) {
+  return Invalid(
+      "the source has deletes, and a transformer drops the column {} that marks them; keep it, or "
+      "set parka.source.deletes=skip if the transformer deals with them",
+      marker);
+}
+
 std::pair<Stage, Stage> DatabaseDeleteStages(const std::string& marker) {
   // Of the current round.
   const auto has_deletes = std::make_shared<bool>();
@@ -45,13 +52,8 @@ std::pair<Stage, Stage> DatabaseDeleteStages(const std::string& marker) {
       return knows ? rows : WithDeletesPurged(rows, column);
     }
     if (FindColumn(*rows->schema(), "_hoodie_is_deleted") >= 0) return rows;
-    round.before_commit.emplace_back([=] {
-      if (!*has_deletes) return Status::OK();
-      return Invalid(
-          "the source has deletes, and a transformer drops the column {} that marks them; keep it, "
-          "or set parka.source.deletes=skip if the transformer deals with them",
-          marker);
-    });
+    round.before_commit.emplace_back(
+        [=] { return *has_deletes ? DeletesLost(marker) : Status::OK(); });
     return rows;
   };
   return {before, after};

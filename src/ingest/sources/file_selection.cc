@@ -311,6 +311,13 @@ class FileSelector::Pass {
     return Status::OK();
   }
 
+  bool TakeOver(auto gone, const FileVersion& version) {
+    ledger_.Erase(gone->second.name);
+    ledger_.Put(version);
+    gone_.erase(gone);
+    return true;
+  }
+
   // Notes a file that has only been touched, copied or renamed.
   Result<bool> IsRead(const ListedFile& file) {
     FileVersion version = VersionOf(file);
@@ -326,14 +333,21 @@ class FileSelector::Pass {
     }
     // A store gives a renamed object a new time, so an equal one there is chance.
     if (selector_.rules_.mirrors || !file.storage->changes_in_place) return false;
+    // Unpacking a file in place keeps its time.
+    for (const char* extension : {".gz", ".zst"}) {
+      const auto packed = ledger_.entries().find(Digest::Of(file.path + extension).low);
+      if (packed == ledger_.entries().end()) continue;
+      const auto old = gone_.find({version.arrival, packed->second.size});
+      if (old == gone_.end() || old->second.name != packed->first) continue;
+      version.identity = IdentityOf(file);
+      PARKA_ASSIGN(version.content, TouchedContent(file, file.size));
+      has_copies_ = true;
+      return TakeOver(old, version);
+    }
     for (auto [old, end] = gone_.equal_range({version.arrival, file.size}); old != end; ++old) {
       version.identity = IdentityOf(file);
       PARKA_ASSIGN(version.content, TouchedContent(file, file.size));
-      if (version.content != old->second.content) continue;
-      ledger_.Erase(old->second.name);
-      ledger_.Put(version);
-      gone_.erase(old);
-      return true;
+      if (version.content == old->second.content) return TakeOver(old, version);
     }
     return false;
   }

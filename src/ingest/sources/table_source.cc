@@ -309,6 +309,14 @@ class TableRead {
     const bool may_rekey = !HasSameKey() && UpdatesMayChange(round_.key, key);
     const bool follows = takes && (HasSameKey() || reading_.old_versions == "delete");
     const bool retracts_updates = follows && (round_.removals_outrank || may_move || may_rekey);
+    // A row whose delete was left out is in no history that a later round reads. Other sources and
+    // transformers may give one key to rows of several partitions.
+    if (!takes && HasSameKey() && !reading_.is_reshaped && !reading_.has_key_scope &&
+        (PartitionFieldNames(source_.config().keys).empty() || source_.has_global_index())) {
+      PARKA_ASSIGN(const StoredSources known, StoredSources::Find(round_.snapshot));
+      round_.spans_partitions = known.records().size() == 1;
+      if (round_.spans_partitions) return Status::OK();
+    }
     // The source moves a row between its own partitions with a delete.
     fetched_.moves_rows = !follows && !round_.partitions.empty() && !reading_.has_key_scope &&
                           !round_.target.has_global_index() &&

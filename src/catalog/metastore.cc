@@ -218,7 +218,8 @@ class Metastore final : public Catalog {
     if (reply.items.empty()) return reply;
     Thrift& outcome = reply.items[0];
     if (outcome.id == 0) return std::move(outcome);
-    const std::string message = fmt::format("{}: {}", method, Trim(outcome[1].text));
+    std::string message = fmt::format("{}: {}", method, Trim(outcome[1].text));
+    std::ranges::replace(message, '\n', ' ');
     if (outcome.id == throws.missing) return NotFound("{}", message);
     // Of two clients that make one object at once, the loser may only hear of a duplicate key.
     const bool lost = throws.taken > 0 && ToLower(message).find("duplicate") != std::string::npos;

@@ -21,7 +21,7 @@ Status TableHandle::SyncNow(const SyncRequest& request) const {
   if (status.ok()) return status;
   const Status failed = SyncFailed(
       "{} stands, but the catalog is behind until the next commit or `parka sync`: {}",
-      request.commit.empty() ? "the table" : "commit " + request.commit, status.message());
+      request.commit.empty() ? "what was written" : "commit " + request.commit, status.message());
   if (!target.ok() || !target->settings.Bool(kSyncForgives)) return failed;
   runtime_->Warn(failed.message());
   return Status::OK();

@@ -1,6 +1,7 @@
 """Catalog sync, on Glue. tests/interop has the real metastores."""
 
 import json
+import os
 import shutil
 import socket
 import threading
@@ -8,6 +9,7 @@ import time
 
 import pytest
 from glue_server import Glue, error
+from minio_server import minio
 
 H = "hoodie.datasource.hive_sync."
 GLUE = ("--catalog", "glue", "--database", "lake")
@@ -183,20 +185,47 @@ def test_a_partition_that_a_failed_sync_dropped_comes_back(parka, glue):
 
 
 def test_a_write_that_completes_after_a_later_one_was_synced(parka, glue):
-    parka("upsert", "t", rows(parka, "a"), *SHAPE, *GLUE, "--table-version", 9)
-    parka("upsert", "t", rows(parka, "slow"), *UNSYNCED)
-    parka("upsert", "t", rows(parka, "quick"), *UNSYNCED)
-    # The slow one's file is put back under a later completion time.
+    parka("upsert", "t", rows(parka, "a"), *SHAPE, *GLUE, "--table-version", 9, *NO_INDEX)
+    parka("upsert", "t", rows(parka, "slow"))
+    parka("upsert", "t", rows(parka, "quick"))
+    # As if the slow one had completed last, and died before its sync.
     timeline = parka.folder / "t/.hoodie/timeline"
     slow, quick = (next(timeline.glob(f"{time}_*.commit")) for time in commits(parka)[1:])
-    parka("index", "t", "--drop", "all", *UNSYNCED)
-    slow.rename(parka.folder / "held")
-    parka("sync", "t")
-    assert list(glue.partitions("t")) == ["a", "quick"]
     later = int(quick.stem.partition("_")[2]) + 1
-    (parka.folder / "held").rename(timeline / f"{slow.name.partition('_')[0]}_{later}.commit")
+    slow.rename(timeline / f"{slow.name.partition('_')[0]}_{later}.commit")
+    glue.moto("DeletePartition", DatabaseName="lake", TableName="t", PartitionValues=["slow"])
+    glue.take_calls()
     parka("upsert", "t", rows(parka, "a"))
-    assert list(glue.partitions("t")) == ["a", "quick", "slow"]
+    assert "GetPartitions" not in glue.take_calls()
+    assert sorted(glue.partitions("t")) == ["a", "quick", "slow"]
+
+
+def test_a_sync_from_before_the_active_timeline_is_caught_up(parka, glue):
+    keeps = ("hoodie.keep.min.commits=2", "hoodie.keep.max.commits=3")
+    keeps = [word for one in (*keeps, "hoodie.clean.commits.retained=1") for word in ("-c", one)]
+    parka("upsert", "t", rows(parka, "a"), *SHAPE, *GLUE, *NO_INDEX, *keeps)
+    for day in "bcdef":
+        parka("upsert", "t", rows(parka, day), *UNSYNCED)
+    assert len(commits(parka)) < 5
+    parka("upsert", "t", rows(parka, "a"))
+    assert sorted(glue.partitions("t")) == list("abcdef")
+
+
+def test_glue_gets_s3_locations(parka, glue):
+    with minio(parka.folder / "minio"), pytest.MonkeyPatch.context() as patch:
+        glue.account = [
+            os.environ[f"AWS_{name}"] for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY")
+        ]
+        patch.setenv("AWS_REGION", "us-east-1")
+        region = ("-c", "hoodie.aws.glue.region=eu-west-1")
+        parka("upsert", "s3a://lake/t", rows(parka, "a"), *SHAPE, *GLUE, *NO_INDEX, *region)
+        assert glue.table("t")["StorageDescriptor"]["Location"] == "s3://lake/t"
+        assert glue.partitions("t")["a"]["Location"] == "s3://lake/t/a"
+        hidden = {"Values": ["a"], "StorageDescriptor": {"Location": "s3a://lake/t/a"}}
+        about = {"DatabaseName": "lake", "TableName": "t", "PartitionValueList": ["a"]}
+        glue.moto("UpdatePartition", **about, PartitionInput=hidden)
+        assert "move partition a" in parka("sync", "s3://lake/t")
+        assert glue.partitions("t")["a"]["Location"] == "s3://lake/t/a"
 
 
 def test_a_stale_update_does_not_undo_another_writers(parka, glue):

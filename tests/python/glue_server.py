@@ -23,12 +23,12 @@ def error(code, status=400):
     return status, {"__type": code, "Message": "as the test asked"}
 
 
-def is_signed(headers, body):
+def is_signed(headers, body, account):
     given = headers["Authorization"]
     names = given.partition("SignedHeaders=")[2].partition(",")[0].split(";")
     request = AWSRequest("POST", "/", {name: headers[name] for name in names}, body)
     request.context["timestamp"] = headers["X-Amz-Date"]
-    signer = SigV4Auth(Credentials(KEY, SECRET), "glue", REGION)
+    signer = SigV4Auth(Credentials(*account), "glue", REGION)
     text = signer.string_to_sign(request, signer.canonical_request(request))
     return given.endswith("Signature=" + signer.signature(text, request))
 
@@ -45,6 +45,7 @@ def is_valid(operation, request):
 
 class Glue:
     def __init__(self):
+        self.account = KEY, SECRET
         self.calls = []
         self.page_size = 1000
         #: Gets each operation and request first. It may answer with a status and a body.
@@ -69,7 +70,8 @@ class Glue:
         return sorted(table["Name"] for table in found)
 
     def partitions(self, name, database="lake"):
-        found = self.moto("GetPartitions", DatabaseName=database, TableName=name)[1]["Partitions"]
+        request = {"DatabaseName": database, "TableName": name, "MaxResults": 1000}
+        found = self.moto("GetPartitions", **request)[1]["Partitions"]
         return {"/".join(one["Values"]): one["StorageDescriptor"] for one in found}
 
     def take_calls(self):
@@ -87,18 +89,13 @@ class Glue:
                 stored = self.table(request["TableInput"]["Name"], request["DatabaseName"])
                 if stored["VersionId"] != request["VersionId"]:
                     return error("ConcurrentModificationException")
-            start = int(request.pop("NextToken", 0))
-            request.pop("MaxResults", None)
+            if operation == "GetPartitions":
+                request["MaxResults"] = min(request["MaxResults"], self.page_size)
             keys = request.get("PartitionsToGet", [])
             unprocessed, keys[self.page_size :] = keys[self.page_size :], []
             status, reply = self.moto(operation, **request)
         if unprocessed:
             reply["UnprocessedKeys"] = unprocessed
-        elif not keys:
-            for name in reply.keys() & {"Partitions", "TableList", "DatabaseList"}:
-                if start + self.page_size < len(reply[name]):
-                    reply["NextToken"] = str(start + self.page_size)
-                reply[name] = reply[name][start : start + self.page_size]
         return status, reply
 
     @contextmanager
@@ -112,7 +109,7 @@ class Glue:
                 operation = self.headers["X-Amz-Target"].removeprefix("AWSGlue.")
                 status, reply = (
                     glue.answer(operation, json.loads(body))
-                    if is_signed(self.headers, body)
+                    if is_signed(self.headers, body, glue.account)
                     else error("InvalidSignatureException", 403)
                 )
                 text = json.dumps(reply).encode()

@@ -305,9 +305,16 @@ class SyncPass {
   bool has_dropped_ = false;
 };
 
-Status SyncTo(const TableState& table, Catalog& catalog, SyncRequest request,
+Status SyncTo(TableState table, Catalog& catalog, SyncRequest request,
               std::vector<CatalogChange>& changes) {
   constexpr int kMostPasses = 12;
+  // The short sync after a commit outlasts a request to stop, unless the catalog stalls.
+  if (!request.full) {
+    auto runtime = std::make_shared<Runtime>(table.runtime());
+    runtime->stop = arrow::StopToken::Unstoppable();
+    table.meta =
+        std::make_shared<MetaClient>(table.meta->shared_storage(), runtime, table.config());
+  }
   for (int number = 1;; ++number) {
     SyncPass pass(table, catalog, request, changes);
     Status status = pass.Run();

@@ -212,13 +212,11 @@ def test_a_sync_from_before_the_active_timeline_is_caught_up(parka, glue):
 
 
 def test_glue_gets_s3_locations(parka, glue):
-    with minio(parka.folder / "minio"), pytest.MonkeyPatch.context() as patch:
-        glue.account = [
-            os.environ[f"AWS_{name}"] for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY")
-        ]
-        patch.setenv("AWS_REGION", "us-east-1")
-        region = ("-c", "hoodie.aws.glue.region=eu-west-1")
-        parka("upsert", "s3a://lake/t", rows(parka, "a"), *SHAPE, *GLUE, *NO_INDEX, *region)
+    place = ("-c", f"hoodie.aws.glue.endpoint={os.environ['AWS_ENDPOINT_URL_GLUE']}")
+    place += ("-c", "hoodie.aws.glue.region=eu-west-1")
+    with minio(parka.folder / "minio"):
+        glue.account = os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
+        parka("upsert", "s3a://lake/t", rows(parka, "a"), *SHAPE, *GLUE, *NO_INDEX, *place)
         assert glue.table("t")["StorageDescriptor"]["Location"] == "s3://lake/t"
         assert glue.partitions("t")["a"]["Location"] == "s3://lake/t/a"
         hidden = {"Values": ["a"], "StorageDescriptor": {"Location": "s3a://lake/t/a"}}
@@ -240,6 +238,14 @@ def test_a_stale_update_does_not_undo_another_writers(parka, glue):
     parka("upsert", "t", rows(parka, "a", n=2))
     assert "tip" in columns(glue.table("t"))
     assert glue.table("t")["Parameters"]["last_commit_time_sync"] == commits(parka)[-1]
+
+
+def test_a_signal_after_the_commit_lets_the_sync_finish(parka, glue):
+    parka("upsert", "t", rows(parka, "a"), *SHAPE, *GLUE)
+    glue.fault = lambda operation, _: process.terminate() if operation == "GetTable" else None
+    process = parka.start("upsert", "t", rows(parka, "b"))
+    assert process.wait() == 0, process.communicate()
+    assert list(glue.partitions("t")) == ["a", "b"]
 
 
 def test_racing_writers(parka, glue):

@@ -216,7 +216,7 @@ Result<std::vector<CatalogChange>> SyncInFull(const TableHandle& table, bool dry
   if (dry_run || is_remembered) return changes;
   const Status stored = CommitSettings(table);
   if (!Is(stored, ErrorKind::kUnsupported)) {
-    PARKA_TRY(Annotate(stored, "the catalog was brought in line, but then"));
+    PARKA_TRY(Annotate(stored, "the catalog is in line, but storing it with the table failed"));
   } else {
     table.runtime()->Warn("the table cannot remember its catalog: " + stored.message());
   }

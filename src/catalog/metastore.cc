@@ -7,9 +7,9 @@
 namespace parka {
 namespace {
 
-Thrift AsStored(const std::any& stored, Thrift blank) {
+Thrift AsStored(const std::any& stored, const Thrift& blank) {
   const auto* given = std::any_cast<Thrift>(&stored);
-  return given != nullptr ? *given : std::move(blank);
+  return given != nullptr ? *given : blank;
 }
 
 Thrift FieldSchemas(const std::vector<CatalogColumn>& columns) {

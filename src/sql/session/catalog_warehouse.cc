@@ -30,7 +30,7 @@ Names SortedNames(const Names& names) {
 }  // namespace
 
 CatalogWarehouse::CatalogWarehouse(StoragePtr storage, const Engine& engine, const Options& options,
-                                   RuntimePtr runtime, bool follows_databases,
+                                   const RuntimePtr& runtime, bool follows_databases,
                                    std::shared_ptr<DueSyncs> syncs)
     : Warehouse(std::move(storage), engine),
       follows_databases_(follows_databases),
@@ -39,7 +39,7 @@ CatalogWarehouse::CatalogWarehouse(StoragePtr storage, const Engine& engine, con
   std::erase_if(own.settings, [](const auto& setting) { return !IsSyncSetting(setting.first); });
   const Settings settings = Must(SettingsOf(own, nullptr));
   settings_ = settings.given();
-  catalog_ = Must(OpenCatalog(Must(CatalogsOf(settings)).at(0), settings, std::move(runtime)));
+  catalog_ = Must(OpenCatalog(Must(CatalogsOf(settings)).at(0), settings, runtime));
 }
 
 StringMap CatalogWarehouse::SyncSettings(const std::string& database,

@@ -18,7 +18,8 @@ class CatalogWarehouse final : public Warehouse {
   /// With `follows_databases`, a table without a LOCATION goes into its database's, if there is
   /// one.
   CatalogWarehouse(StoragePtr storage, const Engine& engine, const Options& options,
-                   RuntimePtr runtime, bool follows_databases, std::shared_ptr<DueSyncs> syncs);
+                   const RuntimePtr& runtime, bool follows_databases,
+                   std::shared_ptr<DueSyncs> syncs);
 
   StringMap SyncSettings(const std::string& database, const std::string& name) const override;
   std::optional<TableEntry> Find(const Name& name) const override;

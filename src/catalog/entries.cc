@@ -203,10 +203,18 @@ Status CheckExtractor(const std::string& name) {
                      kSyncExtractor, fmt::join(kExtractors, ", "));
 }
 
+Status SameValues(const std::string& one, const std::string& other) {
+  return Invalid(
+      "the partitions '{}' and '{}' have the same values in a catalog; move the rows of one to "
+      "another partition, or set {} to a class that tells them apart",
+      one, other, kSyncExtractor);
+}
+
 Result<PartitionValues> ValuesOfPartition(const TableState& table, const CatalogTable& entry,
                                           const std::string& path) {
   Extractor extractor = ExtractorNamed(table.settings.Text(kSyncExtractor));
-  if (extractor == Extractor::kUnknown) {
+  const bool is_chosen = extractor != Extractor::kUnknown;
+  if (!is_chosen) {
     extractor = table.config().keys.hive_style ? Extractor::kHiveStyle : Extractor::kSinglePart;
     if (entry.partition_keys.size() > 1) extractor = Extractor::kMultiPart;
   }
@@ -216,7 +224,12 @@ Result<PartitionValues> ValuesOfPartition(const TableState& table, const Catalog
                            ? path.size()
                            : std::min(path.find('/', at), path.size());
     std::string& value = values.emplace_back(path.substr(at, end - at));
-    if (extractor != Extractor::kSinglePart) value.erase(0, value.find('=') + 1);
+    // Hudi's extractor cuts at any '=', which changes a value that merely holds one.
+    const size_t index = values.size() - 1;
+    const bool is_named = is_chosen || table.config().keys.hive_style ||
+                          (index < entry.partition_keys.size() &&
+                           ToLower(value).starts_with(entry.partition_keys[index].name + "="));
+    if (extractor != Extractor::kSinglePart && is_named) value.erase(0, value.find('=') + 1);
     at = end + 1;
   }
   const bool is_time = extractor == Extractor::kDay || extractor == Extractor::kHour;

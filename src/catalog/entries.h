@@ -42,5 +42,7 @@ Status CheckExtractor(const std::string& name);
 /// A value for each of the entry's partition keys.
 Result<PartitionValues> ValuesOfPartition(const TableState& table, const CatalogTable& entry,
                                           const std::string& path);
+/// The refusal of two partition paths that a catalog cannot tell apart.
+Status SameValues(const std::string& one, const std::string& other);
 
 }  // namespace parka

@@ -74,8 +74,10 @@ Result<std::vector<std::string>> RegisteringStatements(const TableState& table) 
         HiveLiteral(entry.input_format), HiveLiteral(entry.output_format),
         HiveLiteral(entry.location), HiveProperties("TBLPROPERTIES", entry.properties)));
     std::vector<std::string> clauses;
+    std::map<PartitionValues, std::string> paths_of;
     for (const std::string& path : keys.empty() ? PartitionPaths() : paths) {
       PARKA_ASSIGN(PartitionValues values, ValuesOfPartition(table, entry, path));
+      if (!paths_of.emplace(values, path).second) return SameValues(paths_of[values], path);
       for (size_t i = 0; i < keys.size(); ++i) {
         values[i] = HiveName(keys[i].name) + "=" + HiveLiteral(values[i]);
       }

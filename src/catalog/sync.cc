@@ -160,10 +160,6 @@ class SyncPass {
     }
     const PartitionPaths& live = live_[among];
     PartitionPlan plan;
-    const auto clash = [&](const std::string& one, const std::string& other) {
-      plan.trouble &= Invalid("the partitions '{}' and '{}' have the same values; set {}", one,
-                              other, kSyncExtractor);
-    };
     std::set<PartitionValues> asked;
     std::map<PartitionValues, std::string> wanted;
     for (const std::string& path : among ? *among : live) {
@@ -171,7 +167,9 @@ class SyncPass {
       if (values.ok()) asked.insert(*values);
       if (!live.contains(path)) continue;
       plan.trouble &= values.status();
-      if (values.ok() && !wanted.emplace(*values, path).second) clash(wanted[*values], path);
+      if (values.ok() && !wanted.emplace(*values, path).second) {
+        plan.trouble &= SameValues(wanted[*values], path);
+      }
     }
     CatalogPartitions known;
     if (!is_new) {
@@ -196,7 +194,7 @@ class SyncPass {
       if (path && others.contains(*path)) {
         const auto values = ValuesOfPartition(table_, entry, *path);
         if (values.ok() && *values == partition.values) {
-          if (own) clash(*path, own.mapped());
+          if (own) plan.trouble &= SameValues(*path, own.mapped());
           continue;
         }
         // Registering it twice would double its rows.

@@ -50,6 +50,12 @@ Result<AzureSettings> AzureEnvironment() {
     found.signature = found.endpoint.substr(query);
     found.endpoint.resize(query);
   }
+  const auto is_base64 = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '+' || c == '/' || c == '=';
+  };
+  if (found.key.size() % 4 != 0 || !std::ranges::all_of(found.key, is_base64)) {
+    return Invalid("{} is not Base64", entries.empty() ? "AZURE_STORAGE_KEY" : "AccountKey");
+  }
   if (found.signature.starts_with('?')) found.signature.erase(0, 1);
   while (found.endpoint.ends_with('/')) found.endpoint.pop_back();
   if (!found.endpoint.empty()) {

@@ -53,6 +53,11 @@ Result<StoragePtr> OpenStorage(std::string_view uri) {
     return Usage("a URI may not hold a SAS token; put it in AZURE_STORAGE_SAS_TOKEN");
   }
   if (location.is_in_store()) return OpenObjectStorage(location);
+  if (const size_t colon = uri.find(':');
+      colon != uri.npos &&
+      ParseLocation(fmt::format("{}://", uri.substr(0, colon))).is_in_store()) {
+    return Usage("write {0}://, or for a local path ./{0}:", uri.substr(0, colon));
+  }
   if (location.path.empty()) return Usage("the table's path is empty");
   if (!location.host.empty()) {
     return Usage("{} names the host {}; a local path is written file:///path", uri, location.host);

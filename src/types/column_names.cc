@@ -128,7 +128,8 @@ Status CheckColumnNames(const arrow::FieldVector& fields) {
   }
   return Invalid(
       "column names may hold only ASCII letters, digits and _, may not start with a digit, and "
-      "must differ in more than letter case; rename {}, or pass --sanitize-names to do so",
+      "must differ in more than letter case; rename {}, or outside SQL pass --sanitize-names to do "
+      "so",
       fmt::join(renamings, ", "));
 }
 

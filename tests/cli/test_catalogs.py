@@ -333,6 +333,12 @@ def test_partitions_that_cannot_be_told_apart_hold_up_no_others(parka, glue):
     assert "have the same values" in parka("insert", "t", rows(parka, "a-b", "c"), code=5)
     found = glue.partitions("t")
     assert list(found) == ["a-b", "c"] and found["a-b"]["Location"].endswith("t/a/b")
+    assert "have the same values" in parka("sync", "t", "--ddl", code=1)
+
+
+def test_a_value_keeps_its_equals_sign(parka, glue):
+    parka("insert", "t", rows(parka, "x=y"), "--partition-by", "day,n", *GLUE)
+    assert list(glue.partitions("t")) == ["x=y/1"]
 
 
 def test_ddl_asks_no_catalog_and_keeps_text_as_text(parka, glue):

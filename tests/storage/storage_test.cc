@@ -215,6 +215,7 @@ TEST(StorageUri, LocalSpellingsGiveOneRoot) {
 TEST(StorageUri, OthersAreRefusedByName) {
   EXPECT_TRUE(Fails(OpenStorage("hdfs:/t"), ErrorKind::kUnsupported, {"hdfs://", "s3://"}));
   EXPECT_TRUE(Fails(OpenStorage("gs://"), ErrorKind::kUsage, {"gs://bucket"}));
+  EXPECT_TRUE(Fails(OpenStorage("gs:lake/t"), ErrorKind::kUsage, {"gs://", "./gs:"}));
   EXPECT_TRUE(Fails(OpenStorage("file://data/t"), ErrorKind::kUsage, {"file:///"}));
   EXPECT_TRUE(Fails(OpenStorage("s3://"), ErrorKind::kUsage, {"bucket"}));
   EXPECT_TRUE(Fails(OpenStorage(""), ErrorKind::kUsage, {"empty"}));

@@ -443,6 +443,10 @@ Result<std::vector<ListedFile>> FileSelector::List(const Round& round) const {
   const bool is_empty_prefix = Is(files.status(), ErrorKind::kNotFound) &&
                                !root_.starts_with('/') &&
                                files.status().message().starts_with("cannot read " + root_);
+  // So a misspelt one cannot be refused.
+  if (!std::exchange(has_listed_, true) && is_empty_prefix) {
+    round.runtime->Warn(fmt::format("there is no object under {}", root_));
+  }
   return is_empty_prefix ? std::vector<ListedFile>() : std::move(files);
 }
 

@@ -55,6 +55,7 @@ class FileSelector : public Source {
   const std::string root_;
   const Rules rules_;
   FileLedger ledger_;
+  mutable bool has_listed_ = false;
   /// The content of touched files by path and version, until a commit records it.
   std::map<std::string, uint64_t> touched_;
 };

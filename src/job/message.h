@@ -16,15 +16,30 @@ template <typename T>
   requires(requires(T& value) { value.Fields(); } ||
            (std::is_aggregate_v<T> && !std::ranges::range<T>))
 auto FieldsOf(T& value) {
-  if constexpr (requires { value.Fields(); }) {
-    return value.Fields();
-  } else {
-#pragma clang diagnostic push
-#pragma clang diagnostic ignored "-Wc++26-extensions"
-    auto& [... fields] = value;
-#pragma clang diagnostic pop
-    return std::tie(fields...);
-  }
+  // C++20 cannot list a struct's fields, but it can tell how many initialisers the struct takes.
+  // One with more fields than these fails to compile.
+  // clang-format off
+#define PARKA_TIE(...) { auto& [__VA_ARGS__] = value; return std::tie(__VA_ARGS__); }
+  if constexpr (requires { value.Fields(); }) return value.Fields();
+  else if constexpr (std::is_empty_v<T>) return std::tuple();
+  else if constexpr (requires { T{{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}}; }) PARKA_TIE(a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p)
+  else if constexpr (requires { T{{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}}; }) PARKA_TIE(a,b,c,d,e,f,g,h,i,j,k,l,m,n,o)
+  else if constexpr (requires { T{{},{},{},{},{},{},{},{},{},{},{},{},{},{}}; }) PARKA_TIE(a,b,c,d,e,f,g,h,i,j,k,l,m,n)
+  else if constexpr (requires { T{{},{},{},{},{},{},{},{},{},{},{},{},{}}; }) PARKA_TIE(a,b,c,d,e,f,g,h,i,j,k,l,m)
+  else if constexpr (requires { T{{},{},{},{},{},{},{},{},{},{},{},{}}; }) PARKA_TIE(a,b,c,d,e,f,g,h,i,j,k,l)
+  else if constexpr (requires { T{{},{},{},{},{},{},{},{},{},{},{}}; }) PARKA_TIE(a,b,c,d,e,f,g,h,i,j,k)
+  else if constexpr (requires { T{{},{},{},{},{},{},{},{},{},{}}; }) PARKA_TIE(a,b,c,d,e,f,g,h,i,j)
+  else if constexpr (requires { T{{},{},{},{},{},{},{},{},{}}; }) PARKA_TIE(a,b,c,d,e,f,g,h,i)
+  else if constexpr (requires { T{{},{},{},{},{},{},{},{}}; }) PARKA_TIE(a,b,c,d,e,f,g,h)
+  else if constexpr (requires { T{{},{},{},{},{},{},{}}; }) PARKA_TIE(a,b,c,d,e,f,g)
+  else if constexpr (requires { T{{},{},{},{},{},{}}; }) PARKA_TIE(a,b,c,d,e,f)
+  else if constexpr (requires { T{{},{},{},{},{}}; }) PARKA_TIE(a,b,c,d,e)
+  else if constexpr (requires { T{{},{},{},{}}; }) PARKA_TIE(a,b,c,d)
+  else if constexpr (requires { T{{},{},{}}; }) PARKA_TIE(a,b,c)
+  else if constexpr (requires { T{{},{}}; }) PARKA_TIE(a,b)
+  else if constexpr (requires { T{{}}; }) PARKA_TIE(a)
+#undef PARKA_TIE
+  // clang-format on
 }
 
 template <typename T>

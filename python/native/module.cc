@@ -43,18 +43,6 @@ auto WithoutGil(Work work) {
   return work();
 }
 
-// A Python exception goes on through parka as a status, of its own kind if it is one of parka's.
-template <typename Work>
-auto InPython(Work work) {
-  const nb::gil_scoped_acquire held;
-  try {
-    return work();
-  } catch (const nb::python_error& error) {
-    const nb::object told = nb::module_::import_("parka.errors").attr("_tell")(error.value());
-    throw Failure(nb::cast<int>(told[0]), BytesOf(told[1]));
-  }
-}
-
 ArrowArrayStream* StreamIn(nb::handle capsule) {
   if (capsule.is_none()) return nullptr;
   void* stream = PyCapsule_GetPointer(capsule.ptr(), kStreamCapsule);
@@ -85,20 +73,21 @@ bool IsInterrupted() {
 }
 
 class PythonHooks final : public Hooks {
-  // KeyboardInterrupt can arise at any line of Python, and must end the call wherever it does.
+  // A Python exception goes on through parka as a status, of its own kind if it is one of parka's.
   template <typename Work>
   auto Hook(Work work) {
-    return InPython([&] {
-      try {
-        return work();
-      } catch (const nb::python_error& error) {
-        if (!error.matches(PyExc_Exception)) {
-          session_.Stop();
-          interruption_.emplace(error);
-        }
-        throw;
+    const nb::gil_scoped_acquire held;
+    try {
+      return work();
+    } catch (const nb::python_error& error) {
+      // KeyboardInterrupt can arise at any line of Python, and must end the call wherever it does.
+      if (!error.matches(PyExc_Exception)) {
+        session_.Stop();
+        interruption_.emplace(error);
       }
-    });
+      const nb::object told = nb::module_::import_("parka.errors").attr("_tell")(error.value());
+      throw Failure(nb::cast<int>(told[0]), BytesOf(told[1]));
+    }
   }
 
  public:

@@ -388,7 +388,7 @@ class Table:
 
     def sync(self, *, dry_run: bool = False) -> list[CatalogChange]:
         """Compares all of the table with its catalog, and brings that in line."""
-        return [_made(CatalogChange, one) for one in self._call("sync", dry_run=dry_run).value]
+        return _made(list[CatalogChange], self._call("sync", dry_run=dry_run).value)
 
     def sync_statements(self) -> list[str]:
         """The statements that register the table by hand, in Hive or Athena."""

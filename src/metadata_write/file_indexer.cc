@@ -152,6 +152,18 @@ std::string BloomFilterKey(std::string_view partition, std::string_view file) {
   return PartitionId(partition) + FileNameId(file);
 }
 
+RecordList FileListRecords(const std::map<std::string, FileSizes>& lists) {
+  RecordList records;
+  FileSizes partitions;
+  for (const auto& [partition, files] : lists) {
+    if (files.empty()) continue;
+    partitions[PartitionKey(partition)] = 0;
+    records.emplace_back(PartitionKey(partition), EncodeFileList(files));
+  }
+  records.emplace_back(kAllPartitionsKey, EncodeFileList(partitions, /*of_partitions=*/true));
+  return records;
+}
+
 RecordList PartitionStatsRecords(const std::string& partition, std::vector<ColumnStats> stats) {
   RecordList records;
   for (ColumnStats& column : stats) {

@@ -90,6 +90,8 @@ class FileIndexer {
   int version_ = 0;
 };
 
+/// The records that add these files, by partition, to the lists.
+RecordList FileListRecords(const std::map<std::string, FileSizes>& lists);
 /// The records of partition statistics, from what FileIndexer gives.
 RecordList PartitionStatsRecords(const std::string& partition, std::vector<ColumnStats> stats);
 

@@ -2,7 +2,6 @@
 
 #include <arrow/api.h>
 
-#include "metadata/keys.h"
 #include "metadata_write/index_undo.h"
 #include "metadata_write/indexing_stage.h"
 #include "scan/read_range.h"
@@ -114,35 +113,26 @@ Status CollectFileLists(const Snapshot& snapshot, const PartitionListing& listin
   for (const CommitMetadataPtr& commit : snapshot.commits()) {
     for (const WriteStat& stat : commit->stats) committed.insert(stat.path);
   }
-  std::vector<const PartitionListing::value_type*> folders;
-  for (const auto& folder : listing) folders.push_back(&folder);
-  std::vector<FileSizes> lists(folders.size());
+  std::map<std::string, FileSizes> lists;
+  std::vector<std::string> folders;
+  for (const auto& [folder, files] : listing) lists[folders.emplace_back(folder)];
   PARKA_TRY(snapshot.meta().runtime().RunStage("", folders.size(), [&](size_t i) {
-    for (const FileInfo& file : folders[i]->second) {
+    FileSizes& sizes = lists.at(folders[i]);
+    for (const FileInfo& file : listing.at(folders[i])) {
       const auto name = ParseDataFileName(file.name);
       if (!name || file.size <= 0) continue;
-      const std::string path = JoinPath(folders[i]->first, file.name);
+      const std::string path = JoinPath(folders[i], file.name);
       bool counts = committed.contains(path);
       if (names_tell || name->kind == DataFileName::Kind::kBase) {
         counts = snapshot.visibility().Sees(name->instant);
       } else if (!counts) {
         PARKA_ASSIGN(counts, HoldsLastingBlocks(snapshot, path, file.size));
       }
-      if (counts) lists[i][file.name] = file.size;
+      if (counts) sizes[file.name] = file.size;
     }
     return Status::OK();
   }));
-  FileSizes partitions;
-  RecordList records;
-  for (size_t i = 0; i < folders.size(); ++i) {
-    const std::string& partition = folders[i]->first;
-    const FileSizes& sizes = lists[i];
-    if (sizes.empty()) continue;
-    partitions[PartitionKey(partition)] = 0;
-    records.emplace_back(PartitionKey(partition), EncodeFileList(sizes));
-  }
-  records.emplace_back(kAllPartitionsKey, EncodeFileList(partitions, /*of_partitions=*/true));
-  return changes.Add(kFilesIndex, records);
+  return changes.Add(kFilesIndex, FileListRecords(lists));
 }
 
 // Whether the indexes that stay as they are can be built on.

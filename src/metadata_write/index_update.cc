@@ -56,18 +56,11 @@ Status ChangeIndexes(const IndexLock& lock, const std::string& instant,
 RecordList NewFileRecords(const CommitMetadata& commit) {
   std::map<std::string, FileSizes> lists;
   for (const WriteStat& stat : commit.stats) {
-    FileSizes& files = lists[PartitionKey(stat.group.partition)];
+    FileSizes& files = lists[stat.group.partition];
     files.emplace(BaseName(stat.path), stat.file_size);
     for (const auto& [path, size] : stat.cdc_files) files.emplace(BaseName(path), size);
   }
-  RecordList records;
-  FileSizes partitions;
-  for (const auto& [partition, files] : lists) {
-    partitions[partition] = 0;
-    records.emplace_back(partition, EncodeFileList(files));
-  }
-  records.emplace_back(kAllPartitionsKey, EncodeFileList(partitions, /*of_partitions=*/true));
-  return records;
+  return FileListRecords(lists);
 }
 
 DataFile FileOf(const WriteStat& stat) {

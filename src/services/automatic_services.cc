@@ -13,26 +13,17 @@
 namespace parka {
 namespace {
 
-using IsDue = Result<bool> (*)(const TableState&, const Snapshot&);
-
-Result<ServiceResult> RewriteIfDue(const TableState& target, const RewriteService& service,
-                                   const std::string& family, IsDue is_due) {
+template <const RewriteService& kService>
+Result<ServiceResult> RewriteIfDue(const TableState& target) {
+  const bool compacts = kService.kind == Action::kCompaction;
+  if (compacts && target.config().type != TableType::kMergeOnRead) return ServiceResult();
+  const std::string family = compacts ? "hoodie.compact" : "hoodie.clustering";
   const bool only_schedules = target.settings.Bool(family + ".schedule.inline");
   if (!only_schedules && !target.settings.Bool(family + ".inline")) return ServiceResult();
   PARKA_ASSIGN(const SnapshotPtr snapshot, Snapshot::Latest(target.meta));
-  PARKA_ASSIGN(const bool due, is_due(target, *snapshot));
-  if (!due) return ServiceResult();
-  return RunRewriteService(target, service,
+  if (!kService.is_due(target, *snapshot)) return ServiceResult();
+  return RunRewriteService(target, kService,
                            only_schedules ? ServiceStep::kScheduleOnly : ServiceStep::kRun, true);
-}
-
-Result<ServiceResult> CompactIfDue(const TableState& target) {
-  if (target.config().type != TableType::kMergeOnRead) return ServiceResult();
-  return RewriteIfDue(target, kCompaction, "hoodie.compact", IsCompactionDue);
-}
-
-Result<ServiceResult> ClusterIfDue(const TableState& target) {
-  return RewriteIfDue(target, kClustering, "hoodie.clustering", IsClusteringDue);
 }
 
 Result<ServiceResult> CleanIfDue(const TableState& target) {
@@ -59,8 +50,8 @@ Result<ServiceResult> ArchiveIfDue(const TableState& target) {
 
 std::vector<ServiceResult> RunAutomaticServices(const TableState& target) {
   std::vector<ServiceResult> results;
-  for (const auto& [name, run] : {std::pair{"compaction", &CompactIfDue},
-                                  {"clustering", &ClusterIfDue},
+  for (const auto& [name, run] : {std::pair{"compaction", &RewriteIfDue<kCompaction>},
+                                  {"clustering", &RewriteIfDue<kClustering>},
                                   {"clean", &CleanIfDue},
                                   {"archival", &ArchiveIfDue}}) {
     if (!target.runtime().CheckStop().ok()) break;

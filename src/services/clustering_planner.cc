@@ -173,7 +173,7 @@ Status CheckExecutionStrategy(const std::string& class_name) {
   return Unsupported("the clustering execution strategy {} is not supported", class_name);
 }
 
-Result<bool> IsClusteringDue(const TableState& target, const Snapshot& snapshot) {
+bool IsClusteringDue(const TableState& target, const Snapshot& snapshot) {
   std::string last;
   for (const PendingService& service : snapshot.pending_services()) {
     const bool counts = target.settings.Bool("hoodie.clustering.schedule.inline");

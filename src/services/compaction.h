@@ -7,12 +7,13 @@
 namespace parka {
 
 /// Whether hoodie.compact.inline.trigger.strategy fires.
-Result<bool> IsCompactionDue(const TableState& target, const Snapshot& snapshot);
+bool IsCompactionDue(const TableState& target, const Snapshot& snapshot);
 
 Result<std::optional<RewritePlan>> PlanCompaction(const TableState& target,
                                                   const Snapshot& snapshot);
 Result<RewriteWork> CompactionTasks(const JobTable& table, const Instant& instant);
 
-inline constexpr RewriteService kCompaction{Action::kCompaction, PlanCompaction, CompactionTasks};
+inline constexpr RewriteService kCompaction{Action::kCompaction, IsCompactionDue, PlanCompaction,
+                                            CompactionTasks};
 
 }  // namespace parka

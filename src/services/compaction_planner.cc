@@ -56,7 +56,7 @@ Status ApplyStrategy(const std::string& name, const Settings& settings,
 
 }  // namespace
 
-Result<bool> IsCompactionDue(const TableState& target, const Snapshot& snapshot) {
+bool IsCompactionDue(const TableState& target, const Snapshot& snapshot) {
   const Settings& settings = target.settings;
   const std::string trigger = settings.Text("hoodie.compact.inline.trigger.strategy");
   // Scheduling alone would otherwise fire again at every commit until the plan has run.

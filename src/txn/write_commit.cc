@@ -45,9 +45,9 @@ class WriteAttempt {
       : target_(target), request_(request), input_(input) {}
 
   /// Set after a conflict with a pending clustering.
-  const std::optional<Instant>& clustering() const { return clustering_; }
+  std::optional<Instant> clustering;
   /// False if the lock itself could not be had, which has already been waited for.
-  bool worth_retrying() const { return worth_retrying_; }
+  bool worth_retrying = true;
 
   Result<WriteResult> Run(int lost_attempts) {
     PARKA_TRY(Begin(lost_attempts));
@@ -65,7 +65,7 @@ class WriteAttempt {
 
  private:
   Status Waited(Status for_lock) {
-    worth_retrying_ = for_lock.ok();
+    worth_retrying = for_lock.ok();
     return for_lock;
   }
 
@@ -162,11 +162,11 @@ class WriteAttempt {
   Status CheckClustering(const Snapshot& snapshot, const WritePlan& plan) {
     const PendingService* service = ClusteringInTheWay(snapshot, plan);
     if (service == nullptr) return Status::OK();
-    clustering_ = service->instant;
+    clustering = service->instant;
     return Conflict(
         "clustering {} is about to rewrite files that this write changes; finish it "
         "with `parka cluster --execute-only`, or drop it with `parka rollback`",
-        clustering_->requested);
+        clustering->requested);
   }
 
   TableDraft& target_;
@@ -176,8 +176,6 @@ class WriteAttempt {
   /// It goes first, so that no one waits while the transaction clears up.
   LockPtr locked_;
   SnapshotPtr snapshot_;
-  std::optional<Instant> clustering_;
-  bool worth_retrying_ = true;
 };
 
 }  // namespace
@@ -197,12 +195,12 @@ Result<WriteResult> CommitWrite(TableDraft& target, const WriteRequest& request,
       PARKA_ASSIGN(const bool settled, hooks.settle_doubt(target, result.status()));
       if (settled) continue;
     }
-    if (!Is(result.status(), ErrorKind::kConflict) || !attempt->worth_retrying()) return result;
+    if (!Is(result.status(), ErrorKind::kConflict) || !attempt->worth_retrying) return result;
     if (number > retries) {
       return Conflict("gave up after {} attempt{}, and wrote nothing: {}", number,
                       number == 1 ? "" : "s", result.status().message());
     }
-    const std::optional<Instant> clustering = attempt->clustering();
+    const std::optional<Instant> clustering = attempt->clustering;
     attempt.reset();
     if (clustering) {
       const Status settled = hooks.settle_clustering(target, *clustering);

@@ -290,12 +290,12 @@ class Table:
         """
         running = {k: v for k, v in self._options.items() if k in Running.__annotations__}
         session = SqlSession(None, **running)
-        name = identifier(self.info().name)
+        name = identifier(self._call("info").value["name"])
         session.execute(f"CREATE TABLE {name} USING hudi LOCATION {quoted(self.uri)}")
         return session.execute(script, **views)
 
     def info(self) -> TableInfo:
-        return _made(TableInfo, self._call("info").value)
+        return _made(TableInfo, self._call("summary").value)
 
     def timeline(self, *, archived: bool = False) -> list[Instant]:
         """Oldest first."""

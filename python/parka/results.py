@@ -91,6 +91,13 @@ class TableInfo:
     avro_schema: str
     #: All of hoodie.properties.
     properties: dict[str, str]
+    #: Empty before the first.
+    latest_commit: str
+    partitions: int
+    file_groups: int
+    #: The bytes of the live base files, and of their logs.
+    base_size: int
+    log_size: int
 
     @property
     def uri(self) -> str:

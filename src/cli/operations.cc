@@ -6,6 +6,23 @@
 namespace parka {
 namespace {
 
+Result<TableSummary> SummaryOf(const Table& table) {
+  TableSummary summary;
+  PARKA_ASSIGN(summary.info, table.Info());
+  PARKA_ASSIGN(const std::vector<FileSliceInfo> slices, table.Files());
+  for (size_t i = 0; i < slices.size(); ++i) {
+    if (i == 0 || slices[i].partition != slices[i - 1].partition) ++summary.partitions;
+    ++summary.file_groups;
+    summary.base_size += slices[i].base_size;
+    summary.log_size += slices[i].log_size;
+  }
+  PARKA_ASSIGN(const std::vector<InstantInfo> timeline, table.Timeline());
+  for (const InstantInfo& instant : timeline) {
+    if (!instant.operation.empty()) summary.latest_commit = instant.requested;
+  }
+  return summary;
+}
+
 Result<WriteResult> WriteInput(const Table& table, const TableCall& call, const Options& options) {
   const std::string& name = call.operation;
   InputOptions input = call.input;
@@ -38,6 +55,7 @@ Result<Outcome> RunOperation(const Table& table, const TableCall& call, const Op
   const std::string& name = call.operation;
   const bool dry_run = call.step == ServiceStep::kDryRun;
   if (name == "info") return table.Info();
+  if (name == "summary") return SummaryOf(table);
   if (name == "timeline") return table.Timeline(call.archived);
   if (name == "files") return table.Files(call.as_of);
   if (name == "verify") return table.Verify();

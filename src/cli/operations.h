@@ -41,8 +41,18 @@ struct TableCall {
   std::vector<std::string> unset;
 };
 
+/// What `info` shows. The sizes take listing the table.
+struct TableSummary {
+  TableInfo info;
+  std::string latest_commit;
+  int64_t partitions = 0;
+  int64_t file_groups = 0;
+  int64_t base_size = 0;
+  int64_t log_size = 0;
+};
+
 using Outcome =
-    std::variant<WriteResult, ServiceResult, TableInfo, std::vector<InstantInfo>,
+    std::variant<WriteResult, ServiceResult, TableInfo, TableSummary, std::vector<InstantInfo>,
                  std::vector<FileSliceInfo>, std::vector<IndexInfo>, std::vector<SettingInfo>,
                  Verification, std::string, std::vector<CatalogChange>, std::vector<std::string>>;
 

@@ -3,8 +3,6 @@
 #include <arrow/type.h>
 #include <fmt/ranges.h>
 
-#include <set>
-
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output_file.h"
@@ -35,46 +33,24 @@ Status RunRead(const Arguments& arguments) {
 }
 
 Status RunInfo(const Arguments& arguments) {
-  PARKA_ASSIGN(const auto info, Ask<TableInfo>(arguments, arguments.call));
-  PARKA_ASSIGN(const auto slices, Ask<std::vector<FileSliceInfo>>(arguments, {"files"}));
-  PARKA_ASSIGN(const auto timeline, Ask<std::vector<InstantInfo>>(arguments, {"timeline"}));
-  std::set<std::string> partitions;
-  int64_t base_size = 0;
-  int64_t log_size = 0;
-  for (const FileSliceInfo& slice : slices) {
-    partitions.insert(slice.partition);
-    base_size += slice.base_size;
-    log_size += slice.log_size;
-  }
-  std::string latest;
-  for (const InstantInfo& instant : timeline) {
-    if (!instant.operation.empty()) latest = instant.requested;
-  }
+  PARKA_ASSIGN(const auto summary, Ask<TableSummary>(arguments, {"summary"}));
+  if (arguments.json) return Printed(summary);
+  const auto& [info, latest, partitions, file_groups, base_size, log_size] = summary;
   const arrow::FieldVector fields = info.schema ? info.schema->fields() : arrow::FieldVector();
   const bool copies = info.type == TableType::kCopyOnWrite;
-  if (arguments.json) {
-    JsonLine line = JsonOf(info);
-    line.update({{"latest_commit", latest.empty() ? JsonLine() : JsonLine(latest)},
-                 {"partitions", partitions.size()},
-                 {"file_groups", slices.size()},
-                 {"base_size", base_size},
-                 {"log_size", log_size}});
-    PrintJson(line);
-    return Status::OK();
-  }
-  PrintColumns({{"Table", fmt::format("{} at {}", info.name, info.uri)},
-                {"Type", fmt::format("{}, version {}", copies ? "copy-on-write" : "merge-on-read",
-                                     info.table_version)},
-                {"Key", ListOr(info.key, "generated")},
-                {"Order by", ListOr(info.order_by, "none")},
-                {"Partition by", ListOr(info.partition_by, "none")},
-                {"Merge mode", info.merge_mode},
-                {"Latest commit", latest.empty() ? "none" : latest},
-                {"Files", fmt::format("{} in {}: {} of base files, {} of logs",
-                                      Counted(std::ssize(slices), "file group"),
-                                      Counted(std::ssize(partitions), "partition"),
-                                      FormatBytes(base_size), FormatBytes(log_size))},
-                {"Columns"}});
+  PrintColumns(
+      {{"Table", fmt::format("{} at {}", info.name, info.uri)},
+       {"Type", fmt::format("{}, version {}", copies ? "copy-on-write" : "merge-on-read",
+                            info.table_version)},
+       {"Key", ListOr(info.key, "generated")},
+       {"Order by", ListOr(info.order_by, "none")},
+       {"Partition by", ListOr(info.partition_by, "none")},
+       {"Merge mode", info.merge_mode},
+       {"Latest commit", latest.empty() ? "none" : latest},
+       {"Files", fmt::format("{} in {}: {} of base files, {} of logs",
+                             Counted(file_groups, "file group"), Counted(partitions, "partition"),
+                             FormatBytes(base_size), FormatBytes(log_size))},
+       {"Columns"}});
   std::vector<std::vector<std::string>> columns;
   for (const FieldPtr& field : fields) {
     columns.push_back(

@@ -64,6 +64,15 @@ void to_json(JsonLine& json, const TableInfo& info) {
           {"avro_schema", info.avro_schema},
           {"properties", info.properties}};
 }
+
+void to_json(JsonLine& json, const TableSummary& summary) {
+  json = summary.info;
+  json.update({{"latest_commit", TimeOrNull(summary.latest_commit)},
+               {"partitions", summary.partitions},
+               {"file_groups", summary.file_groups},
+               {"base_size", summary.base_size},
+               {"log_size", summary.log_size}});
+}
 // NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)
 
 JsonLine JsonOf(const Outcome& outcome) {

@@ -77,7 +77,7 @@ def ids(table, where):
         (col("at") >= pd.Timestamp(NOON) + pd.Timedelta(1), "id = 1", "1"),
         (col("at") != pd.NaT, "at <> null", ""),
         (col("n") != pd.NA, "n <> null", ""),
-        (col("at") != np.datetime64("NaT"), "at <> null", ""),
+        (col("at") != np.datetime64("NaT", "s"), "at <> null", ""),
         (col("at") > np.datetime64("2024-01-15T12:00:00.000000999"), "id = 1", "1"),
         (operator.eq(np.datetime64("1969-12-31"), col("day")), "day = '1969-12-31'", "1"),
         (col("at").isin(np.array(["1969"], "datetime64[Y]")), "at = '1969-01-01'", "2"),

@@ -45,6 +45,7 @@ class Workload {
           {fmt::format("field_{}", i), WithNull(PrimitiveType(kKinds[i % kKinds.size()])), "null"});
     }
     std::vector<std::string> wanted;
+    wanted.reserve(writer.fields.size());
     for (const AvroField& field : writer.fields) wanted.push_back(field.name);
     std::ranges::shuffle(wanted, random);
     PARKA_ASSIGN(decoder_, AvroDecoder::Compile(SharedType(writer), wanted));

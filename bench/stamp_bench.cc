@@ -32,7 +32,7 @@ Status Run(const std::string& source, const std::string& table) {
   PARKA_ASSIGN(const TableState target, handle->Load());
   PARKA_ASSIGN(const SnapshotPtr snapshot, Snapshot::Latest(target.meta));
   PARKA_ASSIGN(const WriteContextPtr context,
-               WriteContext::Make(target, *snapshot, schema, "20260301000000000"));
+               WriteContext::Make({target, *snapshot, schema}, "20260301000000000"));
   PARKA_ASSIGN(const MergeRulePtr rule, MergeRule::Bind(target.merge, schema->arrow));
   PARKA_ASSIGN(const RowPreparer preparer,
                RowPreparer::Make(trips->schema(), rule, target.config().keys, false));

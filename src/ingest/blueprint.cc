@@ -68,9 +68,6 @@ class Drafter {
     plan_.spans_partitions = scope == "table" || (scope.empty() && plan_.missing_values);
     if (auto& missing = plan_.missing_values)
       missing->null_arrays = properties_.OneOf("parka.debezium.null.arrays", "refuse, keep, null");
-    plan_.refuses_empty_rounds =
-        properties_.OneOf("parka.source.empty.overwrite", "refuse, skip") == "refuse" &&
-        plan_.operation == Operation::kOverwriteTable;
     plan_.sanitizes_names = properties_.Bool("~source.sanitize.invalid.schema.field.names");
     plan_.nulls_missing_columns = properties_.Bool("hoodie.write.set.null.for.missing.columns");
     plan_.source_retries = properties_.Number("parka.source.retry.count", 3, 0);

@@ -50,8 +50,6 @@ struct Blueprint {
   std::string vector_column;
   /// An upsert inserts into a table without a key.
   Operation operation = Operation::kUpsert;
-  /// A round without rows would empty the table, which is not done unasked.
-  bool refuses_empty_rounds = false;
   bool sanitizes_names = false;
   bool nulls_missing_columns = false;
   int64_t source_retries = 0;

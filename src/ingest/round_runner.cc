@@ -76,14 +76,7 @@ class RoundRunner {
     round_.result.checkpoint = next.text;
     PARKA_ASSIGN(const RowStream retracted, Retract(std::move(fetched.retracted), fetched));
     PARKA_ASSIGN(const RowStream superseded, Retract(std::move(fetched.superseded), fetched));
-    const bool has_input = fetched.read.rows != nullptr;
     PARKA_ASSIGN(rows, Transform(fetched));
-    if (has_input && !rows && plan_.refuses_empty_rounds && round_.table_schema) {
-      return Invalid(
-          "what is new in the source gives no rows to overwrite the table with; pass -c "
-          "parka.source.empty.overwrite=skip to go on with its old rows, which `parka overwrite "
-          "--allow-empty` removes");
-    }
     PARKA_ASSIGN(const RowStream moved,
                  superseded ? MovedRows(*superseded, rows, fetched, round_) : RowStream());
     if (rows && plan_.options.per_chunk && round_.upserts && !round_.key.empty())

@@ -89,6 +89,8 @@ struct KeySource {
   }
 };
 
+// A job calls a stage by its own type, so these may hide the methods of KeySource.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
 struct CountingByBucket : KeySource {
   static constexpr std::string_view kName = "counting by bucket";
   using Task = Shuffle::Bucket;
@@ -414,6 +416,8 @@ class KeySearcher {
   std::map<std::string, const WriteStat*> log_stats_;
   KeySearch search_;
 };
+
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 }  // namespace
 

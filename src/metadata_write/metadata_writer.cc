@@ -6,6 +6,7 @@
 #include "format/hudi/bloom_filter.h"
 #include "format/hudi/delete_block.h"
 #include "format/hudi/log_block.h"
+#include "metadata/column_ranges.h"
 
 namespace parka {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "metadata/column_ranges.h"
 #include "timeline/committed_schema.h"
 #include "write/slice_copier.h"
 

@@ -3,6 +3,7 @@
 #include <arrow/api.h>
 #include <arrow/io/memory.h>
 
+#include "metadata/column_ranges.h"
 #include "write/log_writer.h"
 #include "write/slice_copier.h"
 

@@ -187,16 +187,6 @@ def test_a_transformer_loses_no_marked_delete(parka, inbox):
     assert ids(parka) == []
 
 
-def test_an_overwrite_without_rows_is_not_passed_over(parka, inbox):
-    inbox("a.csv", "id\n1\n")
-    parka(*INGEST, "--op", "insert_overwrite_table")
-    inbox("a.csv", "id\n")
-    assert "no rows to overwrite" in parka(*INGEST, code=1)
-    parka(*INGEST, "-cparka.source.empty.overwrite=skip")
-    parka(*INGEST)
-    assert ids(parka) == [1]
-
-
 def test_a_long_list_of_files_outlives_archival(parka, inbox):
     for n in range(400):
         inbox(f"{n}.json", [{"id": n}], T + n)

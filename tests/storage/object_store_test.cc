@@ -382,10 +382,11 @@ TEST(AzureSettings, HoldForTheAccountThatTheyName) {
     return With({{"AZURE_STORAGE_CONNECTION_STRING", text}},
                 [&] { return LoadAzureSettings(authority); });
   };
-  const std::string keyed = "AccountName=a;AccountKey=a2V5==;EndpointSuffix=core.chinacloudapi.cn";
+  const std::string keyed =
+      "AccountName=a;AccountKey=a2V5cw==;EndpointSuffix=core.chinacloudapi.cn";
   AzureSettings settings = Must(load(keyed, "c"));
   EXPECT_EQ(settings.endpoint, "https://a.blob.core.chinacloudapi.cn");
-  EXPECT_EQ(settings.key, "a2V5==");
+  EXPECT_EQ(settings.key, "a2V5cw==");
   settings = Must(load(keyed, "c@b.dfs.core.windows.net"));
   EXPECT_EQ(settings.endpoint, "https://b.blob.core.windows.net");
   EXPECT_EQ(settings.key, "");
@@ -396,6 +397,7 @@ TEST(AzureSettings, HoldForTheAccountThatTheyName) {
   EXPECT_TRUE(Fails(load(keyed, "c@b.dfs.example.invalid"), ErrorKind::kUsage, {"Azure's hosts"}));
   EXPECT_TRUE(Fails(load(keyed, "a.blob.core.windows.net"), ErrorKind::kUsage, {"az://container"}));
   EXPECT_TRUE(Fails(load("AccountKey=a2V5", "c"), ErrorKind::kInvalid, {"AccountName"}));
+  EXPECT_TRUE(Fails(load("AccountName=a;AccountKey=a key", "c"), ErrorKind::kInvalid, {"Base64"}));
 }
 
 class OnlyGcs : public EachStore {};

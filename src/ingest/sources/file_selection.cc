@@ -23,31 +23,6 @@ constexpr int64_t kSettlingMs = 100;
 // Instants are larger numbers than any time in milliseconds.
 constexpr int64_t kLatestFileTime = 10'000'000'000'000;
 
-// The files that a checkpoint without a source's name has read.
-struct UnnamedFiles {
-  /// Every file up to this time counts as read. There were `below` of them.
-  int64_t floor = INT64_MIN;
-  int64_t below = 0;
-  std::unordered_set<std::string> ids;
-
-  static constexpr size_t kIdLength = 16;
-
-  static Result<UnnamedFiles> Parse(const std::string& text) {
-    const auto json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
-    if (!json.is_object()) return Corrupt("the checkpoint's list of files is damaged");
-    UnnamedFiles files{json.value("floor", INT64_MIN), json.value("below", int64_t{0})};
-    const std::string ids = json.value("read", "");
-    for (size_t at = 0; at < ids.size(); at += kIdLength)
-      files.ids.insert(ids.substr(at, kIdLength));
-    return files;
-  }
-
-  bool Names(const ListedFile& file) const {
-    const auto digest = Digest::Of(fmt::format("{} {} {}", file.modified_ms, file.size, file.path));
-    return ids.contains(digest.Hex().substr(0, kIdLength));
-  }
-};
-
 // Without its content and identity.
 FileVersion VersionOf(const ListedFile& file) {
   std::string values;
@@ -101,6 +76,31 @@ Status CheckNotRewritten(const ListedFile& file, uint64_t content, const Runtime
 }
 
 }  // namespace
+
+// The files that a checkpoint without a source's name has read.
+struct UnnamedFiles {
+  /// Every file up to this time counts as read. There were `below` of them.
+  int64_t floor = INT64_MIN;
+  int64_t below = 0;
+  std::unordered_set<std::string> ids;
+
+  static constexpr size_t kIdLength = 16;
+
+  static Result<UnnamedFiles> Parse(const std::string& text) {
+    const auto json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+    if (!json.is_object()) return Corrupt("the checkpoint's list of files is damaged");
+    UnnamedFiles files{json.value("floor", INT64_MIN), json.value("below", int64_t{0})};
+    const std::string ids = json.value("read", "");
+    for (size_t at = 0; at < ids.size(); at += kIdLength)
+      files.ids.insert(ids.substr(at, kIdLength));
+    return files;
+  }
+
+  bool Names(const ListedFile& file) const {
+    const auto digest = Digest::Of(fmt::format("{} {} {}", file.modified_ms, file.size, file.path));
+    return ids.contains(digest.Hex().substr(0, kIdLength));
+  }
+};
 
 class FileSelector::Pass {
  public:

@@ -76,6 +76,7 @@ class MessageRead {
     const int32_t partition = ValuesOf<int32_t>(*from, kMessagePartition)[0];
     const auto all = ValuesOf<int64_t>(*from, kMessageOffset);
     std::vector<int64_t> offsets;
+    offsets.reserve(part.records.size());
     for (const int32_t record : part.records) offsets.push_back(all[record]);
     if (tombstones_ && !offsets.empty()) {
       const auto last_key = BytesIn(*from, kMessageKey)[part.records.back()];

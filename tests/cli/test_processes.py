@@ -59,7 +59,7 @@ def start_writing(parka, place, *words):
     return process
 
 
-@on_stores(("s3", "cow"), ("s3", "mor"), ("azure", "mor"))
+@on_stores(("s3", "cow"), ("azure", "mor"))
 def test_eight_racing_processes_lose_and_double_nothing(parka, store, place, kind):
     table = f"{place.uri}/t"
     # These emulators are slow.

@@ -156,7 +156,7 @@ def test_keeps_what_hudis_cleans_kept(case, twins):
     assert (kept["value"], kept["origin"].split()[0]) == ("2", "clean")
 
 
-@cases(short=["mor9"])
+@cases()
 def test_spark_loses_no_commit_after_parka_wrote_to_a_copy_with_no_sign_of_its_zone(twins):
     twins.start([row("a", 1), row("b", 1)])
     properties = twins.ours / ".hoodie/hoodie.properties"

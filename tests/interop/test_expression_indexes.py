@@ -159,7 +159,7 @@ def timed_trips(numbers, ts):
     ]
 
 
-@cases(("hudi", "parka"), versions=(9, 8), short=["mor9-hudi"])
+@cases(("hudi", "parka"), versions=(9, 8))
 def test_hudi_finds_parkas_rows_through_the_index(case, new_table, writers, parka, spark, in_zone):
     schema = pa.schema([*TRIPS, ("at", pa.int64()), ("rider", pa.string())])
     table = new_table(schema=schema, settings={k: v for k, v in INDEXED.items() if "lock" not in k})

@@ -92,7 +92,7 @@ def test_hudi_goes_on_after_a_rollback_by_parka(new_table, parka, spark):
     table.check(parka, spark)
 
 
-@cases(types=("mor",), versions=(9, 8), short=["mor9"])
+@cases(types=("mor",), versions=(9, 8))
 def test_partial_blocks(new_table, parka, spark):
     table = with_logs(new_table(settings=NO_COMPACTION), spark)
     changes = [row | {"ts": 3, "note": "merged"} for row in table.model.rows()[:3]]

@@ -42,7 +42,7 @@ def hudi_goes_on(table, parka, spark, settings=None):
 @cases(
     ("parka", *IN_TURNS),
     types=("mor",),
-    short=["mor9-hudi+parka", "mor6-parka+hudi"],
+    short=["mor9-hudi+parka"],
 )
 def test_one_plans_a_compaction_and_one_runs_it(new_table, writers, parka, spark, hudi_rs):
     table = loaded(new_table, parka)
@@ -87,7 +87,7 @@ def test_hudi_finds_keys_in_clustered_files(case, new_table, parka, spark):
     hudi_goes_on(table, parka, spark, {"hoodie.index.type": "BLOOM"})
 
 
-@cases(IN_TURNS, short=["cow9-parka+hudi"])
+@cases(IN_TURNS)
 def test_one_plans_a_clean_and_one_runs_it(case, new_table, writers, parka, spark):
     table = loaded(new_table, parka)
     for ts in (4, 5, 6):

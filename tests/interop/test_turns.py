@@ -23,11 +23,11 @@ def seed(case):
 
 
 @pytest.fixture
-def steps(request):
-    return int(os.environ.get("PARKA_STEPS", 8 if request.config.getoption("--short") else 20))
+def steps():
+    return int(os.environ.get("PARKA_STEPS", 20))
 
 
-@cases(ALONE, short=["mor9-hudi"])
+@cases(ALONE)
 def test_random_turns(new_table, writers, parka, spark, seed, steps):
     """The case's writer only creates the table."""
     Turns(new_table(schema=SCHEMA), parka, spark, seed).run(next(writers), steps)

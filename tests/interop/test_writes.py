@@ -84,7 +84,7 @@ def test_overwrite_and_drop_partition(new_table, writers, parka, spark, hudi_rs)
 @cases(
     IN_TURNS,
     variants=("SIMPLE", "BLOOM"),
-    short=["cow9-parka+hudi-BLOOM", "mor6-parka+hudi-BLOOM"],
+    short=["cow9-parka+hudi-BLOOM"],
 )
 def test_taking_turns(case, new_table, writers, parka, spark, hudi_rs):
     table = new_table(settings={"hoodie.index.type": case.variant})

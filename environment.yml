@@ -22,6 +22,7 @@ dependencies:
   - poppler=26
   - libxml2-devel=2.15
   - libzip=1
+  - prometheus-cpp=1.3
   - liblzma-devel=5
   - nanobind=2.12
   - patchelf=0.19

@@ -15,6 +15,7 @@ DIST = ROOT / "dist"
 LIBRARY, PROGRAM = BUILT / "libparka.so", BUILT / "parka"
 # Loaded by name when first needed, so they keep it.
 LOADED_LATER = ["libduckdb.so", "librdkafka.so.1", "libpoppler-glib.so.8"]
+LOADED_LATER += ["libprometheus-cpp-pull.so.1.3"]
 
 # Also loaded later, but looked for under its private name first.
 ICU = "libicui18n.so.78"

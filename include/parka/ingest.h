@@ -73,6 +73,10 @@ struct RoundResult {
   std::string checkpoint;
   /// Its instant is empty if the source had nothing new.
   WriteResult write;
+  /// The age of the oldest of what `lag` counts, if the source tells. Otherwise 0.
+  double lag_seconds = 0;
+  /// The target, if the source feeds several.
+  std::string table;
 };
 
 struct IngestOptions {
@@ -113,12 +117,18 @@ struct IngestOptions {
   std::string text_column;
   /// Stores a row for each chunk of a document.
   bool per_chunk = false;
+  /// Stores a row for each chunk of this column's text, with `chunk_id` and `char_start`.
+  std::string chunk_column;
+  /// Adds a column of this name with the path or URI of each row's file.
+  std::string source_file_column;
 
   /// "upsert", "insert", "bulk_insert", "insert_overwrite", "insert_overwrite_table",
   /// "delete_partition" or "delete". Empty: upsert, or insert if the table has no key.
   std::string operation;
   /// Where bad records go. Empty: the setting, or else the first one fails the round.
   std::string error_table;
+  /// A round fails if more than this share of its records, from 0 to 1, are bad.
+  std::optional<double> max_bad_share;
 
   /// Each acts once for each value: start from this position, or from the source's start.
   std::string checkpoint;
@@ -133,6 +143,8 @@ struct IngestOptions {
   int max_idle_rounds = 0;
   /// Called after each round, on the caller's thread.
   std::function<void(const RoundResult&)> on_round;
+  /// "HOST:PORT", at which /metrics is served to Prometheus for as long as the Ingestion lives.
+  std::string metrics_address;
 
   /// The table remembers each source's format, transformers and model, fills in those left out, and
   /// refuses others. With this, they are taken as given, and remembered from then on.

@@ -1,6 +1,7 @@
 #include "ingest/blueprint.h"
 
 #include <fmt/ranges.h>
+#include <cmath>
 #include <filesystem>
 #include "engine/table_shape.h"
 #include "ingest/embedding/embedding_stage.h"
@@ -62,6 +63,7 @@ class Drafter {
     AddFormatSteps();
     PARKA_TRY(AddSteps());
     GuardDeletes();
+    PARKA_TRY(CheckAdditions());
     PARKA_TRY(OpenSource());
     plan_.passes_deletes = properties_.OneOf("parka.source.deletes", "pass, skip") == "pass";
     const std::string scope = properties_.AnyOf("parka.source.key.scope", "table, partition");
@@ -254,8 +256,60 @@ class Drafter {
     return Status::OK();
   }
 
+  void AddChunksToKey() {
+    std::vector<std::string>& key = options_.options.key;
+    if (!key.empty() && !IsAmong(kChunkIdColumn, key)) key.emplace_back(kChunkIdColumn);
+    const auto set = options_.options.settings.find("hoodie.datasource.write.recordkey.field");
+    if (set == options_.options.settings.end()) return;
+    const std::vector<std::string> fields = SplitList(set->second);
+    if (!fields.empty() && !IsAmong(kChunkIdColumn, fields))
+      set->second += std::string(",") + kChunkIdColumn;
+  }
+
+  Status CheckAdditions() const {
+    const double share = options_.max_bad_share.value_or(0);
+    if (std::isnan(share) || share < 0 || share > 1)
+      return Usage("--max-bad-share is from 0 to 1, or from 0% to 100%");
+    if (share > 0 && !plan_.errors)
+      return Usage("--max-bad-share needs an --error-table for the bad records that it lets pass");
+    if (!options_.source_file_column.empty() &&
+        (transport_ != Transport::kFolder || spec_.format == "documents" ||
+         spec_.changes == SourceSpec::Changes::kDebezium)) {
+      return Unsupported(
+          "--source-file-column needs a folder of rows, and not documents or Debezium's events");
+    }
+    if (options_.chunk_column.empty()) return Status::OK();
+    if (options_.per_chunk) return Usage("--chunk-column and --per-chunk exclude one another");
+    if (plan_.missing_values ||
+        (transport_ != Transport::kFolder && transport_ != Transport::kKafka &&
+         transport_ != Transport::kTable)) {
+      return Unsupported(
+          "--chunk-column is not supported for the changes of a database; ingest them into a "
+          "table, and make the chunks from that");
+    }
+    const Settings& settings = plan_.settings;
+    // Each of these would take some of a row's chunks for another version's.
+    if (plan_.operation == Operation::kDelete ||
+        settings.Bool("hoodie.datasource.write.insert.drop.duplicates") ||
+        settings.Bool("hoodie.combine.before.insert") ||
+        EqualsIgnoreCase(settings.Text("hoodie.datasource.insert.dup.policy"), "drop")) {
+      return Unsupported(
+          "--chunk-column is not supported with --op delete, or with dropping duplicates");
+    }
+    return Status::OK();
+  }
+
+  Status AddChunking() {
+    if (options_.per_chunk) AddStep(ExplodeChunks, true);
+    if (options_.chunk_column.empty()) return Status::OK();
+    PARKA_ASSIGN(Stage stage, ChunkStage(options_.chunk_column, properties_, plan_.settings));
+    AddStep(std::move(stage));
+    return Status::OK();
+  }
+
   Status OpenTables() {
     PARKA_TRY(AddDefaultShape());
+    if (!options_.chunk_column.empty()) AddChunksToKey();
     PARKA_ASSIGN(plan_.settings, SettingsOf(options_.options, nullptr));
     PARKA_ASSIGN(plan_.table, engine_.Open(options_.table, options_.options, /*creates=*/true));
     if (!options_.operation.empty()) {
@@ -314,6 +368,7 @@ class Drafter {
   Status OpenSource() {
     spec_.runtime = plan_.table->runtime();
     spec_.is_reshaped = plan_.reshapes;
+    spec_.file_column = options_.source_file_column;
     PARKA_ASSIGN(plan_.schemas,
                  SchemaProvider::Open(options_.schema_provider_class, properties_, spec_.runtime));
     spec_.schemas = plan_.schemas;
@@ -349,7 +404,7 @@ class Drafter {
   Status AddEmbedding(const Properties& properties, bool is_last) {
     if (!plan_.vector_column.empty())
       return Unsupported("embedding twice in one pipeline is not supported");
-    if (options_.per_chunk) AddStep(ExplodeChunks, true);
+    PARKA_TRY(AddChunking());
     PARKA_ASSIGN(Stage stage,
                  EmbeddingStage(options_, properties, plan_.table->runtime(), is_last));
     plan_.steps.push_back({.run = std::move(stage), .embeds = true});
@@ -399,8 +454,7 @@ class Drafter {
     for (const auto& transformer : options_.transformers) AddStep(UserStage(transformer), true);
     if (!plan_.vector_column.empty()) return Status::OK();
     if (AsksForEmbedding(options_)) return AddEmbedding(properties_, true);
-    if (options_.per_chunk) AddStep(ExplodeChunks, true);
-    return Status::OK();
+    return AddChunking();
   }
 
   Properties properties_;

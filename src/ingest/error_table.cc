@@ -29,11 +29,26 @@ Status BadRecords::Add(const BadRecord& record) {
                          fmt::format("{}-{}", digest.Hex(), ++occurrences_[digest]),
                          AsUtf8(record.origin), AsUtf8(record.reason),
                          is_text ? bytes : std::nullopt, is_text ? std::nullopt : bytes, now));
-  ++count_;
+  if (++count_ == 1)
+    first_ = record.reason.starts_with(record.origin) ? record.reason
+                                                      : record.origin + ": " + record.reason;
   open_bytes_ += std::ssize(record.record) + std::ssize(record.origin) + std::ssize(record.reason);
   if (open_bytes_ <= 1 << 20) return Status::OK();
   open_bytes_ = 0;
   return rows_->Seal();
+}
+
+Status BadRecords::CheckShare(double most, int64_t records) {
+  const std::lock_guard lock(mutex_);
+  const int64_t bad = count_;
+  const double share =
+      static_cast<double>(bad) / static_cast<double>(std::max({records, bad, int64_t{1}}));
+  if (share <= most) return Status::OK();
+  return Invalid(
+      "{} of the round's {} records are bad ({:.3g}%), which is over --max-bad-share of {:.3g}%, "
+      "so "
+      "nothing was committed; the first is {}",
+      bad, std::max(records, bad), 100 * share, 100 * most, first_);
 }
 
 Status BadRecords::WriteTo(const Table& errors) {

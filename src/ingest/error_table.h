@@ -15,6 +15,8 @@ class BadRecords {
 
   Status Add(const BadRecord& record);
   int64_t count() const { return count_; }
+  /// Fails if they are more than this share of the round's records.
+  Status CheckShare(double most, int64_t records);
   /// Upserts those not yet written. A record's key follows from its origin and text, so a round
   /// that is run again adds none twice.
   Status WriteTo(const Table& errors);
@@ -25,6 +27,7 @@ class BadRecords {
   std::map<Digest, int> occurrences_;
   int64_t open_bytes_ = 0;
   RowBufferPtr rows_;
+  std::string first_;
   std::atomic<int64_t> count_ = 0;
 };
 

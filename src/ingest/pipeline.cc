@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "ingest/metrics.h"
 #include "ingest/round_runner.h"
 #include "services/automatic_services.h"
 
@@ -151,7 +152,8 @@ class Pipeline {
 Result<Ingestion> Ingestion::Open(const IngestOptions& options) {
   Ingestion ingestion;
   PARKA_TRY(Guarded([&] {
-    PARKA_ASSIGN(Blueprint plan, Blueprint::Draw(options));
+    PARKA_ASSIGN(const IngestOptions watched, WithMetrics(options));
+    PARKA_ASSIGN(Blueprint plan, Blueprint::Draw(watched));
     ingestion.pipeline_ = std::make_shared<Pipeline>(std::move(plan));
     return Status::OK();
   }));

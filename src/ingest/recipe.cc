@@ -41,6 +41,7 @@ constexpr auto kRecipeSettings = std::to_array<RecipeSetting>({
     {"parka.source.key.scope"},
     {"parka.source.grown.files"},
     {"parka.source.moved.objects"},
+    {"parka.source.copies"},
     {"parka.source.old.versions"},
     {"parka.debezium."},
 });
@@ -164,6 +165,8 @@ Result<StringMap> RecipeOf(const IngestOptions& options, const Properties& prope
       {"--exact-text", options.exact_text ? "true" : ""},
       {"--evolve", options.evolve ? "true" : ""},
       {"--per-chunk", options.per_chunk ? "true" : ""},
+      {"--chunk-column", options.chunk_column},
+      {"--source-file-column", options.source_file_column},
       {kFunctionsRecipe, options.transformers.empty() ? "" : "true"},
       {"embeds", AsksForEmbedding(options) ? "true" : ""},
       {kModelRecipe, model.model},
@@ -193,6 +196,9 @@ void RecallRecipe(const StringMap& recipe, IngestOptions& options, Properties& p
   if (options.transformer_classes.empty())
     options.transformer_classes = SplitList(Lookup(recipe, "--transformer-class"));
   RecallWayOfWriting(recipe, options);
+  if (options.chunk_column.empty()) options.chunk_column = Lookup(recipe, "--chunk-column");
+  if (options.source_file_column.empty())
+    options.source_file_column = Lookup(recipe, "--source-file-column");
   options.per_chunk |= recipe.contains("--per-chunk");
   for (const auto& [key, value] : recipe) {
     if (FindRecipeSetting(key) != nullptr) properties.SetDefault(key, value);

@@ -28,7 +28,19 @@ Filter MembershipTest(const arrow::Schema& schema, const std::string& column,
 
 Status Round::Reject(const arrow::RecordBatch& rows, int64_t row, const std::string& origin,
                      const std::string& reason) const {
+  ++*rejected_rows;
   return input.Reject(origin, JsonOfRow(rows, row), Invalid("{}, {}", origin, reason));
+}
+
+void Round::NoteOldestUnread(int64_t epoch_ms) {
+  const double age = static_cast<double>(runtime->host->NowMs() - epoch_ms) / 1000;
+  result.lag_seconds = std::max(result.lag_seconds, age);
+}
+
+std::vector<std::string> Round::RowKey() const {
+  std::vector<std::string> fields = key;
+  if (is_chunked) std::erase(fields, kChunkIdColumn);
+  return fields;
 }
 
 std::vector<std::string> Round::KeyAndPartitions() const {

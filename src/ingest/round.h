@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <atomic>
+
 #include "ingest/checkpoint.h"
 #include "ingest/properties.h"
 #include "ingest/rows.h"
@@ -24,6 +26,7 @@ struct Removal {
 };
 
 inline constexpr std::string_view kLastingState = "seen ";
+inline constexpr const char* kChunkIdColumn = "chunk_id";
 
 /// What the steps of one round share. It outlives their streams.
 struct Round {
@@ -55,6 +58,10 @@ struct Round {
   bool infers_types = false;
   /// The rows go through the steps only to see what becomes of them. Nothing is stored or paid for.
   bool is_rehearsal = false;
+  /// Each row is stored as chunks.
+  bool is_chunked = false;
+  /// The source is a table with the same key, so its rows are the ones that hold.
+  bool has_latest_rows = false;
 
   /// They apply before the round's rows.
   std::vector<Removal> removals;
@@ -71,6 +78,8 @@ struct Round {
   std::vector<std::function<Status()>> before_commit;
   std::vector<std::function<Status()>> after_commit;
   RoundResult result;
+  /// The bad records that the source had given as rows.
+  std::shared_ptr<std::atomic<int64_t>> rejected_rows = std::make_shared<std::atomic<int64_t>>();
 
   /// A bad record, or without an error table, the error that names it.
   Status Reject(const arrow::RecordBatch& rows, int64_t row, const std::string& origin,
@@ -78,6 +87,10 @@ struct Round {
   RowBufferPtr NewBuffer(const SchemaPtr& schema) const {
     return std::make_shared<RowBuffer>(runtime, schema);
   }
+  /// For the lag, from a source that leaves something of this time to a later round.
+  void NoteOldestUnread(int64_t epoch_ms);
+  /// The key of a row before it is cut into chunks.
+  std::vector<std::string> RowKey() const;
   /// What tells stored rows apart.
   std::vector<std::string> KeyAndPartitions() const;
   /// Whether a delete is to be passed on. Fails if it should be, but the table has no key.

@@ -6,6 +6,7 @@
 #include "ingest/recipe.h"
 #include "ingest/stages.h"
 #include "types/avro_types.h"
+#include "types/spelling.h"
 #include "types/type_words.h"
 
 namespace parka {
@@ -79,12 +80,14 @@ class RoundRunner {
     PARKA_ASSIGN(rows, Transform(fetched));
     PARKA_ASSIGN(const RowStream moved,
                  superseded ? MovedRows(*superseded, rows, fetched, round_) : RowStream());
+    PARKA_ASSIGN(const RowStream returned, FindReturned(rows, fetched));
     if (rows && plan_.options.per_chunk && round_.upserts && !round_.key.empty())
       PARKA_TRY(RemoveOldChunks(rows, round_));
     next.state = round_.state;
-    PARKA_ASSIGN(removed_, FindRemovedRows({retracted, moved}, round_));
+    PARKA_ASSIGN(removed_, FindRemovedRows({retracted, moved, returned}, round_));
     const bool has_moved = !next.SameAs(start_) || plan_.options.commit_when_idle ||
                            (plan_.reconfigures && record_.recipe != round_.before.recipe);
+    if (!rows) PARKA_TRY(CheckBadShare());
     if (!rows && !removed_ && (next.text.empty() || !has_moved)) return Finish();
     PARKA_TRY(CreateFromStatedSchema(rows));
     if (!rows && !round_.table_schema) {
@@ -149,7 +152,48 @@ class RoundRunner {
     return step->run(std::move(rows), round_);
   }
 
+  // Rows that were left when their source lost them, and whose key now comes to another partition.
+  // Null if there are none.
+  Result<RowStream> FindReturned(RowStream& rows, const Fetched& fetched) {
+    const bool others_left = std::ranges::any_of(stored_.records(), [&](const SourceRecord& other) {
+      return other.name != round_.before.name && other.position.state.contains(kLeftRowsState);
+    });
+    if (!rows || (!fetched.read_all && !others_left) || !round_.upserts || round_.key.empty() ||
+        round_.partitions.empty() || round_.spans_partitions || round_.target.has_global_index() ||
+        record_.recipe.contains("parka.source.key.scope")) {
+      return nullptr;
+    }
+    PARKA_ASSIGN(const auto held, RowBuffer::Of(*rows, round_.runtime));
+    PARKA_ASSIGN(const Twins twins, FindTwins(*held, round_));
+    rows = held->Read(true);
+    const bool has_own = fetched.read_all && twins.own->rows() > 0;
+    PARKA_ASSIGN(const BatchPtr doubtful,
+                 has_own&& plan_.combines_rows
+                     ? twins.own->Read()->Next()
+                     : Result<BatchPtr>(others_left ? twins.foreign : nullptr));
+    if (doubtful) {
+      return Invalid(
+          "the key of the stored row {} comes to another partition, and that row may be one whose "
+          "delete was skipped; set parka.source.key.scope to table to move it, or to partition to "
+          "keep both",
+          Excerpt(JsonOfRow(*doubtful, 0)));
+    }
+    if (!has_own) return nullptr;
+    // The steps, or the source itself, may rightly have one key in several partitions.
+    PARKA_ASSIGN(RowStream live, fetched.read_all());
+    PARKA_ASSIGN(live, Retract(std::move(live), fetched));
+    PARKA_ASSIGN(const auto left, RowsMissingFrom(twins.own, std::move(live), round_));
+    return left->Drain();
+  }
+
+  Status CheckBadShare() {
+    if (!plan_.options.max_bad_share) return Status::OK();
+    return bad_.CheckShare(*plan_.options.max_bad_share,
+                           round_.result.rows + bad_.count() - *round_.rejected_rows);
+  }
+
   Result<StringMap> Notes(const Snapshot& now) {
+    PARKA_TRY(CheckBadShare());
     for (const auto& check : round_.before_commit) PARKA_TRY(check());
     for (size_t i = 0; round_.embeds_stored_rows && i < now.writes().size(); ++i) {
       const std::string& instant = now.writes()[i].requested;
@@ -215,6 +259,7 @@ class RoundRunner {
     record_.reset = plan_.options.checkpoint;
     record_.ignore = plan_.options.ignore_checkpoint;
     round_.spans_partitions = plan_.spans_partitions;
+    round_.is_chunked = !plan_.options.chunk_column.empty();
     round_.upserts = plan_.operation == Operation::kUpsert;
     round_.takes_deletes = plan_.passes_deletes && round_.upserts;
     if (plan_.combines_rows && !round_.key.empty())
@@ -261,6 +306,8 @@ class RoundRunner {
     const SchemaPtr schema =
         Extended(*nullable->arrow, *rows->schema(), [&](const std::string& name) {
           return name.starts_with("_hoodie_") || name == plan_.vector_column ||
+                 name == plan_.options.source_file_column ||
+                 (round_.is_chunked && (name == kChunkIdColumn || name == "char_start")) ||
                  (name == "Op" && plan_.missing_values);
         });
     return ProjectRows(std::move(rows), schema);
@@ -301,6 +348,7 @@ class RoundRunner {
   Result<RowStream> Rehearse(std::span<const Blueprint::Step> steps, RowStream rows) const {
     Round rehearsal = round_;
     rehearsal.is_rehearsal = true;
+    rehearsal.rejected_rows = std::make_shared<std::atomic<int64_t>>();
     rehearsal.describe_row = [](int64_t) { return ""; };
     rehearsal.input.on_bad_record = [](const BadRecord&) { return Status::OK(); };
     PARKA_ASSIGN(rows, UnlessEmpty(std::move(rows)));

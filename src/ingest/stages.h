@@ -35,6 +35,9 @@ bool CombinesRows(const std::string& script);
 
 /// A row for each of a document's chunks, or one without text if it has none.
 Result<RowStream> ExplodeChunks(RowStream rows, Round& round);
+/// A row for each chunk of a column's text. An upsert keeps only the version of a row that wins,
+/// and has the round remove its stored chunks. `shape` is that of a new table.
+Result<Stage> ChunkStage(const std::string& column, const Properties& properties, Settings shape);
 /// Has the round remove each stored chunk past the new end of its document. `rows` can be read
 /// again.
 Status RemoveOldChunks(RowStream& rows, Round& round);

@@ -72,6 +72,10 @@ class FileInput final : public Input {
     return file.empty() ? fmt::format("row {}", row + 1) : Describe(std::stoul(file), own);
   }
 
+  std::string FileOfRow(int64_t row) const override {
+    return files_[std::stoul(places_.At(row).first)].name;
+  }
+
  private:
   std::string Describe(size_t index, int64_t row) const {
     const InputFile& file = files_[index];

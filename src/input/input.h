@@ -127,6 +127,8 @@ class Input : public arrow::RecordBatchReader {
   /// Where the stream's zero-based `row` came from, as in "orders.csv, row 17". Thread-safe, and
   /// valid for any row already read.
   virtual std::string DescribeRow(int64_t row) const = 0;
+  /// The same for the file's name alone. A batch holds rows of one file.
+  virtual std::string FileOfRow(int64_t row) const = 0;
 };
 
 /// Each source is a file, a folder, an s3:// URI of either, or "-" for standard input.

@@ -214,3 +214,46 @@ def test_the_keys_of_two_sources_are_compared_in_shards(parka):
     write(parka, rows(range(1, 6000), "eu"), how="delete", table="eu")
     parka("ingest", "t", "--source", "eu", "--memory", "16M")
     assert [row["v"] for row in parka.rows("t", "--columns", "v")] == ["us"] * 2000
+
+
+SKIPPING = ("--key", "id", "--partition-by", "p", "-cparka.source.deletes=skip")
+
+
+def places(parka):
+    return sorted((row["id"], row["p"]) for row in parka.rows("t"))
+
+
+@pytest.mark.parametrize("query", [(), ("--sql", "SELECT * FROM <SRC> WHERE v > 0")])
+def test_a_skipped_row_goes_when_its_key_returns_but_a_live_twin_stays(parka, query):
+    write(parka, [(n, 1, "a", 1) for n in (1, 2, 3)], "--key", "id", "--partition-by", "p")
+    parka(*COPY, *SKIPPING, *query)
+    write(parka, [(n, 1, "a", 1) for n in (2, 3)], how="delete")
+    for _ in range(2):
+        parka(*COPY)
+    write(parka, [(1, 2, "b", 1), (2, 0, "b", 1)])
+    parka(*COPY)
+    assert places(parka) == [(1, "a"), (1, "b"), (2, "b"), (3, "a")]
+
+
+def test_a_row_that_left_a_filter_goes_when_it_returns_elsewhere(parka):
+    write(parka, [(1, 1, "a", 1)], "--key", "id")
+    parka(*COPY, *SKIPPING, "--sql", "SELECT * FROM <SRC> WHERE v > 0")
+    for row in ((1, 2, "b", 0), (1, 3, "c", 1)):
+        write(parka, [row])
+        parka(*COPY)
+    assert places(parka) == [(1, "c")]
+
+
+@pytest.mark.parametrize("through", ["from", "other"])
+def test_a_skipped_row_returns_beside_another_source(parka, through):
+    for n, table in enumerate(("from", "other")):
+        write(parka, [(n, 1, "a", 1)], "--key", "id", table=table)
+        parka("ingest", "t", "--source", table, *SKIPPING)
+    write(parka, [(0, 1, "a", 1)], how="delete")
+    parka(*COPY)
+    write(parka, [(0, 2, "b", 1)], table=through)
+    if through == "other":
+        assert "parka.source.key.scope" in parka("ingest", "t", "--source", through, code=1)
+        parka("ingest", "t", "--source", through, "-cparka.source.key.scope=table")
+    parka(*COPY)
+    assert places(parka) == [(0, "b"), (1, "a")]

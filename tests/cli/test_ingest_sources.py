@@ -6,6 +6,8 @@ import shutil
 import tarfile
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from embedding_server import CountingService, vector_of
 from minio_server import BUCKET, minio
@@ -240,6 +242,27 @@ def test_logs_grow_and_are_rotated_on_s3(parka):
         assert ids(parka) == [1, 2, 3, 4, 4]
 
 
+def test_an_object_that_is_uploaded_in_other_parts_is_not_read_again(parka):
+    with minio(parka.folder / "minio"):
+        endpoint = os.environ["AWS_ENDPOINT_URL"]
+        command = ("ingest", "t", "--source", f"s3://{BUCKET}/in")
+
+        def put(name, number, pad, in_one_part):
+            store = S3FileSystem(endpoint_override=endpoint, allow_delayed_open=in_one_part)
+            rows = pa.table({"id": [number], "pad": ["x" * pad]})
+            pq.write_table(rows, f"{BUCKET}/in/{name}", filesystem=store, compression="none")
+
+        for number, in_one_part in ((1, True), (1, False), (2, True)):
+            put("a.parquet", number, 1, in_one_part)
+            parka(*command)
+        put("b.parquet", 3, 2 << 20, True)
+        parka(*command)
+        put("b.parquet", 3, 2 << 20, False)
+        assert "parka.source.copies" in parka(*command, code=1)
+        parka(*command, "-cparka.source.copies=skip")
+        assert ids(parka) == [1, 2, 3]
+
+
 @pytest.fixture
 def released(parka):
     """What make_released_feeds.py left, when it ran the first release."""
@@ -373,3 +396,49 @@ def test_half_a_json_line_gives_no_row(parka, inbox):
         inbox("a.jsonl", text)
         parka(*INGEST, "--error-table", "bad")
     assert ids(parka) == [1, 2]
+
+
+@pytest.mark.parametrize("time", [T, T + 1], ids=["gunzip -k", "zcat"])
+@pytest.mark.parametrize("order", ["unpacked later", "packed later", "together"])
+def test_a_packed_or_unpacked_namesake_is_not_read(parka, inbox, order, time):
+    text = b'{"id": 1}\n'
+    files = [("a.json.gz", gzip.compress(text)), ("a.json", text)]
+    first, second = reversed(files) if order == "packed later" else files
+    inbox(*first, T)
+    if order != "together":
+        parka(*INGEST)
+    inbox(*second, time)
+    parka(*INGEST)
+    inbox("a.json.gz", gzip.compress(text, 1, mtime=5))
+    inbox("a.json", text + b'{"id": 2}\n')
+    parka(*INGEST)
+    assert ids(parka) == [1, 2]
+
+
+@pytest.mark.parametrize("answer", ["skip", "read"])
+@pytest.mark.parametrize(
+    ("first", "second", "more"),
+    [("a.json.gz", "b.json", []), ("a.json", "b.json.gz", []), ("a.json.gz", "a.json", [2])],
+)
+def test_a_doubtful_copy_is_refused(parka, inbox, first, second, more, answer):
+    for name, numbers in ((first, [1]), (second, [1, *more])):
+        text = "".join(f'{{"id": {n}}}\n' for n in numbers).encode()
+        inbox(name, gzip.compress(text) if name.endswith(".gz") else text)
+        refusal = parka(*INGEST, code=int(name == second))
+    assert "parka.source.copies" in refusal
+    parka(*INGEST, f"-cparka.source.copies={answer}")
+    assert ids(parka) == [1] * (1 + (answer == "read")) + more
+
+
+def test_a_rotated_log_is_unpacked_or_repeated(parka, inbox):
+    text = b'{"id": 1}\n'
+    inbox("a.json", text, T)
+    parka(*INGEST)
+    inbox("a.json.gz", gzip.compress(text), T)
+    (parka.folder / "in/a.json").unlink()
+    parka(*INGEST)
+    inbox("a.json", text, T + 1)
+    assert "parka.source.copies" in parka(*INGEST, code=1)
+    inbox("a.json", text, T)
+    parka(*INGEST)
+    assert ids(parka) == [1]

@@ -117,6 +117,15 @@ Result<RowBufferPtr> SpareOtherSources(const RowBufferPtr& deletes, const Round&
   return own;
 }
 
+// The rows' keys and partition values, in the table's types.
+Result<RowBufferPtr> PlacesOf(RowStream rows, const Round& round) {
+  arrow::FieldVector fields = ColumnsOfADelete(round)->fields();
+  const std::vector<std::string> place = TopColumns(round.KeyAndPartitions());
+  std::erase_if(fields, [&](const FieldPtr& field) { return !IsAmong(field->name(), place); });
+  PARKA_ASSIGN(rows, ProjectRows(std::move(rows), arrow::schema(std::move(fields))));
+  return RowBuffer::Of(*rows, round.runtime);
+}
+
 Result<RowStream> MarkedAs(bool is_purged, RowStream rows) {
   if (!rows || rows->schema()->GetFieldIndex(kPurgeColumn) >= 0) return rows;
   return Reshape(std::move(rows), [=](const BatchPtr& batch) -> Result<BatchPtr> {
@@ -192,6 +201,29 @@ Result<RowStream> MovedRows(arrow::RecordBatchReader& superseded, RowStream& row
       "an update in the source leaves nothing to replace the row {}, and the table has another key "
       "than the source; set parka.source.old.versions to delete or keep",
       Excerpt(JsonOfRow(*first, 0)));
+}
+
+Result<Twins> FindTwins(RowBuffer& rows, const Round& round) {
+  const std::vector<std::string> place = round.KeyAndPartitions();
+  PARKA_ASSIGN(const auto now, PlacesOf(rows.Read(), round));
+  PARKA_ASSIGN(const RowStream stored, PickedRows({}, round));
+  PARKA_ASSIGN(const auto same_key, Among(true, stored, now, round.key, round));
+  PARKA_ASSIGN(auto twins, Among(false, same_key->Read(), now, place, round));
+  if (twins->rows() == 0) return Twins{twins};
+  PARKA_ASSIGN(const auto arrived, Among(false, now->Read(), same_key, place, round));
+  PARKA_ASSIGN(twins, Among(true, twins->Read(), arrived, round.key, round));
+  PARKA_ASSIGN(const auto own, SpareOtherSources(twins, round));
+  if (own == twins) return Twins{own};
+  PARKA_ASSIGN(const auto foreign, Among(false, twins->Read(), own, place, round));
+  PARKA_ASSIGN(const BatchPtr first, foreign->Read()->Next());
+  return Twins{own, first};
+}
+
+Result<RowBufferPtr> RowsMissingFrom(const RowBufferPtr& stored, RowStream rows,
+                                     const Round& round) {
+  if (!rows) return stored;
+  PARKA_ASSIGN(const auto places, PlacesOf(std::move(rows), round));
+  return Among(false, stored->Read(), places, round.KeyAndPartitions(), round);
 }
 
 Result<RowStream> WithRemovals(RowBuffer& removed, RowStream rows, Round& round) {

@@ -15,6 +15,18 @@ Result<RowBufferPtr> FindRemovedRows(std::vector<RowStream> retracted, const Rou
 Result<RowStream> MovedRows(arrow::RecordBatchReader& superseded, RowStream& rows,
                             const Fetched& fetched, const Round& round);
 
+struct Twins {
+  /// The columns that a delete needs, of those that no other source wrote.
+  RowBufferPtr own;
+  /// One of the others. Null if there are none.
+  BatchPtr foreign;
+};
+/// The stored rows whose key `rows` brings to a partition that lacks it, and not to their own.
+Result<Twins> FindTwins(RowBuffer& rows, const Round& round);
+/// The `stored` rows whose key and partition `rows`, which may be null, do not have.
+Result<RowBufferPtr> RowsMissingFrom(const RowBufferPtr& stored, RowStream rows,
+                                     const Round& round);
+
 /// One stream for an upsert: the deletes, and then `rows`, which may be null.
 Result<RowStream> WithRemovals(RowBuffer& removed, RowStream rows, Round& round);
 

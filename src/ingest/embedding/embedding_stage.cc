@@ -121,7 +121,8 @@ class RoundEmbedder {
     if (cut > 0) {
       round_.runtime->Warn(fmt::format(
           "only the first {} characters of {} texts are embedded{}", note_.max_units, cut,
-          rows.schema()->GetFieldIndex("chunks") >= 0 ? "; --per-chunk embeds all" : ""));
+          rows.schema()->GetFieldIndex("chunks") >= 0 ? "; --per-chunk embeds all"
+                                                      : "; --chunk-column embeds all"));
     }
     round_.result.reused = std::ssize(digests);
     PARKA_ASSIGN(auto file, SpillFile::Create(round_.runtime->spill_folder));
@@ -368,6 +369,7 @@ Result<Stage> EmbeddingStage(const IngestOptions& options, const Properties& pro
     const std::string value = properties.Text(prefix + key);
     if (field->empty()) *field = value;
   }
+  if (plan.text_column.empty()) plan.text_column = options.chunk_column;
   if (const std::string name = properties.Text(prefix + "provider.class");
       !name.empty() && !model.provider && SimpleName(name) != "OpenAICompatibleEmbeddingProvider") {
     return Unsupported("the embedding provider {} is JVM code; implement parka::EmbeddingProvider",

@@ -17,8 +17,7 @@ struct DocumentLimits {
   int64_t inline_bytes = 0;
   int64_t parsed_bytes = 0;
   int64_t text_units = 0;
-  int64_t chunk_units = 0;
-  int64_t overlap_units = 0;
+  ChunkSizes chunks;
   bool parses = true;
 };
 
@@ -77,7 +76,7 @@ Result<Document> ReadDocument(const ListedFile& file, const DocumentLimits& limi
   document.status = whole.empty() ? "EMPTY" : kept.size() < whole.size() ? "TRUNCATED" : "SUCCESS";
   document.parsed.text = AsUtf8(Trim(kept));
   PARKA_ASSIGN(document.chunks,
-               CutIntoChunks(document.parsed.text, limits.chunk_units, limits.overlap_units));
+               CutIntoChunks(document.parsed.text, limits.chunks.size, limits.chunks.overlap));
   return document;
 }
 
@@ -146,19 +145,15 @@ Result<BatchPtr> ReadDocuments(const std::string& folder, std::span<const Select
 
 Result<DocumentLimits> ReadDocumentLimits(const Properties& properties) {
   const std::string prefix = "~source.unstructured.";
-  const int64_t chunk_units = properties.Number(prefix + "chunk.size.chars", 2000);
+  PARKA_ASSIGN(const ChunkSizes chunks, ReadChunkSizes(properties));
   const DocumentLimits limits{
       .inline_bytes = properties.Number(prefix + "blob.inline.max.bytes", 1 << 20, 0),
       .parsed_bytes =
           std::min<int64_t>(properties.Number(prefix + "parse.max.bytes", 128 << 20), 1 << 30),
       .text_units =
           std::min<int64_t>(properties.Number(prefix + "parse.max.text.chars", 1'000'000), 1 << 26),
-      .chunk_units = chunk_units,
-      .overlap_units = properties.Number(prefix + "chunk.overlap.chars",
-                                         std::min<int64_t>(200, chunk_units / 2), 0),
+      .chunks = chunks,
       .parses = properties.Bool(prefix + "parse.enabled", true)};
-  if (limits.overlap_units >= limits.chunk_units)
-    return Usage("chunk.overlap.chars must be below chunk.size.chars");
   if (ToUpper(properties.Text(prefix + "document.parser", "TIKA")) != "TIKA") {
     return Unsupported("a custom document parser is not supported; use a transformer");
   }

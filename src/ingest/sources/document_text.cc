@@ -205,6 +205,14 @@ Result<DocumentText> ExtractText(std::string_view bytes, std::string_view extens
   return document;
 }
 
+Result<ChunkSizes> ReadChunkSizes(const Properties& properties) {
+  const int64_t size = properties.Number("~source.unstructured.chunk.size.chars", 2000);
+  const int64_t overlap = properties.Number("~source.unstructured.chunk.overlap.chars",
+                                            std::min<int64_t>(200, size / 2), 0);
+  if (overlap >= size) return Usage("chunk.overlap.chars must be below chunk.size.chars");
+  return ChunkSizes{size, overlap};
+}
+
 Result<std::vector<TextChunk>> CutIntoChunks(std::string_view text, size_t size, size_t overlap) {
   PARKA_ASSIGN(const std::u16string units, arrow::util::UTF8StringToUTF16(text));
   const auto splits_pair = [&](size_t at) {

@@ -7,6 +7,7 @@
 
 #include "base/runtime.h"
 #include "base/text.h"
+#include "ingest/properties.h"
 
 namespace parka {
 
@@ -30,6 +31,12 @@ struct TextChunk {
   /// In UTF-16 units, like the sizes.
   int32_t start = 0;
 };
+
+struct ChunkSizes {
+  int64_t size = 0;
+  int64_t overlap = 0;
+};
+Result<ChunkSizes> ReadChunkSizes(const Properties& properties);
 
 /// Hudi's overlapping chunks, which end at a paragraph, line, sentence or word where they can.
 Result<std::vector<TextChunk>> CutIntoChunks(std::string_view text, size_t size, size_t overlap);

@@ -9,21 +9,31 @@ constexpr const char* kLedgerState = "read";
 constexpr size_t kMaxLedgerChanges = 300;
 // A list without this mark, which is no base64, has entries that end before `identity`.
 constexpr char kWideEntries = '.';
-static_assert(sizeof(FileVersion) == 40 && std::endian::native == std::endian::little);
+// With that mark they end before `unpacked`, and with this one they are whole.
+constexpr char kWholeEntries = ',';
+static_assert(sizeof(FileVersion) == 64 && std::endian::native == std::endian::little);
 
 std::string EncodeVersions(const FileLedger::Entries& entries) {
   std::vector<FileVersion> all;
   all.reserve(entries.size());
   for (const auto& [name, version] : entries) all.push_back(version);
   std::ranges::sort(all, {}, &FileVersion::name);
-  return kWideEntries + arrow::util::base64_encode({reinterpret_cast<const char*>(all.data()),
-                                                    all.size() * sizeof(FileVersion)});
+  const bool is_whole = std::ranges::any_of(all, [](const FileVersion& version) {
+    return version.unpacked_size > 0 || version.ending != 0;
+  });
+  const size_t width = is_whole ? sizeof(FileVersion) : offsetof(FileVersion, unpacked);
+  std::string bytes;
+  bytes.reserve(all.size() * width);
+  for (const FileVersion& version : all)
+    bytes.append(reinterpret_cast<const char*>(&version), width);
+  return (is_whole ? kWholeEntries : kWideEntries) + arrow::util::base64_encode(bytes);
 }
 
 Status DecodeVersions(std::string_view text, FileLedger::Entries& entries) {
-  const bool is_wide = text.starts_with(kWideEntries);
-  const size_t width = is_wide ? sizeof(FileVersion) : offsetof(FileVersion, identity);
-  if (is_wide) text.remove_prefix(1);
+  const size_t width = text.starts_with(kWholeEntries)  ? sizeof(FileVersion)
+                       : text.starts_with(kWideEntries) ? offsetof(FileVersion, unpacked)
+                                                        : offsetof(FileVersion, identity);
+  if (width != offsetof(FileVersion, identity)) text.remove_prefix(1);
   PARKA_ASSIGN(const std::string bytes, Result<std::string>(arrow::util::base64_decode(text)));
   if (bytes.size() % width != 0) return Corrupt("the checkpoint's list of files is damaged");
   for (size_t at = 0; at < bytes.size(); at += width) {

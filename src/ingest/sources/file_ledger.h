@@ -24,6 +24,13 @@ struct FileVersion {
   uint32_t identity = 0;
   /// The values that its folders give, alone.
   uint32_t folders = 0;
+  /// For a compressed file, `content` and `size` of what it holds. Otherwise, or if unknown, 0.
+  uint64_t unpacked = 0;
+  int64_t unpacked_size = 0;
+  /// 1 if it was read before it was compressed, so that its plain name may go to another file.
+  uint32_t was_plain = 0;
+  /// For an object that is known by its ETag, a digest of its last bytes. Otherwise 0.
+  uint32_t ending = 0;
 };
 
 /// A position holds the entries that changed since the last commit that listed them all.

@@ -21,4 +21,15 @@ Result<std::optional<ReadStart>> FindReadStart(const ListedFile& file,
                                                std::vector<FileVersion> versions,
                                                const Runtime& runtime);
 
+/// FileVersion's `content` and `size` for what a file holds, once it is decompressed.
+struct PlainText {
+  uint64_t content = 0;
+  int64_t size = 0;
+
+  auto operator<=>(const PlainText&) const = default;
+};
+
+/// Of at most the first `limit` bytes. Its size is 0 if the file is damaged.
+Result<PlainText> PlainTextOf(const ListedFile& file, int64_t limit, const Runtime& runtime);
+
 }  // namespace parka

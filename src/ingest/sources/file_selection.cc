@@ -4,6 +4,7 @@
 
 #include "ingest/sources/file_selection.h"
 
+#include <arrow/io/interfaces.h>
 #include <sys/stat.h>
 
 #include <nlohmann/json.hpp>
@@ -11,6 +12,7 @@
 
 #include "base/content_hash.h"
 #include "ingest/digest.h"
+#include "ingest/sources/file_copies.h"
 #include "ingest/sources/file_lineage.h"
 
 namespace parka {
@@ -20,6 +22,7 @@ namespace {
 constexpr size_t kRememberedGoneFiles = 10'000;
 // A file that has changed this recently may still be growing.
 constexpr int64_t kSettlingMs = 100;
+constexpr int64_t kEndingBytes = 1 << 20;
 // Instants are larger numbers than any time in milliseconds.
 constexpr int64_t kLatestFileTime = 10'000'000'000'000;
 
@@ -37,6 +40,15 @@ FileVersion VersionOf(const ListedFile& file) {
           .folders = static_cast<uint32_t>(Digest::Of(values).low)};
 }
 
+// The same bytes as `read`, under the file's present name and time.
+FileVersion WithContentOf(const FileVersion& read, FileVersion version) {
+  version.unpacked = read.unpacked;
+  version.unpacked_size = read.unpacked_size;
+  version.was_plain = read.was_plain;
+  version.ending = read.ending;
+  return version;
+}
+
 // An object is known by its ETag, unless it is text, which may grow or be rotated like a log.
 bool IsKnownByBytes(const ListedFile& file, bool follows_text = true) {
   return file.storage->changes_in_place ||
@@ -49,6 +61,14 @@ Result<uint64_t> ContentOf(const ListedFile& file, int64_t size, bool by_bytes,
   if (!by_bytes) return Digest::Of(file.version).low;
   PARKA_ASSIGN(const auto opened, file.open());
   return HashContent(*opened, size, runtime);
+}
+
+// A footer of Parquet or Arrow, or a marker of Avro, changes with nearly any of the rows.
+Result<uint32_t> EndingOf(const ListedFile& file) {
+  PARKA_ASSIGN(const auto opened, file.open());
+  const int64_t size = std::min(file.size, kEndingBytes);
+  PARKA_ASSIGN(const BufferPtr bytes, opened->ReadAt(file.size - size, size));
+  return static_cast<uint32_t>(Digest::Of(std::string_view(*bytes)).low) | 1U;
 }
 
 // Empty if the file has gone.
@@ -302,6 +322,12 @@ class FileSelector::Pass {
       now.identity = IdentityOf(*file);
       if (start->is_whole) {
         PARKA_ASSIGN(now.content, TouchedContent(*file, file->size));
+        now = WithContentOf(start->version, now);
+        if (is_compressed && now.content != start->version.content) {
+          now.unpacked = start->version.content;
+          now.unpacked_size = start->version.size;
+          now.was_plain = 1;
+        }
         followed.push_back(now);
         continue;
       }
@@ -318,6 +344,18 @@ class FileSelector::Pass {
     return true;
   }
 
+  // The same bytes get another ETag if they are uploaded in other parts, or encrypted.
+  Result<bool> IsUploadedAgain(const ListedFile& file, const FileVersion& read) const {
+    if (read.ending == 0) return false;
+    PARKA_ASSIGN(const uint32_t ending, EndingOf(file));
+    if (ending != read.ending || file.size <= kEndingBytes) return ending == read.ending;
+    if (!selector_.rules_.copies.empty()) return selector_.rules_.copies == "skip";
+    return Invalid(
+        "{} has a new ETag, but the size and the last {} that it was read with; set "
+        "parka.source.copies to skip if it was uploaded again, or to read if its rows are new",
+        file.name, FormatBytes(kEndingBytes));
+  }
+
   // Notes a file that has only been touched, copied or renamed.
   Result<bool> IsRead(const ListedFile& file) {
     FileVersion version = VersionOf(file);
@@ -326,8 +364,11 @@ class FileSelector::Pass {
       if (known->second.stamp == version.stamp) return true;
       version.identity = IdentityOf(file);
       PARKA_ASSIGN(version.content, TouchedContent(file, file.size));
-      if (version.content == known->second.content) {
-        ledger_.Put(version);
+      PARKA_ASSIGN(const bool is_same, version.content == known->second.content
+                                           ? true
+                                           : IsUploadedAgain(file, known->second));
+      if (is_same) {
+        ledger_.Put(WithContentOf(known->second, version));
         return true;
       }
     }
@@ -347,7 +388,8 @@ class FileSelector::Pass {
     for (auto [old, end] = gone_.equal_range({version.arrival, file.size}); old != end; ++old) {
       version.identity = IdentityOf(file);
       PARKA_ASSIGN(version.content, TouchedContent(file, file.size));
-      if (version.content == old->second.content) return TakeOver(old, version);
+      if (version.content == old->second.content)
+        return TakeOver(old, WithContentOf(old->second, version));
     }
     return false;
   }
@@ -375,6 +417,7 @@ class FileSelector::Pass {
       if (!takes) {
         before_unread_ = std::min(before_unread_, file.modified_ms - 1);
         ++round_.result.lag;
+        round_.NoteOldestUnread(file.modified_ms);
         return Status::OK();
       }
       PARKA_ASSIGN(auto earlier, ReadBefore(file));
@@ -395,10 +438,29 @@ class FileSelector::Pass {
       // Objects that only count as read are not fetched.
       const bool by_bytes =
           IsKnownByBytes(file, !selector_.rules_.mirrors && taken_.contains(&file));
-      return ContentOf(file, file.size, by_bytes, *round_.runtime).Value(&versions[i].content);
+      PARKA_ASSIGN(versions[i].content, ContentOf(file, file.size, by_bytes, *round_.runtime));
+      if (selector_.rules_.mirrors || !taken_.contains(&file)) return Status::OK();
+      if (!by_bytes) return EndingOf(file).Value(&versions[i].ending);
+      if (!HasPackedName(file.path)) return Status::OK();
+      PARKA_ASSIGN(const PlainText text, PlainTextOf(file, INT64_MAX, *round_.runtime));
+      versions[i].unpacked = text.content;
+      versions[i].unpacked_size = text.size;
+      versions[i].was_plain = plain_.contains(&file) ? 1 : 0;
+      return Status::OK();
     }));
-    for (size_t i = 0; i < versions.size(); ++i) {
+    CopyFinder copies(ledger_, selection_.listed, selector_.rules_.copies, *round_.runtime);
+    // The files that were taken are in the same order in both lists.
+    auto selected = std::exchange(selection_.files, {});
+    for (size_t i = 0, next = 0; i < versions.size(); ++i) {
+      if (taken_.contains(unlisted_[i])) {
+        SelectedFile& file = selected[next++];
+        PARKA_ASSIGN(const bool has_news, selector_.rules_.mirrors || !IsKnownByBytes(file)
+                                              ? true
+                                              : copies.LeaveOutRead(file, versions[i]));
+        if (has_news) selection_.files.push_back(std::move(file));
+      }
       ledger_.Put(versions[i]);
+      copies.Note(versions[i]);
       if (!taken_.contains(unlisted_[i])) continue;
       round_.before_commit.emplace_back(
           [file = *unlisted_[i], content = versions[i].content, runtime = round_.runtime] {

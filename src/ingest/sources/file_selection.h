@@ -37,6 +37,8 @@ class FileSelector : public Source {
     /// For an object that starts with the bytes of one that has gone: "skip" those, "read" them, or
     /// empty to refuse it.
     std::string moved_objects;
+    /// The same for a file that may be one that was read, packed or unpacked.
+    std::string copies;
   };
 
   FileSelector(std::string root, Rules rules) : root_(std::move(root)), rules_(std::move(rules)) {}

@@ -46,6 +46,16 @@ struct FileGroup {
   std::optional<InputFile> earlier;
 };
 
+// `first` is the number in `input` of the batch's first row.
+Result<BatchPtr> WithFileColumn(const BatchPtr& batch, const std::string& column,
+                                const Input& input, int64_t first) {
+  if (column.empty()) return batch;
+  PARKA_ASSIGN(const ArrayPtr names,
+               arrow::MakeArrayFromScalar(arrow::StringScalar(AsUtf8(input.FileOfRow(first))),
+                                          batch->num_rows()));
+  return batch->AddColumn(batch->num_columns(), column, names);
+}
+
 Result<bool> EndsWithinLine(const InputFile& earlier, const InputFile& now) {
   // Half a JSON object is no row.
   if (!now.is_text() || now.format == InputFormat::kJson) return false;
@@ -68,7 +78,8 @@ bool StartAlike(const arrow::RecordBatch& a, const arrow::RecordBatch& b,
 
 // `place` is the columns by which a row replaces a stored one, if it does.
 Result<DescribedRows> ReadFileGroup(FileGroup group, InputOptions options,
-                                    const std::vector<std::string>& place, bool keeps_halves) {
+                                    const std::vector<std::string>& place, bool keeps_halves,
+                                    const std::string& file_column) {
   options.column_names = std::move(group.column_names);
   int64_t read = 0;
   // The last row that was read, if it may have come from half a line.
@@ -104,7 +115,19 @@ Result<DescribedRows> ReadFileGroup(FileGroup group, InputOptions options,
     }
     return batch->Slice(count);
   };
-  return DescribedRows{MapRows(input, input->schema(), skip), [input, skipped](int64_t row) {
+  SchemaPtr schema = input->schema();
+  if (!file_column.empty() && schema->num_fields() > 0) {
+    if (FindColumn(*schema, file_column) >= 0)
+      return Invalid("the files have a column {}; give --source-file-column another", file_column);
+    PARKA_ASSIGN(schema,
+                 schema->AddField(schema->num_fields(), arrow::field(file_column, arrow::utf8())));
+  }
+  const auto take = [input, file_column, skip = BatchMap(skip),
+                     seen = int64_t{0}](const BatchPtr& batch) mutable -> Result<BatchPtr> {
+    PARKA_ASSIGN(const BatchPtr rows, skip(batch));
+    return WithFileColumn(rows, file_column, *input, std::exchange(seen, seen + batch->num_rows()));
+  };
+  return DescribedRows{MapRows(input, schema, take), [input, skipped](int64_t row) {
                          return input->DescribeRow(row + *skipped);
                        }};
 }
@@ -135,7 +158,8 @@ class FolderSource final : public FileSelector {
              .is_wanted = [](const ListedFile& file) { return file.size > 0; },
              .is_read_before =
                  spec.changes == SourceSpec::Changes::kDms ? IsDmsFileBefore : nullptr,
-             .moved_objects = spec.properties.AnyOf("parka.source.moved.objects", "skip, read")}),
+             .moved_objects = spec.properties.AnyOf("parka.source.moved.objects", "skip, read"),
+             .copies = spec.properties.AnyOf("parka.source.copies", "skip, read")}),
         spec_(spec),
         csv_(std::move(csv)) {
     if (spec.changes == SourceSpec::Changes::kDebezium) debezium_.emplace(spec.properties);
@@ -171,8 +195,8 @@ class FolderSource final : public FileSelector {
       const bool is_json = jsons == std::ssize(group.files);
       fetched.is_text |= std::ranges::any_of(group.files, &InputFile::is_text);
       fetched.omits_nulls |= is_json;
-      PARKA_ASSIGN(parts.emplace_back(),
-                   ReadFileGroup(std::move(group), options, place, keeps_halves_));
+      PARKA_ASSIGN(parts.emplace_back(), ReadFileGroup(std::move(group), options, place,
+                                                       keeps_halves_, spec_.file_column));
       const RowStream& read = parts.back().rows;
       if (!is_json && read && read->schema()->num_fields() > 0) {
         fixed.push_back({name, read->schema()});

@@ -7,6 +7,9 @@
 
 namespace parka {
 
+/// In a position's state once the table may hold rows that the source no longer has.
+inline constexpr const char* kLeftRowsState = "seen rows left";
+
 /// What a source has that is new.
 struct Fetched {
   /// Its rows may be null.
@@ -26,6 +29,8 @@ struct Fetched {
   bool moves_rows = false;
   /// One that would otherwise stay beside its new version is refused.
   bool refuses_leftovers = false;
+  /// Gives all the rows that the source has as of `next`. Set only with kLeftRowsState.
+  std::function<Result<RowStream>()> read_all;
 };
 
 /// Whether a position that names no source is that of a given one.
@@ -58,6 +63,8 @@ struct SourceSpec {
   bool is_reshaped = false;
   std::shared_ptr<SchemaProvider> schemas;
   RuntimePtr runtime;
+  /// A folder's rows get a column of this name with their file.
+  std::string file_column;
 };
 
 Result<SourcePtr> OpenFolderSource(const SourceSpec& spec, const Storage& folder);

@@ -190,7 +190,8 @@ class TableRead {
         source_(source),
         snapshot_(std::move(snapshot)),
         timeline_(*snapshot_),
-        round_(round) {}
+        round_(round),
+        key_(round.RowKey()) {}
 
   Result<Fetched> Run(const SourcePosition& from) {
     PARKA_TRY(CheckHistory(from));
@@ -217,7 +218,14 @@ class TableRead {
     }
     PARKA_TRY(status);
     PARKA_TRY(since_.empty() ? StartAnew() : FindLostRows());
+    NoteLeftRows();
+    round_.has_latest_rows = HasSameKey();
     round_.result.lag = std::ssize(ends) - count;
+    if (count < ends.size()) {
+      const auto time =
+          ParseInstantTime(timeline_.TimeOf(all[ends[count] - 1].instant), source_.config().zone);
+      if (time && source_.config().zone.is_certain) round_.NoteOldestUnread(*time);
+    }
     fetched_.read.describe = [root = source_.storage().root(), since = since_](int64_t row) {
       return fmt::format("{}, row {} of the changes since {}", root, row + 1,
                          since.empty() ? "its start" : since);
@@ -269,7 +277,7 @@ class TableRead {
 
   bool HasSameKey() const {
     const std::vector<std::string>& key = source_.config().keys.key_fields;
-    return !key.empty() && HasEveryField(key, round_.key) && HasEveryField(round_.key, key);
+    return !key.empty() && HasEveryField(key, key_) && HasEveryField(key_, key);
   }
 
   // The rows that this source gave before make way for those that it has now.
@@ -296,6 +304,21 @@ class TableRead {
            std::ranges::any_of(writes_, MayUpdateRows);
   }
 
+  // Such a row is in no history that a later round reads, and its key may yet come back.
+  void NoteLeftRows() {
+    if (!round_.upserts || !round_.table_schema) return;
+    const bool updates_leave = UpdatesMayChange(key_, source_.config().keys.key_fields);
+    const bool leaves = round_.takes_deletes
+                            ? updates_leave && !HasSameKey() && reading_.old_versions == "keep"
+                            : updates_leave || std::ranges::any_of(writes_, RemovesRows) ||
+                                  (since_.empty() && round_.source_number);
+    if (!leaves && !round_.before.position.state.contains(kLeftRowsState)) return;
+    round_.state[kLeftRowsState] = "true";
+    fetched_.read_all = [source = source_, snapshot = range_.snapshot]() -> Result<RowStream> {
+      return ScanTable(source, {snapshot}, {.meta = true});
+    };
+  }
+
   Status FindLostRows() {
     if (!round_.upserts || !round_.table_schema) return Status::OK();
     const bool takes = round_.takes_deletes;
@@ -305,8 +328,8 @@ class TableRead {
     if (round_.key.empty()) return Status::OK();
     round_.removals_outrank = removes && HasSameOrdering() && !round_.ordering.empty();
     const std::vector<std::string>& key = source_.config().keys.key_fields;
-    const bool may_move = UpdatesMayChange(round_.partitions, round_.key);
-    const bool may_rekey = !HasSameKey() && UpdatesMayChange(round_.key, key);
+    const bool may_move = UpdatesMayChange(round_.partitions, key_);
+    const bool may_rekey = !HasSameKey() && UpdatesMayChange(key_, key);
     const bool follows = takes && (HasSameKey() || reading_.old_versions == "delete");
     const bool retracts_updates = follows && (round_.removals_outrank || may_move || may_rekey);
     // A row whose delete was left out is in no history that a later round reads. Other sources and
@@ -323,7 +346,7 @@ class TableRead {
                           (may_move || (has_deletes && !takes));
     // Under a key that adds to the source's, an old version is a row of a table of history.
     fetched_.refuses_leftovers = takes && may_rekey && reading_.old_versions.empty() &&
-                                 (key.empty() || !HasEveryField(round_.key, key));
+                                 (key.empty() || !HasEveryField(key_, key));
     const bool supersedes = fetched_.moves_rows || fetched_.refuses_leftovers;
     if (!removes && !retracts_updates && !supersedes) return Status::OK();
     TableDifference difference{.after = range_.snapshot};
@@ -365,6 +388,7 @@ class TableRead {
   const SnapshotPtr snapshot_;
   const SourceTimeline timeline_;
   Round& round_;
+  const std::vector<std::string> key_;
   std::string since_;
   std::span<const SourceWrite> writes_;
   ReadRange range_;

@@ -50,6 +50,16 @@ struct Options {
   std::function<void(const std::string& stage, int64_t done, int64_t total)> on_progress;
 };
 
+/// One run of a job. It is stored with the commit, and a repeat of a stored run writes nothing.
+struct JobRun {
+  /// Empty for a write that belongs to no job.
+  std::string name;
+  /// 0 or more. Runs may come in any order.
+  std::optional<int64_t> run;
+  /// Any text, which Table::Jobs reads back. Empty leaves the job's as it is.
+  std::string watermark;
+};
+
 struct WriteOptions {
   /// Lets this write add columns, leave some out and promote types.
   bool evolve = false;
@@ -57,6 +67,7 @@ struct WriteOptions {
   std::function<std::string(int64_t row)> describe_row;
   /// Lets an overwrite with no rows empty the table or the partitions.
   bool allow_empty = false;
+  JobRun job;
 };
 
 /// A table service first puts a plan on the timeline, and then executes it.

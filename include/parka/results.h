@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -51,6 +52,48 @@ struct WriteResult {
   std::vector<ServiceResult> services;
   /// How it changed the schema, such as "adds column tip".
   std::vector<std::string> schema_changes;
+  /// If the job's run had committed already, that commit. Nothing was written then.
+  std::string repeat_of;
+};
+
+/// A committed run of a job.
+struct JobInfo {
+  std::string job;
+  int64_t run = 0;
+  /// Its last commit.
+  std::string instant;
+  std::string watermark;
+};
+
+/// What one instant did. A text that does not apply is empty.
+struct CommitInfo {
+  std::string instant;
+  std::string completed;
+  std::string action;
+  std::string state;
+  bool archived = false;
+  /// Such as "upsert", "compact" or "clean".
+  std::string operation;
+  /// The program and its release, as far as the commit tells.
+  std::string writer;
+  /// With a ? for each literal.
+  std::string statement;
+  std::string job;
+  std::optional<int64_t> run;
+  std::string watermark;
+  int64_t inserted = 0;
+  int64_t updated = 0;
+  /// Empty if it replaced logs that have since been cleaned away.
+  std::optional<int64_t> deleted = 0;
+  int64_t files_written = 0;
+  int64_t bytes_written = 0;
+  int64_t file_groups_replaced = 0;
+  std::vector<std::string> schema_changes;
+  /// For a round of ingestion.
+  std::string source;
+  std::string position;
+  /// Such as "deletes 3 files" or "undoes 20260301120000000".
+  std::vector<std::string> details;
 };
 
 struct IndexInfo {

@@ -27,6 +27,8 @@ struct SqlStatement {
   int line = 1;
   int column = 1;
   bool has_semicolon = false;
+  /// The script that it is from, whose statements share a job's run. Null if it stands alone.
+  std::shared_ptr<const std::string> script;
 };
 
 /// Splits at the semicolons outside quotes and comments.
@@ -50,9 +52,11 @@ class SqlSession {
   /// the warehouse "." stands for each database's own location, if it has one.
   static arrow::Result<SqlSession> Open(const std::string& warehouse, const Options& options = {});
 
-  arrow::Result<SqlResult> Execute(const SqlStatement& statement);
+  /// A job, here or through `SET parka.job.name`, makes the script one run. A repeat leaves out the
+  /// statements that have committed, and the watermark goes with the last that writes rows.
+  arrow::Result<SqlResult> Execute(const SqlStatement& statement, const JobRun& job = {});
   /// Runs a script up to its first error, and returns the last statement's result.
-  arrow::Result<SqlResult> Run(std::string_view script);
+  arrow::Result<SqlResult> Run(std::string_view script, const JobRun& job = {});
 
  private:
   std::shared_ptr<sql::Session> session_;

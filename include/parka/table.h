@@ -6,6 +6,7 @@
 #include <arrow/result.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -51,7 +52,8 @@ class Table {
   arrow::Result<WriteResult> OverwritePartitions(const Rows& rows,
                                                  const std::vector<std::string>& partitions = {},
                                                  const WriteOptions& options = {}) const;
-  arrow::Result<WriteResult> DropPartitions(const std::vector<std::string>& partitions) const;
+  arrow::Result<WriteResult> DropPartitions(const std::vector<std::string>& partitions,
+                                            const WriteOptions& options = {}) const;
 
   /// Streams rows in file order, decoding ahead on all threads. The reader may outlive the table.
   /// It gives the rows as of this call, or fails if their files have been cleaned away since.
@@ -60,6 +62,13 @@ class Table {
   arrow::Result<TableInfo> Info() const;
   /// Oldest first.
   arrow::Result<std::vector<InstantInfo>> Timeline(bool include_archived = false) const;
+  /// An instant, active or archived, by its requested or completion time. "latest" is the last
+  /// write that is no table service.
+  arrow::Result<CommitInfo> Show(const std::string& instant) const;
+  /// The highest committed run of each job, or of the one named, with the watermark of the highest
+  /// run that has one. With `run`, only that run, if it has committed.
+  arrow::Result<std::vector<JobInfo>> Jobs(const std::string& job = "",
+                                           std::optional<int64_t> run = {}) const;
   /// The latest slice of each live file group.
   arrow::Result<std::vector<FileSliceInfo>> Files(const std::string& as_of = "") const;
 

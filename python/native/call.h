@@ -55,6 +55,7 @@ struct Request {
 };
 
 InputOptions InputOptionsOf(const Request& request);
+JobRun JobRunOf(const Request& request);
 
 /// Answers what is asked of a table.
 Status AnswerTable(Request& request);

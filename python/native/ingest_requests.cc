@@ -74,6 +74,13 @@ Status AnswerIngest(Request& request) {
       .max_idle_rounds = static_cast<int>(NumberOf(request.fields, "max_idle_rounds")),
       .reconfigure = request.Flag("reconfigure")};
   CopyTextOptions(InputOptionsOf(request), options);
+  options.chunk_column = request.Text("chunk_column");
+  options.source_file_column = request.Text("source_file_column");
+  options.metrics_address = request.Text("metrics_address");
+  if (const Json& share = Child(request.fields, "max_bad_share"); !share.is_null()) {
+    if (!share.is_number()) return Usage("max_bad_share is a number from 0 to 1");
+    options.max_bad_share = share.get<double>();
+  }
   for (int number = 0; number < NumberOf(request.fields, "transformers"); ++number) {
     options.transformers.push_back(std::make_shared<HookedTransformer>(request, number));
   }

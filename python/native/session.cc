@@ -69,7 +69,7 @@ Status AnswerSql(Request& request) {
   if (!sql) {
     PARKA_ASSIGN(sql, SqlSession::Open(request.Text("warehouse"), request.session.options));
   }
-  PARKA_ASSIGN(const SqlResult result, sql->Run(request.Text("script")));
+  PARKA_ASSIGN(const SqlResult result, sql->Run(request.Text("script"), JobRunOf(request)));
   request.Answer({{"statement", result.statement},
                   {"write", result.write ? JsonOf(*result.write) : JsonLine()}});
   return request.AnswerRows(result.rows ? result.rows

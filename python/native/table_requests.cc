@@ -48,6 +48,7 @@ Result<TableCall> CallOf(const Request& request) {
                  .rows = request.rows,
                  .input = InputOptionsOf(request),
                  .allow_empty = request.Flag("allow_empty"),
+                 .job = JobRunOf(request),
                  .partitions = request.Texts("partitions"),
                  .avro_schema = request.Text("avro"),
                  .declares_types = request.Flag("declared"),
@@ -104,6 +105,12 @@ InputOptions InputOptionsOf(const Request& request) {
           .column_types = request.Texts("column_types"),
           .checks_column_types = true,
           .exact_text = request.Flag("exact_text")};
+}
+
+JobRun JobRunOf(const Request& request) {
+  JobRun job{.name = request.Text("job"), .watermark = request.Text("watermark")};
+  if (!Child(request.fields, "run").is_null()) job.run = NumberOf(request.fields, "run");
+  return job;
 }
 
 Status AnswerTable(Request& request) {

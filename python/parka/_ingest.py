@@ -55,9 +55,15 @@ class IngestOptions(Model, total=False):
     #: Default: a document's or chunk's text, or else "text".
     embed_column: str | None
     per_chunk: bool
+    #: A row for each chunk of this column's text.
+    chunk_column: str | None
+    #: Adds a column of this name with each row's file.
+    source_file_column: str | None
     op: Literal["upsert", "insert", "bulk_insert", "insert_overwrite", "delete"] | str | None
     #: Takes bad records. Without it, one fails the round.
     error_table: Location | None
+    #: From 0 to 1. A round with a greater share of bad records fails.
+    max_bad_share: float | None
     #: Each acts once for each value: start from this position, or from the beginning.
     checkpoint: str | None
     ignore_checkpoint: str | None
@@ -70,6 +76,8 @@ class IngestOptions(Model, total=False):
     min_sync_interval_seconds: float | None
     #: Called after each round. Its exception ends the run.
     on_round: Callable[[Round], object] | None
+    #: "HOST:PORT", at which /metrics is served to Prometheus during the call.
+    metrics_address: str | None
     #: Hudi Streamer's command line, such as ["--props", "kafka.properties"].
     streamer: Sequence[Location] | None
 

@@ -1,6 +1,7 @@
 """Options, and how a call reaches C++ and hears back from it."""
 
 import json
+import operator
 import os
 import sys
 import time
@@ -47,6 +48,14 @@ class Options(Running, total=False):
     database: str | None
 
 
+class JobRun(TypedDict, total=False):
+    #: A job's name and a run of it. A repeat of a run that has committed does nothing.
+    job: str | None
+    run: int | None
+    #: Stored as text with the commit, for Table.watermark.
+    watermark: str | int | float | date | None
+
+
 class Reply(NamedTuple):
     value: Any
     rows: Any
@@ -72,6 +81,17 @@ def _plain(value: object) -> str:
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     raise TypeError(f"parka takes no {type(value).__name__} here")
+
+
+def job_fields(given: Mapping[str, Any]) -> dict[str, object]:
+    job, run, mark = given.get("job"), given.get("run"), given.get("watermark")
+    if not isinstance(job, str | None):
+        raise TypeError(f"a job is named by a string, not as {job!r}")
+    if run is not None and not 0 <= (run := operator.index(run)) < 2**63:
+        raise InvalidError(f"a run number is 0 or more, and fits 63 bits, unlike {run}")
+    if mark is not None:
+        mark = mark.isoformat() if isinstance(mark, date) else str(mark)
+    return {"job": job, "run": run, "watermark": mark}
 
 
 def setting_texts(settings: Mapping[str, object]) -> dict[str, str]:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from parka._rows import Data, Rows, Source
-from parka._session import Location, Running, Session, check_keywords
+from parka._session import JobRun, Location, Running, Session, check_keywords, job_fields
 from parka.results import WriteResult, _made
 
 
@@ -56,11 +56,16 @@ class SqlSession:
             self.execute(f"CREATE OR REPLACE TEMPORARY VIEW {identifier(name)} {source}")
 
     def execute(self, script: str, /, **views: Data) -> SqlResult:
-        """Registers each keyword's data, and runs the script up to its first error."""
+        """Registers each keyword's data, and runs the script up to its first error.
+
+        If `job` is a name, then it, `run` and `watermark` make the script one run of that job.
+        """
+        is_job = isinstance(views.get("job"), str) or isinstance(views.get("run"), int)
+        job = job_fields({key: views.pop(key, None) for key in JobRun.__annotations__ if is_job})
         with self._lock:
             for name, data in views.items():
                 self.register(name, data)
-            reply = self._session.call("sql", warehouse=self._warehouse, script=script)
+            reply = self._session.call("sql", warehouse=self._warehouse, script=script, **job)
         return SqlResult(reply.rows, reply.value)
 
 

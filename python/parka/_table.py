@@ -13,6 +13,7 @@ from parka._ray import RayExecutor
 from parka._rows import Data, Rows, Source, files_of, library_of, value_options
 from parka._session import (
     Columns,
+    JobRun,
     Location,
     Options,
     Reply,
@@ -20,6 +21,7 @@ from parka._session import (
     Session,
     Time,
     check_keywords,
+    job_fields,
     names,
     setting_texts,
 )
@@ -29,9 +31,11 @@ from parka.errors import InvalidError, NotFoundError
 from parka.results import (
     CatalogChange,
     Checkpoint,
+    Commit,
     FileSlice,
     Index,
     Instant,
+    Job,
     Round,
     ServiceResult,
     Setting,
@@ -66,7 +70,7 @@ class FileOptions(TypedDict, total=False):
     column_types: Mapping[str, str]
 
 
-class WriteOptions(FileOptions, total=False):
+class WriteOptions(FileOptions, JobRun, total=False):
     #: Lets the write add columns, leave some out and promote types.
     evolve: bool
     #: Lets an overwrite with no rows empty the table or the partitions.
@@ -208,9 +212,13 @@ class Table:
         paths = _paths(() if partitions is None else partitions)
         return self._write("overwrite-partitions", data, options, partitions=paths)
 
-    def drop_partitions(self, partitions: str | Sequence[str]) -> WriteResult:
+    def drop_partitions(
+        self, partitions: str | Sequence[str], **job: Unpack[JobRun]
+    ) -> WriteResult:
         """Takes paths, as `files` shows them."""
-        return _made(WriteResult, self._call("drop-partition", partitions=_paths(partitions)).value)
+        check_keywords(job, JobRun)
+        reply = self._call("drop-partition", partitions=_paths(partitions), **job_fields(job))
+        return _made(WriteResult, reply.value)
 
     def ingest(self, source: Location | None = None, **options: Unpack[IngestOptions]) -> Round:
         """As parka.ingest."""
@@ -300,6 +308,19 @@ class Table:
     def timeline(self, *, archived: bool = False) -> list[Instant]:
         """Oldest first."""
         return _made(list[Instant], self._call("timeline", archived=archived).value)
+
+    def show(self, instant: str = "latest") -> Commit:
+        """What one instant did, active or archived."""
+        return _made(Commit, self._call("show", instant=instant).value)
+
+    def jobs(self, job: str | None = None, run: int | None = None) -> list[Job]:
+        """The highest committed run of each job, or of one. With `run`, that one if it has
+        committed."""
+        return _made(list[Job], self._call("jobs", **job_fields({"job": job, "run": run})).value)
+
+    def watermark(self, job: str) -> str | None:
+        """That of the job's highest run that stored one."""
+        return next((one.watermark or None for one in self.jobs(job) if one.job == job), None)
 
     def files(self, *, as_of: Time | None = None) -> list[FileSlice]:
         """The latest slice of each live file group."""
@@ -434,7 +455,7 @@ def _write(
     check_keywords(options, WriteOptions)
     session = Session(shape)
     executor = _executor_of(options.pop("executor", None), data)
-    options |= value_options(options)
+    options |= value_options(options) | job_fields(options)
     fields |= options | {"uri": uri, "writes": True}
 
     def stored_schema() -> "pyarrow.Schema | None":

@@ -38,6 +38,49 @@ class WriteResult:
     services: list[ServiceResult]
     #: How it changed the schema, such as "adds column tip".
     schema_changes: list[str]
+    #: If the job's run had committed already, that commit. Nothing was written then.
+    repeat_of: str = ""
+
+
+@dataclass(frozen=True)
+class Job:
+    """A committed run of a job."""
+
+    job: str
+    run: int
+    #: Its last commit.
+    instant: str
+    watermark: str
+
+
+@dataclass(frozen=True)
+class Commit:
+    """What one instant did. A text that does not apply is empty."""
+
+    instant: str
+    completed: str
+    action: str
+    state: Literal["requested", "inflight", "completed"]
+    archived: bool
+    operation: str
+    writer: str
+    #: With a ? for each literal.
+    statement: str
+    job: str
+    run: int | None
+    watermark: str
+    inserted: int
+    updated: int
+    #: None if it replaced logs that have since been cleaned away.
+    deleted: int | None
+    files_written: int
+    bytes_written: int
+    file_groups_replaced: int
+    schema_changes: list[str]
+    #: For a round of ingestion.
+    source: str
+    position: str
+    details: list[str]
 
 
 @dataclass(frozen=True)
@@ -170,7 +213,7 @@ _Result = TypeVar("_Result")
 
 def _made(kind: type[_Result], form: Any) -> _Result:
     """A result, or a list of them, from its JSON form: that of the command line's --json."""
-    value: Any = "" if form is None else form
+    value: Any = "" if form is None and type(None) not in get_args(kind) else form
     if isinstance(form, list):
         value = [_made(get_args(kind)[0], item) for item in form]
     elif is_dataclass(kind):

@@ -166,6 +166,24 @@ class Grammar {
     return WithCatalog(command, kSyncHelp);
   }
 
+  CLI::Option* RunNumber(CLI::App& command, const std::string& help) {
+    return Text(command, "--run", "N", help, [this](const std::string& text) {
+      call_.job.run = ParseInt(text);
+      if (!call_.job.run) throw CLI::ValidationError("needs a whole number");
+    });
+  }
+
+  CLI::App& WithJob(CLI::App& command) {
+    for (CLI::Option* option :
+         {Text(command, "--job", "NAME", "The job that this is a run of", call_.job.name),
+          RunNumber(command, "A repeat of a run that has committed does nothing"),
+          Text(command, "--watermark", "TEXT", "Stored with the commit, for `parka job`",
+               call_.job.watermark)}) {
+      option->group("Retrying");
+    }
+    return command;
+  }
+
   void AddInputFlags(CLI::App& command) {
     InputOptions& input = call_.input;
     for (CLI::Option* option :
@@ -214,7 +232,7 @@ class Grammar {
              call_.files);
     command.add_flag("--evolve", call_.input.evolve, "Let this write change the schema");
     AddInputFlags(command);
-    return command;
+    return WithJob(command);
   }
 
   void AddWrites() {
@@ -236,7 +254,7 @@ class Grammar {
             "Replace only the partitions that the rows fall in"));
     overwrite.add_flag("--allow-empty", call_.allow_empty,
                        "Let an input with no rows remove all rows");
-    Operands(Writing("drop-partition", "Delete whole partitions"), "PARTITION",
+    Operands(WithJob(Writing("drop-partition", "Delete whole partitions")), "PARTITION",
              "A path, as `parka files` shows it", call_.partitions);
   }
 
@@ -256,6 +274,14 @@ class Grammar {
     Command("Reading", "info", "Show the table's shape, schema and size");
     Command("Reading", "timeline", "List commits and other instants")
         .add_flag("--archived", call_.archived, "Include the history");
+    Text(Command("Reading", "show", "Tell what one commit did"), "INSTANT", "",
+         "As `parka timeline` shows it, or `latest`", call_.instant)
+        ->required();
+    CLI::App& job = Command("Reading", "job", "Show each job's last run and watermark");
+    CLI::Option* name = Text(job, "NAME", "", "Only this job", call_.job.name);
+    RunNumber(job, "Only this run, if it has committed")->needs(name);
+    job.add_flag("--watermark", arguments_.only_watermark, "Print only that, or an empty line")
+        ->needs(name);
     Text(Command("Reading", "files", "List the live file slices"), "--as-of", "TIME",
          "As they were then", call_.as_of);
     Command("Reading", "verify", "Look for duplicate keys, damaged files and wrong indexes")
@@ -281,7 +307,7 @@ class Grammar {
         ->take_all();
     sql.add_flag("--keep-going", arguments_.keep_going, "Go on after a statement fails");
     AddOutputFlags(sql, "Takes the last query's rows. Default: stdout");
-    WithRunningFlags(WithCatalog(sql, ", which then holds the tables' names"));
+    WithRunningFlags(WithCatalog(WithJob(sql), ", which then holds the tables' names"));
   }
 
   void AddModelFlags(CLI::App& command, const std::string& fallback) {
@@ -338,6 +364,19 @@ class Grammar {
          options.sql);
     Text(ingest, "--error-table", "TABLE", "Takes bad records. Default: one fails the round",
          options.error_table);
+    Text(ingest, "--max-bad-share", "SHARE", "Such as 0.05 or 5%. A round with more fails",
+         [&options](const std::string& text) {
+           const bool is_percent = text.ends_with('%');
+           const auto number = ParseAs<double>(text.substr(0, text.size() - (is_percent ? 1 : 0)));
+           if (!number) throw CLI::ValidationError("needs a share such as 0.05 or 5%");
+           options.max_bad_share = *number / (is_percent ? 100 : 1);
+         });
+    Text(ingest, "--source-file-column", "NAME", "Adds a column with each row's file",
+         options.source_file_column);
+    Text(ingest, "--chunk-column", "NAME", "A row for each chunk of this column's text",
+         options.chunk_column);
+    Text(ingest, "--metrics-address", "HOST:PORT", "Serves /metrics to Prometheus there",
+         options.metrics_address);
     ingest.add_flag("--per-chunk", options.per_chunk, "A row for each chunk of a document");
     ingest.add_flag("--reconfigure", options.reconfigure,
                     "Take the format, transformers and model as given, not as remembered");

@@ -23,6 +23,7 @@ struct Arguments {
   /// Its operation is the command, unless a flag has chosen another.
   TableCall call;
   std::string schema;
+  bool only_watermark = false;
 
   ReadOptions read;
   std::string format;

@@ -27,6 +27,8 @@ Status RunWrite(const Arguments& arguments);
 Status RunRead(const Arguments& arguments);
 Status RunInfo(const Arguments& arguments);
 Status RunTimeline(const Arguments& arguments);
+Status RunShow(const Arguments& arguments);
+Status RunJob(const Arguments& arguments);
 Status RunFiles(const Arguments& arguments);
 Status RunVerify(const Arguments& arguments);
 Status RunReport(const Arguments& arguments);

@@ -25,6 +25,8 @@ inline void AddExamples(CLI::App& app) {
         "trips --since 2026-03-01 -o changed.parquet"}},
       {"info", {"trips --json"}},
       {"timeline", {"trips --archived"}},
+      {"show", {"trips latest", "trips 20260301120000000 --json"}},
+      {"job", {"trips", "trips nightly --watermark"}},
       {"files", {"trips --json"}},
       {"verify", {"trips"}},
       {"report", {"trips -o health.html"}},

@@ -14,6 +14,7 @@ Status Dispatch(const Arguments& arguments) {
       {"delete", RunWrite},    {"overwrite", RunWrite},
       {"read", RunRead},       {"drop-partition", RunWrite},
       {"info", RunInfo},       {"timeline", RunTimeline},
+      {"show", RunShow},       {"job", RunJob},
       {"files", RunFiles},     {"verify", RunVerify},
       {"report", RunReport},   {"compact", RunService},
       {"cluster", RunService}, {"clean", RunService},

@@ -1,6 +1,9 @@
 #include "cli/operations.h"
 
+#include <arrow/type.h>
+
 #include "input/table_input.h"
+#include "txn/job_runs.h"
 #include "types/type_words.h"
 
 namespace parka {
@@ -23,13 +26,29 @@ Result<TableSummary> SummaryOf(const Table& table) {
   return summary;
 }
 
+// A repeat needs no input, which may have been moved away since. The write itself has the last
+// word, and reads this only if the run has been undone just now. Null unless it is a repeat.
+Result<Table::Rows> RowsOfRepeat(const Table& table, const JobRun& job) {
+  PARKA_TRY(CheckJobRun(job));
+  if (job.name.empty()) return nullptr;
+  const auto runs = table.Jobs(job.name, job.run);
+  if (!Is(runs.status(), ErrorKind::kNotFound)) PARKA_TRY(runs.status());
+  if (!runs.ok() || runs->empty()) return nullptr;
+  return MakeRows(arrow::schema({}), []() -> Result<BatchPtr> {
+    return Conflict("the commit of this run has just been undone; run it again");
+  });
+}
+
 Result<WriteResult> WriteInput(const Table& table, const TableCall& call, const Options& options) {
   const std::string& name = call.operation;
   InputOptions input = call.input;
   input.replaces_rows = name == "upsert";
-  WriteOptions write{.evolve = input.evolve, .allow_empty = call.allow_empty};
+  WriteOptions write{.evolve = input.evolve, .allow_empty = call.allow_empty, .job = call.job};
   Table::Rows rows = call.rows;
-  if (!call.files.empty()) {
+  PARKA_ASSIGN(const Table::Rows unread, RowsOfRepeat(table, call.job));
+  if (unread) {
+    rows = unread;
+  } else if (!call.files.empty()) {
     // A delete creates no table, so a wrong path need not wait for the files to be surveyed.
     if (name == "delete") PARKA_TRY(table.Info());
     PARKA_ASSIGN(const std::shared_ptr<Input> files,
@@ -57,6 +76,8 @@ Result<Outcome> RunOperation(const Table& table, const TableCall& call, const Op
   if (name == "info") return table.Info();
   if (name == "summary") return SummaryOf(table);
   if (name == "timeline") return table.Timeline(call.archived);
+  if (name == "show") return table.Show(call.instant);
+  if (name == "jobs") return table.Jobs(call.job.name, call.job.run);
   if (name == "files") return table.Files(call.as_of);
   if (name == "verify") return table.Verify();
   if (name == "report") return table.Report();
@@ -83,7 +104,10 @@ Result<Outcome> RunOperation(const Table& table, const TableCall& call, const Op
   if (name == "rollback") return table.Rollback(call.instant, dry_run);
   if (name == "upgrade") return table.Upgrade(call.version, dry_run);
 
-  if (name == "drop-partition") return table.DropPartitions(call.partitions);
+  for (const auto& [key, value] : options.settings) {
+    if (key.starts_with("parka.job.")) return Usage("{} is for SQL; pass --job and --run", key);
+  }
+  if (name == "drop-partition") return table.DropPartitions(call.partitions, {.job = call.job});
   return WriteInput(table, call, options);
 }
 

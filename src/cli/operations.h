@@ -12,7 +12,8 @@ namespace parka {
 /// An operation with its arguments. Each takes those that its method of Table does.
 struct TableCall {
   /// A command's name, such as "bulk-insert", or one of "overwrite-partitions", "release",
-  /// "indexes", "create-index", "drop-index", "rebuild-indexes", "configure" and "sync-statements".
+  /// "indexes", "create-index", "drop-index", "rebuild-indexes", "configure", "jobs" and
+  /// "sync-statements".
   std::string operation;
 
   /// A write or a new table takes files, or else rows.
@@ -20,6 +21,7 @@ struct TableCall {
   Table::Rows rows;
   InputOptions input;
   bool allow_empty = false;
+  JobRun job;
   std::vector<std::string> partitions;
   /// For a new table: its schema, in place of those; or that the rows' types were stated.
   std::string avro_schema;
@@ -52,9 +54,10 @@ struct TableSummary {
 };
 
 using Outcome =
-    std::variant<WriteResult, ServiceResult, TableInfo, TableSummary, std::vector<InstantInfo>,
-                 std::vector<FileSliceInfo>, std::vector<IndexInfo>, std::vector<SettingInfo>,
-                 Verification, std::string, std::vector<CatalogChange>, std::vector<std::string>>;
+    std::variant<WriteResult, CommitInfo, std::vector<JobInfo>, ServiceResult, TableInfo,
+                 TableSummary, std::vector<InstantInfo>, std::vector<FileSliceInfo>,
+                 std::vector<IndexInfo>, std::vector<SettingInfo>, Verification, std::string,
+                 std::vector<CatalogChange>, std::vector<std::string>>;
 
 /// `options` are those that the table was opened with.
 Result<Outcome> RunOperation(const Table& table, const TableCall& call, const Options& options);

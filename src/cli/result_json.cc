@@ -12,6 +12,7 @@ JsonLine TimeOrNull(const std::string& time) { return time.empty() ? JsonLine() 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(ServiceResult, service, scheduled, completed,
                                                   items, files_written, bytes_written,
                                                   files_deleted)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(JobInfo, job, run, instant, watermark)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(IndexInfo, name, state, columns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(SettingInfo, key, value, origin)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(CatalogChange, name, action, detail)
@@ -34,7 +35,32 @@ void to_json(JsonLine& json, const WriteResult& result) {
           {"file_groups_replaced", result.file_groups_replaced},
           {"attempts", result.attempts},
           {"services", result.services},
-          {"schema_changes", result.schema_changes}};
+          {"schema_changes", result.schema_changes},
+          {"repeat_of", TimeOrNull(result.repeat_of)}};
+}
+
+void to_json(JsonLine& json, const CommitInfo& commit) {
+  json = {{"instant", commit.instant},
+          {"completed", TimeOrNull(commit.completed)},
+          {"action", commit.action},
+          {"state", commit.state},
+          {"archived", commit.archived},
+          {"operation", commit.operation},
+          {"writer", commit.writer},
+          {"statement", commit.statement},
+          {"job", commit.job},
+          {"run", commit.run ? JsonLine(*commit.run) : JsonLine()},
+          {"watermark", commit.watermark},
+          {"inserted", commit.inserted},
+          {"updated", commit.updated},
+          {"deleted", commit.deleted ? JsonLine(*commit.deleted) : JsonLine()},
+          {"files_written", commit.files_written},
+          {"bytes_written", commit.bytes_written},
+          {"file_groups_replaced", commit.file_groups_replaced},
+          {"schema_changes", commit.schema_changes},
+          {"source", commit.source},
+          {"position", commit.position},
+          {"details", commit.details}};
 }
 
 void to_json(JsonLine& json, const InstantInfo& instant) {

@@ -17,7 +17,7 @@ namespace {
 Status RunStatement(SqlSession& session, const SqlStatement& statement,
                     const Arguments& arguments) {
   const double began = SecondsSinceStart();
-  PARKA_ASSIGN(const SqlResult result, session.Execute(statement));
+  PARKA_ASSIGN(const SqlResult result, session.Execute(statement, arguments.call.job));
   JsonLine line = {{"statement", result.statement}, {"line", statement.line}};
   if (result.rows) {
     PARKA_ASSIGN(const int64_t count, WriteRows(*result.rows, arguments.format, arguments.output,

@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <fstream>
+#include <iostream>
+#include <limits>
 #include <sstream>
 
 #include "base/text.h"
@@ -21,6 +23,8 @@ JsonLine WriteJson(const std::string& operation, const JsonLine& result) {
 }
 
 std::string DescribeWrite(const WriteResult& result, double seconds) {
+  if (!result.repeat_of.empty())
+    return "Nothing to commit: this run was committed as " + result.repeat_of;
   std::vector<std::string> parts;
   for (const auto& [rows, verb] : {std::pair{result.inserted, "inserted"},
                                    {result.updated, "updated"},
@@ -64,6 +68,9 @@ Status RunCreate(const Arguments& arguments) {
 
 Status RunWrite(const Arguments& arguments) {
   PARKA_ASSIGN(const auto result, Ask<WriteResult>(arguments, arguments.call));
+  // Whatever feeds the pipe would otherwise fail.
+  if (!result.repeat_of.empty() && std::ranges::count(arguments.call.files, "-") > 0)
+    std::cin.ignore(std::numeric_limits<std::streamsize>::max());
   if (arguments.json) {
     PrintJson(WriteJson(arguments.command, JsonOf(result)));
   } else {

@@ -6,6 +6,7 @@
 
 #include "engine/engine.h"
 #include "job/stored_input.h"
+#include "txn/job_runs.h"
 #include "types/avro_storable.h"
 
 namespace parka {
@@ -43,6 +44,13 @@ Result<std::vector<std::string>> CheckedPaths(std::vector<std::string> partition
     }
   }
   return partitions;
+}
+
+Result<std::vector<JobInfo>> ListJobs(const TableState& target, const std::string& job,
+                                      std::optional<int64_t> run) {
+  if (run && job.empty()) return Usage("a run number needs the job's name");
+  PARKA_ASSIGN(const SnapshotPtr snapshot, Snapshot::Latest(target.meta));
+  return FindJobs(*snapshot, job, run);
 }
 
 }  // namespace
@@ -109,10 +117,15 @@ Result<WriteResult> Table::OverwritePartitions(const Rows& rows,
                  rows);
 }
 
-Result<WriteResult> Table::DropPartitions(const std::vector<std::string>& partitions) const {
+Result<WriteResult> Table::DropPartitions(const std::vector<std::string>& partitions,
+                                          const WriteOptions& options) const {
   PARKA_ASSIGN(auto paths, CheckedPaths(partitions));
   PARKA_ASSIGN(const Rows none, arrow::RecordBatchReader::Make({}, arrow::schema({})));
-  return WriteTo(*handle_, {Operation::kDropPartitions, std::move(paths)}, none);
+  return WriteTo(*handle_, {Operation::kDropPartitions, std::move(paths), options}, none);
+}
+
+Result<std::vector<JobInfo>> Table::Jobs(const std::string& job, std::optional<int64_t> run) const {
+  return handle_->Run(ListJobs, job, run);
 }
 
 Result<Table::Rows> Table::Read(const ReadOptions& options) const {

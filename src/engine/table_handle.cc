@@ -10,6 +10,7 @@
 #include "scan/table_scan.h"
 #include "services/automatic_services.h"
 #include "timeline/table_folder.h"
+#include "txn/job_runs.h"
 #include "txn/locked_timeline.h"
 #include "txn/write_commit.h"
 #include "types/type_words.h"
@@ -119,6 +120,7 @@ Status TableHandle::Create(const TableSchema& schema, bool is_declared) const {
 }
 
 Result<WriteResult> TableHandle::Write(const WriteRequest& request, const RowSource& rows) const {
+  PARKA_TRY(CheckJobRun(request.options.job));
   const auto job = runtime_->memory->CountJob();
   Result<TableDraft> target = Load();
   const bool has_rows =
@@ -133,6 +135,12 @@ Result<WriteResult> TableHandle::Write(const WriteRequest& request, const RowSou
   }
   PARKA_TRY(target.status());
   PARKA_ASSIGN(const SnapshotPtr snapshot, Prepare(*target));
+  PARKA_ASSIGN(const std::string repeat_of, FindCommitOfRun(*snapshot, request));
+  if (!repeat_of.empty()) {
+    // The first try may have ended before its sync.
+    PARKA_TRY(Sync());
+    return WriteResult{.repeat_of = repeat_of};
+  }
   PARKA_ASSIGN(auto input, InputBuffer::Read(*target, *snapshot, request, rows));
 
   // A new table comes to exist only once its input has proved sound.

@@ -11,6 +11,7 @@
 #include "services/clustering.h"
 #include "services/compaction.h"
 #include "timeline/committed_schema.h"
+#include "txn/job_runs.h"
 #include "txn/rollback.h"
 #include "txn/transaction.h"
 
@@ -187,12 +188,14 @@ class SchemaChange {
   bool frees_names_ = false;
 };
 
-Status CommitSchema(LockPtr& locked, const TableSchemaPtr& schema) {
+Status CommitSchema(LockPtr& locked, const TableSchemaPtr& schema, const WriteRequest& request) {
   PARKA_ASSIGN(const auto transaction, Transaction::BeginPlainWrite(*locked));
   CommitMetadata metadata{.operation = std::string(kAlterSchemaOperation)};
   PARKA_TRY(transaction->Start(metadata));
   RecordSchema(schema, transaction->instant().requested, metadata);
   PARKA_TRY(locked->Reload());
+  PARKA_ASSIGN(const SnapshotPtr now, locked->TakeSnapshot());
+  PARKA_TRY(NoteRequest(*now, request, metadata.extra));
   return transaction->Commit(locked, metadata).status();
 }
 
@@ -214,12 +217,15 @@ Status FinishPlan(const TableState& target, const PendingService& service) {
 }  // namespace
 
 // The lock is held from the request to the commit, so that no instant falls between the two.
-Status ChangeColumns(const TableState& target, const std::vector<ColumnChange>& changes) {
+Status ChangeColumns(const TableState& target, const std::vector<ColumnChange>& changes,
+                     const WriteRequest& request) {
   constexpr int kMaxCompactions = 3;
   for (int compactions = 0;;) {
     PARKA_ASSIGN(LockPtr locked, LockAndRollBack(target));
     PARKA_ASSIGN(const SnapshotPtr snapshot, locked->TakeSnapshot());
     PARKA_TRY(CheckWritable(*snapshot));
+    PARKA_ASSIGN(const std::string repeat_of, FindCommitOfRun(*snapshot, request));
+    if (!repeat_of.empty()) return Status::OK();
     SchemaChange change(target, *snapshot);
     PARKA_TRY(change.Plan(changes));
     if (change.changes_nothing()) return Status::OK();
@@ -240,7 +246,7 @@ Status ChangeColumns(const TableState& target, const std::vector<ColumnChange>& 
       continue;
     }
     PARKA_TRY(change.CheckValuesConvert());
-    PARKA_TRY(CommitSchema(locked, change.schema()));
+    PARKA_TRY(CommitSchema(locked, change.schema(), request));
     if (change.starts_history()) {
       target.runtime().Warn(fmt::format(
           "the table now uses schema-on-read: every Spark job that reads or writes it must set "

@@ -95,6 +95,7 @@ Result<std::string> EncodeCommitMetadata(const CommitMetadata& metadata, Action 
                  {"compacted", action == Action::kCompaction},
                  {"extraMetadata", metadata.extra},
                  {"operationType", metadata.operation}};
+  record["extraMetadata"]["parka.writer"] = "parka " PARKA_VERSION;
   for (const WriteStat& stat : metadata.stats) {
     Json encoded = EncodeWriteStat(stat);
     if (version.has_avro_commits()) {

@@ -3,6 +3,7 @@
 #include "timeline/committed_schema.h"
 #include "timeline/lost_commits.h"
 #include "txn/conflicts.h"
+#include "txn/job_runs.h"
 #include "txn/rollback.h"
 #include "txn/transaction.h"
 #include "write/write_tasks.h"
@@ -48,6 +49,8 @@ class WriteAttempt {
   std::optional<Instant> clustering;
   /// False if the lock itself could not be had, which has already been waited for.
   bool worth_retrying = true;
+  /// Set once another process turns out to have committed the same run of the job.
+  std::string repeat_of;
 
   Result<WriteResult> Run(int lost_attempts) {
     PARKA_TRY(Begin(lost_attempts));
@@ -69,6 +72,11 @@ class WriteAttempt {
     return for_lock;
   }
 
+  Status CheckNoRepeat(const Snapshot& snapshot) {
+    PARKA_ASSIGN(repeat_of, FindCommitOfRun(snapshot, request_));
+    return repeat_of.empty() ? Status::OK() : Conflict("commit {} holds this run", repeat_of);
+  }
+
   Status Begin(int lost_attempts) {
     // A write may start beside one that has precedence, unless it is about to take that itself.
     auto lock = lost_attempts < Transaction::kSetbacksForPrecedence
@@ -78,6 +86,7 @@ class WriteAttempt {
     PARKA_TRY(RollBackFailedWrites(*locked_));
     PARKA_ASSIGN(snapshot_, locked_->TakeSnapshot());
     PARKA_TRY(CheckWritable(*snapshot_));
+    PARKA_TRY(CheckNoRepeat(*snapshot_));
     if (ReplacesGroups(request_.operation)) {
       PARKA_ASSIGN(const std::string plan, EncodeReplaceRequest());
       return Transaction::Begin(*locked_, Action::kReplaceCommit, plan).Value(&transaction_);
@@ -101,7 +110,7 @@ class WriteAttempt {
     PARKA_ASSIGN(const WriteContextPtr context, WriteContext::Make(table, instant.requested));
     PARKA_ASSIGN(const WritePlan plan, PlanWrite(table, context, request_, *input_));
     if (plan.tasks.empty() && plan.replaced.empty() && !input_->changes_schema() &&
-        !request_.extra_metadata) {
+        !request_.always_commits()) {
       return Summarize(*input_, plan, {});
     }
     PARKA_TRY(CheckClustering(*snapshot_, plan));
@@ -130,6 +139,7 @@ class WriteAttempt {
       PARKA_TRY(Waited(transaction_->Lock(locked_)));
       PARKA_ASSIGN(const TableSettings current, locked_->ConfirmSettings());
       PARKA_ASSIGN(const SnapshotPtr now, locked_->TakeSnapshot());
+      PARKA_TRY(CheckNoRepeat(*now));
       PARKA_TRY(CheckClustering(*now, plan));
       PARKA_ASSIGN(Overlaps others,
                    CheckConflicts(target_, *snapshot_, now, request_, *input_, plan));
@@ -150,6 +160,7 @@ class WriteAttempt {
         PARKA_ASSIGN(StringMap extra, request_.extra_metadata(*now));
         (metadata.extra = own_extra).merge(extra);
       }
+      PARKA_TRY(NoteRequest(*now, request_, metadata.extra));
       TableSettings next = target_.next.Following(current, transaction_->instant().requested);
       PARKA_ASSIGN(const auto completed,
                    transaction_->Commit(locked_, metadata, next == current ? nullptr : &next));
@@ -184,11 +195,12 @@ Result<WriteResult> CommitWrite(TableDraft& target, const WriteRequest& request,
                                 std::unique_ptr<InputBuffer> input, const WriteHooks& hooks) {
   const bool replaces =
       request.operation == Operation::kOverwriteTable || !request.partitions.empty();
-  if (input && input->rows == 0 && !replaces && !request.extra_metadata) return WriteResult();
+  if (input && input->rows == 0 && !replaces && !request.always_commits()) return WriteResult();
   const int64_t retries = target.settings.Integer("hoodie.write.num.retries.on.conflict.failures");
   for (int number = 1;; ++number) {
     std::optional<WriteAttempt> attempt(std::in_place, target, request, input);
     Result<WriteResult> result = attempt->Run(number - 1);
+    if (!attempt->repeat_of.empty()) return WriteResult{.repeat_of = attempt->repeat_of};
     if (result.ok()) result->attempts = number;
     if (Is(result.status(), ErrorKind::kInvalid)) {
       attempt.reset();

@@ -39,6 +39,15 @@ inline bool Appends(Operation operation) {
   return operation == Operation::kInsert || operation == Operation::kBulkInsert;
 }
 
+/// The SQL statement that a write comes from.
+struct StatementNote {
+  /// Without its literals.
+  std::string text;
+  /// Under a job: what tells it from the other statements of its script, and the same for them all.
+  std::string step;
+  std::shared_ptr<const std::vector<std::string>> steps;
+};
+
 struct WriteRequest {
   Operation operation = Operation::kUpsert;
   /// The paths to overwrite or drop. For an overwrite, none means those that the rows fall in.
@@ -68,6 +77,11 @@ struct WriteRequest {
   bool evolves_unasked = false;
   /// An overwrite with no rows is refused if it would remove any.
   bool needs_rows = false;
+  StatementNote statement;
+
+  bool has_job() const { return !options.job.name.empty(); }
+  /// Even if it changes no row.
+  bool always_commits() const { return extra_metadata || has_job(); }
 };
 
 }  // namespace parka

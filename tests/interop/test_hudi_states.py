@@ -1,5 +1,7 @@
 """States that only Hudi's own failures, SQL and services leave, read and then written by parka."""
 
+import json
+
 import pytest
 from cases import ALONE, cases
 from engines import ParkaError
@@ -180,6 +182,21 @@ def test_spark_sql_and_parka_share_a_table(case, new_table, parka, spark):
     finally:
         spark.sql("drop table shared")
     goes_on(table, parka, spark)
+
+
+@cases(types=("cow",), versions=(9, 6))
+def test_a_run_outlives_the_archival_of_hudi(new_table, parka, spark):
+    table = new_table()
+    table.write(parka, "insert", trips(range(4), 1))
+    job = ("--job", "j", "--run", 1, "--watermark", "w", "--json")
+    nothing = ("overwrite", table.path, table.stage([], "none"), "--dynamic", *job)
+    instant = json.loads(parka.run(*nothing))["instant"]
+    for ts in range(2, 7):
+        table.write(spark, "upsert", trips([0], ts), SHORT_TIMELINE)
+    shown = json.loads(parka.run("show", table.path, instant, "--json"))
+    assert (shown["archived"], shown["watermark"]) == (True, "w")
+    assert json.loads(parka.run(*nothing))["repeat_of"] == instant
+    table.check(parka, spark)
 
 
 @cases()

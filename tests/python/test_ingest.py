@@ -1,7 +1,10 @@
 """Ingestion and search, with Python's functions as transformers and models."""
 
 import json
+import socket
 import threading
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import parka
@@ -166,3 +169,30 @@ def test_the_wheel_reads_pdf_and_has_kafka():
     assert stored("t", "parse_status") == [("SUCCESS",)] * 5
     with pytest.raises(parka.InvalidError, match='Kafka: Invalid value "nonsense"'):
         parka.ingest("k", "kafka://127.0.0.1:1/t", settings={"security.protocol": "nonsense"})
+
+
+def test_files_chunks_and_the_share_of_bad_records(inbox):
+    inbox("a", {"id": 1, "body": "x"}, {"body": "y"})
+    options = {"chunk_column": "body", "source_file_column": "file", "error_table": "bad"}
+    with pytest.raises(parka.InvalidError, match="1 of the round's 2 records"):
+        parka.ingest("t", "in", key="id", max_bad_share=0, **options)
+    parka.ingest("t", "in", key="id", max_bad_share=0.5, **options)
+    [row] = parka.Table("t").read().to_pylist()
+    assert (row["chunk_id"], Path(row["file"]).name) == (0, "a.json")
+
+
+def test_metrics_are_served_during_the_call(inbox):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = probe.getsockname()
+    pages = []
+
+    def scrape(_):
+        with closing(HTTPConnection(*address)) as connection:
+            connection.request("GET", "/metrics")
+            pages.append(connection.getresponse().read().decode())
+
+    for name in "ab":
+        inbox(name, {"id": 1})
+        parka.ingest("t", "in", metrics_address=f"127.0.0.1:{address[1]}", on_round=scrape)
+        assert 'parka_ingest_rows_total{table="t"} 1\n' in pages.pop()

@@ -186,3 +186,20 @@ def test_settings(trips):
     assert trips.config(unset=key)[key].value == "10"
     with pytest.raises(parka.InvalidError, match="but the table has 'id'"):
         trips.adopt({"hoodie.datasource.write.recordkey.field": "rider"})
+
+
+def test_a_run_of_a_job_commits_once(trips):
+    first = trips.insert([trip(20)], job="j", run=0, watermark=datetime(2026, 4, 1))
+    assert trips.insert([trip(21)], job="j", run=0).repeat_of == first.instant
+    assert (trips.watermark("j"), trips.watermark("other")) == ("2026-04-01T00:00:00", None)
+    for _ in range(2):
+        trips.drop_partitions("porto", job="j", run=1)
+        trips.sql("UPDATE trips SET fare = fare + 1 WHERE id = 20", job="j", run=2, watermark=7)
+    assert trips.read(where="id >= 20", columns="fare").to_pylist() == [{"fare": 2.5}]
+    commit = trips.show()
+    assert (commit.statement, commit.run) == ("UPDATE trips SET fare = fare + ? WHERE id = ?", 2)
+    assert trips.show(trips.timeline()[0].requested).run is None
+    assert [(job.run, job.watermark) for job in trips.jobs()] == [(2, "7")]
+    assert trips.sql("SELECT * FROM job", job=[{"n": 1}]).to_pylist() == [{"n": 1}]
+    with pytest.raises(parka.InvalidError, match="run number"):
+        trips.insert([trip(22)], job="j")

@@ -14,7 +14,7 @@ constexpr std::string_view kTimeZone = "spark.sql.session.timeZone";
 // Statements read these themselves.
 constexpr auto kStatementSettings = std::to_array<std::string_view>(
     {"hoodie.sql.", "hoodie.spark.sql.", "hoodie.datasource.write.operation",
-     "hoodie.datasource.overwrite.mode"});
+     "hoodie.datasource.overwrite.mode", kJobSettings});
 
 // These belong to a name and not to its table: two names may read one table in different ways.
 constexpr auto kReadSettings = std::to_array<std::string_view>(
@@ -107,6 +107,7 @@ std::string Session::time_zone() const { return Lookup(settings_, kTimeZone); }
 void Session::Set(const std::string& key, const std::optional<std::string>& value) {
   if (value) {
     CheckSparkSetting(key, *value);
+    CheckJobSetting(key, *value);
     CoreSettings({{key, *value}});
   }
   if (key == kTimeZone) {

@@ -9,6 +9,7 @@
 #include "engine/engine.h"
 #include "sql/engine/database.h"
 #include "sql/session/errors.h"
+#include "sql/session/job_script.h"
 #include "sql/session/warehouse.h"
 #include "sql/syntax/statement.h"
 #include "sql/translate/value.h"
@@ -48,6 +49,7 @@ class Session {
   Columns transformed;
   /// The rows that pipes have given, by path. They cannot be read again.
   std::map<std::string, Selection>& pipes() { return pipes_; }
+  JobScript& script() { return script_; }
   Host& host() const { return engine_.host(); }
   /// The limit for DuckDB and the tables together.
   int64_t memory_limit() const { return options_.memory_bytes; }
@@ -92,6 +94,7 @@ class Session {
   std::shared_ptr<Database> database_;
   std::shared_ptr<void> statement_;
   std::set<std::string> warned_;
+  JobScript script_;
 };
 
 /// Whether a setting, under its current name, is fixed when a table is created.

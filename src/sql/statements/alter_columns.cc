@@ -37,7 +37,8 @@ void AlterColumns(const AlterTable& alter, const OpenedTable& table, Execution& 
   for (const ColumnClause& clause : alter.columns) {
     FollowComments(changes.emplace_back(ChangeOf(clause)), entry.column_comments);
   }
-  Must(ChangeColumns(Must(table.handle->LoadForWriting()), changes), alter.columns[0].at);
+  Must(ChangeColumns(Must(table.handle->LoadForWriting()), changes, run.step.Label({})),
+       alter.columns[0].at);
   Must(table.handle->Sync());
   if (entry.registered && entry.column_comments != table.entry.column_comments) {
     run.session.warehouse().Save(entry);

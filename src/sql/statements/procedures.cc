@@ -213,6 +213,34 @@ Rows CallShowProperties(const Invocation& call) {
   return call.Limited("key, value", std::move(rows), 10);
 }
 
+Cell CellOrNull(const std::string& text) { return text.empty() ? Cell() : Cell(text); }
+Cell CellOrNull(std::optional<int64_t> number) { return number ? Cell(*number) : Cell(); }
+
+Rows CallShowJobs(const Invocation& call) {
+  const std::optional<int64_t> run = ParseInt(call.Arg("run"));
+  if (!run && call.args.contains("run")) Must(Invalid("run is a whole number"));
+  Listing rows;
+  for (const JobInfo& job : Must(call.table.Jobs(call.Arg("job"), run)))
+    rows.push_back({job.job, job.run, job.instant, CellOrNull(job.watermark)});
+  return Must(ToRows("job, run#, commit_time, watermark", rows));
+}
+
+Rows CallShowCommit(const Invocation& call) {
+  const CommitInfo commit = Must(
+      call.table.Show(call.args.contains("instant_time") ? call.Arg("instant_time") : "latest"));
+  const auto joined = [](const Names& items) {
+    return CellOrNull(fmt::format("{}", fmt::join(items, "; ")));
+  };
+  return Must(ToRows(
+      "commit_time, state_transition_time, action, operation, writer, statement, job, run#, "
+      "watermark, inserted#, updated#, deleted#, schema_changes, source, position, details",
+      {{commit.instant, CellOrNull(commit.completed), commit.action, CellOrNull(commit.operation),
+        CellOrNull(commit.writer), CellOrNull(commit.statement), CellOrNull(commit.job),
+        CellOrNull(commit.run), CellOrNull(commit.watermark), commit.inserted, commit.updated,
+        CellOrNull(commit.deleted), joined(commit.schema_changes), CellOrNull(commit.source),
+        CellOrNull(commit.position), joined(commit.details)}}));
+}
+
 struct Procedure {
   std::string_view name;
   /// In Hudi's order. A parameter that ends in "!" is refused, and "a=b" stands for the setting b.
@@ -253,6 +281,8 @@ constexpr auto kProcedures = std::to_array<Procedure>({
     {"show_commits_metadata", "table, limit, path", CallShowCommitFiles},
     {"show_commit_extra_metadata", "table, limit, instant_time, metadata_key, path",
      CallShowExtraMetadata},
+    {"show_commit", "table, instant_time, path", CallShowCommit},
+    {"show_jobs", "table, job, run, path", CallShowJobs},
     {"show_table_properties", "table, path, limit", CallShowProperties},
 });
 

@@ -1,6 +1,7 @@
 // The public API.
 
 #include "sql/session/spark_settings.h"
+#include "sql/statements/job_steps.h"
 #include "sql/statements/statements.h"
 
 namespace parka {
@@ -22,8 +23,9 @@ void CheckTokenCount(const sql::StatementText& statement, int64_t most) {
 
 std::vector<SqlStatement> SplitSql(std::string_view script) {
   std::vector<SqlStatement> statements;
+  const auto whole = std::make_shared<const std::string>(script);
   for (const auto& [text, at, has_semicolon] : sql::SplitScript(script)) {
-    statements.push_back({std::string(text), at.line, at.column, has_semicolon});
+    statements.push_back({std::string(text), at.line, at.column, has_semicolon, whole});
   }
   return statements;
 }
@@ -42,7 +44,8 @@ Result<SqlSession> SqlSession::Open(const std::string& warehouse, const Options&
   return self;
 }
 
-Result<SqlResult> sql::RunStatement(Session& session, const SqlStatement& statement) {
+Result<SqlResult> sql::RunStatement(Session& session, const SqlStatement& statement,
+                                    const JobRun& job) {
   sql::Execution run{session, {statement.line, statement.column}};
   const Status status = sql::Caught(run.at, [&] {
     const std::string text = sql::WithVariables({statement.text, run.at}, session.settings());
@@ -55,8 +58,13 @@ Result<SqlResult> sql::RunStatement(Session& session, const SqlStatement& statem
       sql::Refuse(run.at, "EXPLAIN " + parsed.verb);
     }
     session.Reset();
+    if (sql::MayCommit(parsed))
+      run.step = session.script().StepOf(statement, text, job, session.settings());
+    if (sql::SkipRepeat(parsed, run)) return;
     std::visit([&](const auto& body) { sql::Execute(body, run); }, parsed.body);
+    sql::RecordStep(parsed, run);
   });
+  session.script().NoteOutcome(statement, status.ok() || Is(status, ErrorKind::kSyncFailed));
   const Status synced = Is(status, ErrorKind::kSyncFailed) ? status : session.syncs().Run();
   session.syncs().Clear();
   if (!status.ok() && synced != status && !synced.ok()) session.Warn(synced.message());
@@ -70,14 +78,14 @@ Result<SqlResult> sql::RunStatement(Session& session, const SqlStatement& statem
   return std::move(run.result);
 }
 
-Result<SqlResult> SqlSession::Execute(const SqlStatement& statement) {
-  return sql::RunStatement(*session_, statement);
+Result<SqlResult> SqlSession::Execute(const SqlStatement& statement, const JobRun& job) {
+  return sql::RunStatement(*session_, statement, job);
 }
 
-Result<SqlResult> SqlSession::Run(std::string_view script) {
+Result<SqlResult> SqlSession::Run(std::string_view script, const JobRun& job) {
   SqlResult result;
   for (const SqlStatement& statement : SplitSql(script)) {
-    PARKA_ASSIGN(result, Execute(statement));
+    PARKA_ASSIGN(result, Execute(statement, job));
   }
   return result;
 }

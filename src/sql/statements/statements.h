@@ -14,9 +14,11 @@ struct Execution {
   /// Tell what it would do, and change nothing.
   bool explains = false;
   SqlResult result;
+  JobStep step;
 };
 
-Result<SqlResult> RunStatement(Session& session, const SqlStatement& statement);
+Result<SqlResult> RunStatement(Session& session, const SqlStatement& statement,
+                               const JobRun& job = {});
 
 // Each throws on failure.
 void Execute(const Select& select, Execution& run);

@@ -75,7 +75,7 @@ void WriteComputed(const OpenedTable& table, WriteRequest request, const RowQuer
     }));
     return rows;
   };
-  Record(request.operation, table.handle->Write(request), run);
+  Record(request.operation, table.handle->Write(run.step.Label(request)), run);
 }
 
 void WriteChanges(const OpenedTable& table, const WriteRequest& request, const ChangeQuery& query,
@@ -122,7 +122,7 @@ Relation WithRowNames(Relation target, const TableConfig& config, Translator& tr
 
 void WriteStream(const OpenedTable& table, const WriteRequest& request, const Rows& rows,
                  Execution& run) {
-  Record(request.operation, table.handle->Write(request, *rows), run);
+  Record(request.operation, table.handle->Write(run.step.Label(request), *rows), run);
 }
 
 void WarnOfDiscarded(const Execution& run) {

@@ -1,0 +1,65 @@
+// A script as one run of a job: what tells its statements apart, and which stores the watermark.
+
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+#include "parka/sql.h"
+#include "write/write_request.h"
+
+namespace parka::sql {
+
+/// The start of the keys under which a session SETs its job.
+inline constexpr std::string_view kJobSettings = "parka.job.";
+
+/// Throws for such a key that is unknown, or whose value cannot be.
+void CheckJobSetting(const std::string& key, const std::string& value);
+
+/// What a statement's commit records of it.
+struct JobStep {
+  JobRun job;
+  StatementNote note;
+  /// The steps after the next DROP TABLE from this one on. A table that holds one of them may have
+  /// been made anew since this step.
+  std::vector<std::string> after_drop;
+
+  WriteRequest Label(WriteRequest request) const {
+    request.options.job = job;
+    request.statement = note;
+    return request;
+  }
+};
+
+/// Follows the script that a session is running. Calls throw.
+class JobScript {
+ public:
+  /// `text` has its variables filled in. A job that is `given` outranks the one that is SET.
+  JobStep StepOf(const SqlStatement& statement, std::string_view text, const JobRun& given,
+                 const StringMap& settings);
+  void NoteOutcome(const SqlStatement& statement, bool succeeded);
+
+ private:
+  using Place = std::pair<int, int>;
+  struct Entry {
+    size_t number = 0;
+    /// A later statement writes rows under the same settings of the job.
+    bool is_followed = false;
+    size_t next_drop = 0;
+  };
+
+  void Analyse(const SqlStatement& statement);
+
+  std::shared_ptr<const std::string> script_;
+  std::map<Place, Entry> entries_;
+  std::shared_ptr<const std::vector<std::string>> steps_;
+  /// The script with a statement that has failed and not been made good, and its place.
+  std::shared_ptr<const std::string> failed_script_;
+  Place failed_at_;
+};
+
+}  // namespace parka::sql

@@ -1,0 +1,96 @@
+#include "sql/statements/job_steps.h"
+
+#include <arrow/api.h>
+
+#include <algorithm>
+
+#include "txn/job_runs.h"
+
+namespace parka::sql {
+namespace {
+
+// The table that a statement changes. Null also where it says itself what a repeat is to do.
+const Name* TableOfStep(const Statement& statement) {
+  const auto& body = statement.body;
+  if (const auto* insert = std::get_if<Insert>(&body)) return &insert->table;
+  if (const auto* change = std::get_if<Change>(&body)) return &change->table->name;
+  if (const auto* merge = std::get_if<Merge>(&body)) return &merge->target->name;
+  if (const auto* truncate = std::get_if<Truncate>(&body)) return &truncate->table;
+  if (const auto* alter = std::get_if<AlterTable>(&body)) return &alter->table;
+  if (const auto* create = std::get_if<CreateTable>(&body))
+    return create->if_absent ? nullptr : &create->table;
+  if (const auto* index = std::get_if<IndexChange>(&body))
+    return index->is_conditional ? nullptr : &index->table;
+  const auto* drop = std::get_if<Drop>(&body);
+  return drop != nullptr && drop->what == "TABLE" ? &drop->name : nullptr;
+}
+
+// No commit could record these, and a repeat would undo what has happened since.
+void CheckCanRepeat(const Statement& statement, Position at) {
+  const auto* alter = std::get_if<AlterTable>(&statement.body);
+  if (alter != nullptr && alter->action == AlterTable::Action::kRename)
+    Refuse(at, "renaming a table in a job's run");
+  const auto* call = std::get_if<Call>(&statement.body);
+  if (call != nullptr && EqualsIgnoreCase(call->procedure.parts.back(), "rollback_to_savepoint"))
+    Refuse(at, "restoring a table in a job's run");
+}
+
+std::string CommitOfStep(const Snapshot& snapshot, const JobStep& step, bool drops) {
+  const std::vector<RunCommit> commits =
+      Must(CommitsOfRun(snapshot, step.job.name, step.job.run.value_or(0)));
+  const std::vector<std::string>& steps = *step.note.steps;
+  const auto own = std::ranges::find(steps, step.note.step);
+  const RunCommit* later = nullptr;
+  for (const RunCommit& commit : commits) {
+    if (commit.step == step.note.step || std::ranges::count(step.after_drop, commit.step) > 0)
+      return commit.instant;
+    if (std::ranges::find(steps, commit.step) > own) later = &commit;
+  }
+  if (drops) return "";
+  Must(FindCommitOfRun(snapshot, step.Label({})));
+  if (later == nullptr) return "";
+  throw Failure(Invalid("run {} of the job {} has committed a later statement as {}, but not this "
+                        "one; give the changed script a run number of its own",
+                        later->run, later->job, later->instant),
+                {});
+}
+
+}  // namespace
+
+bool MayCommit(const Statement& statement) {
+  return !statement.explains &&
+         (TableOfStep(statement) != nullptr || std::holds_alternative<Call>(statement.body) ||
+          std::holds_alternative<CreateTable>(statement.body));
+}
+
+bool SkipRepeat(const Statement& statement, Execution& run) {
+  if (run.step.job.name.empty()) return false;
+  CheckCanRepeat(statement, run.at);
+  const Name* name = TableOfStep(statement);
+  const auto entry = name == nullptr ? std::nullopt : run.session.warehouse().Find(*name);
+  if (!entry) return false;
+  const auto handle = run.session.MakeHandle(entry->location, {});
+  const Result<TableDraft> target = handle->Load();
+  if (Is(target.status(), ErrorKind::kNotFound)) return false;
+  const std::string instant = CommitOfStep(*Must(Snapshot::Latest(Must(target).meta)), run.step,
+                                           std::holds_alternative<Drop>(statement.body));
+  if (instant.empty()) return false;
+  // The first try may have ended before its sync.
+  Must(handle->Sync());
+  run.result.write = WriteResult{.repeat_of = instant};
+  return true;
+}
+
+void RecordStep(const Statement& statement, Execution& run) {
+  const Name* name = TableOfStep(statement);
+  if (run.step.job.name.empty() || run.result.write || name == nullptr ||
+      std::holds_alternative<Drop>(statement.body)) {
+    return;
+  }
+  const OpenedTable table = run.session.OpenForWriting(run.session.warehouse().Get(*name));
+  const auto none = Must(arrow::RecordBatchReader::Make({}, arrow::schema({})));
+  Must(table.handle->Write(
+      run.step.Label({.operation = Operation::kInsert, .runs_services = false}), *none));
+}
+
+}  // namespace parka::sql

@@ -1,0 +1,52 @@
+// The runs of jobs and the statements that commits record, and whether a write repeats a run.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "parka/results.h"
+#include "timeline/snapshot.h"
+#include "write/write_request.h"
+
+namespace parka {
+
+inline constexpr const char* kStatementKey = "parka.statement";
+
+/// A commit of a job.
+struct RunCommit : JobInfo {
+  /// Which of the run's writes it is: a statement's step, or else the operation.
+  std::string step;
+  /// The same, for people.
+  std::string description;
+  /// No earlier commit of the job has a higher run.
+  int64_t highest = 0;
+  /// The run's other commits, and the job's later ones, were requested at this time or after. With
+  /// `highest`, that spares most writes a search of the history.
+  std::string since;
+};
+
+Status CheckJobRun(const JobRun& job);
+
+/// Empty for a commit of no job.
+Result<std::optional<RunCommit>> RunOfCommit(const std::string& instant,
+                                             const CommitMetadata& commit);
+
+/// The visible commits of one run, active or archived, oldest first.
+Result<std::vector<RunCommit>> CommitsOfRun(const Snapshot& snapshot, const std::string& job,
+                                            int64_t run);
+
+/// The commit that the write would repeat, or "". Refuses a run that has committed something else.
+/// Without a job, it reads nothing.
+Result<std::string> FindCommitOfRun(const Snapshot& snapshot, const WriteRequest& request);
+
+/// Adds the request's statement and job to a commit's entries. `now` was taken under the lock that
+/// the commit happens under, and shows it as pending.
+Status NoteRequest(const Snapshot& now, const WriteRequest& request, StringMap& entries);
+
+/// As Table::Jobs.
+Result<std::vector<JobInfo>> FindJobs(const Snapshot& snapshot, const std::string& job,
+                                      std::optional<int64_t> run);
+
+}  // namespace parka

@@ -1,0 +1,202 @@
+"""A run of a job commits once, and `show` tells what each commit did."""
+
+import json
+import shutil
+
+import pytest
+from test_ingest import SHORT_HISTORY, ids
+
+SHAPES = [("cow", 9), ("mor", 6)]
+
+
+def run(number, name="j"):
+    return "--job", name, "--run", number
+
+
+def rows(parka, *numbers):
+    return parka.file("rows.csv", "id,p\n" + "".join(f"{n},{'ab'[n % 2]}\n" for n in numbers))
+
+
+def insert(parka, *numbers, words=(), how="insert"):
+    return parka.json(how, "t", rows(parka, *numbers), *words)[0]
+
+
+def watermark(parka, table="t"):
+    return parka("job", table, "j", "--watermark").removesuffix("\n")
+
+
+def show(parka, instant="latest"):
+    return parka.json("show", "t", instant)[0]
+
+
+def counts(commit):
+    return commit["inserted"], commit["updated"], commit["deleted"]
+
+
+@pytest.mark.parametrize(("kind", "version"), SHAPES)
+def test_runs_are_known_in_any_order_and_after_archival(parka, kind, version):
+    shape = ("--type", kind, "--table-version", version, *SHORT_HISTORY)
+    shape += ("-choodie.compact.inline.max.delta.commits=2", "--key", "id")
+    first = insert(parka, 7, words=(*run(7), "--watermark", "é '7'\\", *shape))["instant"]
+    insert(parka, 8, words=run(8))
+    insert(parka, 5, words=(*run(5), "--watermark", "five"))
+    for n in range(20, 28):
+        insert(parka, n, words=run(n, "other") if n % 2 else ())
+    assert show(parka, first)["archived"]
+    assert insert(parka, 7, words=run(7))["repeat_of"] == first
+    assert insert(parka, 6, words=run(6))["inserted"] == 1
+    for n in (5, 6, 7, 8):
+        assert insert(parka, n, words=run(n))["instant"] is None
+    assert ids(parka) == [5, 6, 7, 8, *range(20, 28)]
+    assert watermark(parka) == "é '7'\\"
+    assert [(job["job"], job["run"]) for job in parka.json("job", "t")] == [("j", 8), ("other", 27)]
+    assert parka.json("job", "t", "j", "--run", 4) == []
+    assert parka.json("job", "t", "j", "--run", 5)[0]["watermark"] == "five"
+
+
+def test_racing_repeats_commit_once(parka):
+    insert(parka, 0)
+    name = rows(parka, 1)
+    no_retry = "-choodie.write.num.retries.on.conflict.failures=0"
+    tries = [parka.start("bulk-insert", "t", name, *run(1), no_retry, "--json") for _ in range(4)]
+    results = [json.loads(one.communicate()[0]) for one in tries]
+    [instant] = [result["instant"] for result in results if result["instant"]]
+    assert sorted(result["repeat_of"] or "" for result in results) == ["", *[instant] * 3]
+    assert ids(parka) == [0, 1]
+
+
+def test_an_undone_run_is_forgotten(parka):
+    first = insert(parka, 1, words=(*run(1), "--watermark", "one"))["instant"]
+    parka("savepoint", "t", first)
+    for undo in ("rollback", "restore"):
+        second = insert(parka, 2, words=(*run(2), "--watermark", "two"))["instant"]
+        assert (watermark(parka), ids(parka)) == ("two", [1, 2])
+        parka(undo, "t", second if undo == "rollback" else first, "--yes")
+        assert watermark(parka) == "one"
+        undoing = parka.json("timeline", "t")[-1]["requested"]
+        assert f"undoes {second}" in show(parka, undoing)["details"]
+    assert "has a savepoint" in show(parka, first)["details"]
+
+
+@pytest.mark.parametrize("how", ["upsert", "delete", "overwrite --dynamic"])
+def test_a_run_without_rows_counts(parka, how):
+    insert(parka, 1, words=("--key", "id", "--partition-by", "p"))
+    command, *words = how.split()
+    insert(parka, how=command, words=(*words, *run(1), "--watermark", "w"))
+    assert insert(parka, 1, 3, how=command, words=(*words, *run(1)))["repeat_of"]
+    assert (watermark(parka), ids(parka)) == ("w", [1])
+
+
+def test_a_repeat_needs_no_input_and_another_write_is_refused(parka):
+    insert(parka, 1, 2, words=(*run(1), "--key", "id", "--partition-by", "p"))
+    assert "was committed" in parka("insert", "t", "gone.csv", *run(1))
+    assert "another write" in parka("delete", "t", rows(parka, 1), *run(1), code=1)
+    parka("drop-partition", "t", "a", *run(2))
+    insert(parka, 4)
+    parka("drop-partition", "t", "a", *run(2))
+    for half in (("--job", "j"), ("--run", 1), run(-1), run(1, ""), ("-cparka.job.name=j",)):
+        parka("insert", "t", "rows.csv", *half, code=2)
+    assert ids(parka) == [1, 4]
+
+
+def test_a_script_goes_on_where_it_failed(parka):
+    script = """
+        CREATE TABLE t (id int, a int, b int) USING hudi;
+        INSERT INTO t VALUES (1, 0, 0);
+        ALTER TABLE t ADD COLUMNS (c int);
+        INSERT INTO t VALUES ({}, 0, 0, 0);
+        INSERT INTO t VALUES ({}, 0, 0, 0);
+        UPDATE t SET a = a + 1"""
+    job = ("sql", *run(1), "--watermark", "w", "-e")
+    assert "first error" in parka(*job, script.format(2, "nope"), "--keep-going", code=1)
+    assert (ids(parka), watermark(parka)) == ([1, 2], "")
+    parka(*job, script.format(-9, 3))
+    timeline = parka.json("timeline", "t")
+    parka(*job, "SELECT 1;" + script.format(2, 3).lower())
+    assert "another write" in parka(*job, "DELETE FROM t", code=1)
+    assert "a later statement" in parka(*job, "DELETE FROM t;" + script.format(2, 3), code=1)
+    assert parka.json("timeline", "t") == timeline
+    assert sorted((row["id"], row["a"]) for row in parka.rows("t")) == [(1, 1), (2, 1), (3, 1)]
+    found = parka("sql", "--format", "jsonl", "-e", "CALL show_jobs('t', 'j')")
+    assert json.loads(found)["watermark"] == "w"
+
+
+def test_a_staging_table_outlives_the_retry(parka):
+    insert(parka, 1, 2, words=("--key", "id"))
+    script = """
+        SET parka.job.name = j; SET parka.job.run = 1;
+        DROP TABLE IF EXISTS staged;
+        CREATE TABLE staged USING hudi AS SELECT * FROM t;
+        DELETE FROM t;
+        INSERT INTO t SELECT id + {}, p FROM staged"""
+    parka("sql", "-e", script.format("nope"), code=1)
+    for _ in range(2):
+        parka("sql", "-e", script.format(10))
+    assert ids(parka) == [11, 12]
+    parka("sql", *run(2), "-e", "ALTER TABLE staged RENAME TO other", code=1)
+    parka("sql", "-e", "SET parka.job.nam = j", code=1)
+
+
+def test_a_statement_is_stored_without_its_literals(parka):
+    parka(
+        "sql", "-e", "CREATE TABLE t (id int, v string) USING hudi TBLPROPERTIES (primaryKey='id')"
+    )
+    for text, shown in [
+        ("INSERT INTO t VALUES (-1, 'qzq'), (2, NULL)", "INSERT INTO t VALUES (?, ?), ..."),
+        (
+            'UPDATE t SET v = "x" /* qzq */ WHERE v IS NULL OR v = concat(r\'qzq\', "${name}")',
+            "UPDATE t SET v = ? WHERE v IS NULL OR v = concat(?, ?)",
+        ),
+    ]:
+        parka("sql", "-d", "name=qzq", "-e", text)
+        assert show(parka)["statement"] == shown
+    assert not any(b"qzq" in f.read_bytes() for f in parka.folder.glob("t/.hoodie/timeline/2*"))
+    changes = {
+        "ADD COLUMNS (w int)": ["adds column w"],
+        "RENAME COLUMN v TO u": ["renames column v to u"],
+        "ALTER COLUMN w TYPE bigint": ["changes column w from int32 to int64"],
+        "DROP COLUMN u": ["drops column u"],
+    }
+    parka("sql", "-e", ";".join(f"ALTER TABLE t {clause}" for clause in changes))
+    commits = [i["requested"] for i in parka.json("timeline", "t") if i["operation"]]
+    assert [show(parka, c)["schema_changes"] for c in commits] == [[], [], *changes.values()]
+    found = json.loads(parka("sql", "--format", "jsonl", "-e", "CALL show_commit('t')"))
+    assert found["statement"] == "ALTER TABLE t DROP COLUMN u"
+
+
+@pytest.mark.parametrize(("kind", "version"), [("cow", 6), ("mor", 9)])
+def test_rows_are_counted_for_every_instant(parka, kind, version):
+    shape = ("--key", "id", "--partition-by", "p", "--type", kind, "--table-version", version)
+    made = [
+        insert(parka, 1, 2, 3, 4, words=(*shape, *SHORT_HISTORY)),
+        insert(parka, 1, 5, how="upsert"),
+        insert(parka, 3, how="delete"),
+        insert(parka, 7, how="overwrite"),
+    ]
+    expected = [(4, 0, 0), (1, 1, 0), (0, 0, 1), (1, 0, 4)]
+    assert counts(show(parka, made[-1]["completed"])) == expected[-1]
+    for n in range(10, 16):
+        often = ("-choodie.compact.inline.max.delta.commits=2",)
+        insert(parka, 7, n, how="upsert", words=often)
+    if kind == "mor":
+        expected[-1] = (1, 0, None)
+    assert [counts(show(parka, write["instant"])) for write in made] == expected
+    assert show(parka, made[0]["instant"])["archived"]
+    instants = {i["action"]: i["requested"] for i in parka.json("timeline", "t", "--archived")}
+    assert show(parka, instants["clean"])["details"][0].startswith("deletes ")
+    assert parka("--version").strip() in parka("show", "t", instants["commit"])
+    assert "no instant" in parka("show", "t", "20200101000000000", code=1)
+
+
+def test_a_round_shows_its_source(parka, inbox):
+    inbox("a.json", [{"id": 1}])
+    parka("ingest", "t", "--source", "in")
+    inbox("b.json", [{"id": 2, "v": 1}])
+    [result] = parka.json("ingest", "t", "--source", "in")
+    shutil.rmtree(parka.folder / "in")
+    commit = show(parka)
+    assert (commit["source"], commit["position"]) == (
+        str(parka.folder / "in"),
+        result["checkpoint"],
+    )
+    assert commit["schema_changes"] == ["adds column v"]

@@ -54,8 +54,22 @@ int64_t ByteSize(const arrow::RecordBatch& batch) {
       bytes += DecodedBytes(*column, 0, column->length);
     return bytes;
   }
-  return arrow::util::ReferencedBufferSize(batch).ValueOrElse(
-      [&] { return arrow::util::TotalBufferSize(batch); });
+  int64_t bytes = 0;
+  for (const auto& column : batch.column_data()) {
+    const arrow::Type::type id = column->type->id();
+    const int64_t rows = column->length;
+    const bool is_text = id == arrow::Type::STRING || id == arrow::Type::BINARY;
+    // Arrow builds three arrays to answer, which costs more than all else on a small batch.
+    if (rows > 0 && (is_text || (arrow::is_primitive(id) && id != arrow::Type::BOOL))) {
+      const int32_t* ends = is_text ? column->GetValues<int32_t>(1) : nullptr;
+      bytes += is_text ? (4 * rows) + ends[rows] - ends[0] : rows * column->type->byte_width();
+      if (column->buffers[0]) bytes += ((column->offset % 8) + rows + 7) / 8;
+    } else {
+      bytes += arrow::util::ReferencedBufferSize(*column).ValueOrElse(
+          [&] { return arrow::util::TotalBufferSize(*column); });
+    }
+  }
+  return bytes;
 }
 
 int64_t HeldBytes(const arrow::RecordBatch& batch) {

@@ -20,7 +20,8 @@ std::string CountOrBlank(int64_t count) { return count == 0 ? "" : std::to_strin
 }  // namespace
 
 Status RunRead(const Arguments& arguments) {
-  PARKA_ASSIGN(const Table table, Table::Open(arguments.table, arguments.options));
+  // Read creates nothing, and fails as Open would, which is not worth its own requests.
+  PARKA_ASSIGN(const Table table, Table::OpenOrCreate(arguments.table, arguments.options));
   PARKA_ASSIGN(const Table::Rows rows, table.Read(arguments.read));
   PARKA_ASSIGN(const int64_t count, WriteRows(*rows, arguments.format, arguments.output,
                                               arguments.call.input.exact_text));

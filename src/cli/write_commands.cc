@@ -10,7 +10,9 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "storage/read_ahead.h"
 #include "storage/storage.h"
+#include "timeline/table_settings.h"
 
 namespace parka {
 
@@ -67,6 +69,12 @@ Status RunCreate(const Arguments& arguments) {
 }
 
 Status RunWrite(const Arguments& arguments) {
+  // They are read to type the input, again to write it, and checked under the lock in any case.
+  std::optional<ReadAhead> ahead;
+  if (const auto storage = OpenStorage(arguments.table); storage.ok()) {
+    (*storage)->WatchStop(arguments.options.stop);
+    ahead.emplace(*storage, std::vector<std::string>{kPropertiesPath, kSettingsPath});
+  }
   PARKA_ASSIGN(const auto result, Ask<WriteResult>(arguments, arguments.call));
   // Whatever feeds the pipe would otherwise fail.
   if (!result.repeat_of.empty() && std::ranges::count(arguments.call.files, "-") > 0)

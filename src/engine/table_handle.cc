@@ -5,10 +5,13 @@
 #include "catalog/sync_settings.h"
 #include "conventions/index_scope.h"
 #include "engine/table_shape.h"
+#include "locate/buckets.h"
 #include "metadata_write/index_builder.h"
 #include "scan/change_scan.h"
 #include "scan/table_scan.h"
 #include "services/automatic_services.h"
+#include "storage/background.h"
+#include "storage/read_ahead.h"
 #include "timeline/table_folder.h"
 #include "txn/job_runs.h"
 #include "txn/locked_timeline.h"
@@ -59,6 +62,8 @@ Result<TableDraft> TableHandle::Load() const {
 }
 
 Result<SnapshotPtr> TableHandle::Prepare(TableDraft& target) const {
+  const ReadAhead ahead(storage_, IndexCatalog::FilesToLoad(*storage_, target.config()),
+                        {kBucketIndexFolder});
   PARKA_ASSIGN(SnapshotPtr snapshot, Snapshot::Latest(target.meta));
   PARKA_TRY(CheckWritable(*snapshot));
   PARKA_TRY(PrepareForWriting(target, *snapshot, request_));
@@ -97,7 +102,7 @@ Result<TableDraft> TableHandle::Draft(const TableSchema& schema, bool keeps_all_
   return TargetFor(std::move(config), std::move(initial));
 }
 
-Status TableHandle::Save(const TableDraft& draft) const {
+Status TableHandle::Save(const TableDraft& draft, bool write_follows) const {
   PARKA_TRY(CheckRoomForTable(*storage_));
   PARKA_TRY(storage_->CheckConditionalWrites());
   const Status status = CreateTable(*storage_, draft.config(), draft.stored);
@@ -105,7 +110,11 @@ Status TableHandle::Save(const TableDraft& draft) const {
     return AlreadyExists("there is already a table at {}", storage_->root());
   }
   PARKA_TRY(status);
-  if (IndexCatalog::ListedIn(draft.config()).unbuilt.empty()) return Status::OK();
+  // In an object store, a write builds the indexes while it writes its files.
+  if (IndexCatalog::ListedIn(draft.config()).unbuilt.empty() ||
+      (write_follows && !runtime_->cluster && storage_->traits().has_slow_requests)) {
+    return Status::OK();
+  }
   PARKA_ASSIGN(const auto locked, LockedTimeline::Acquire(draft));
   return locked->BuildIndexes();
 }
@@ -134,6 +143,12 @@ Result<WriteResult> TableHandle::Write(const WriteRequest& request, const RowSou
     target = Draft(*schema, /*keeps_all_settings=*/false);
   }
   PARKA_TRY(target.status());
+  // Taking the lock will need these, and reading the input the second.
+  std::future<Status> probe;
+  if (!is_new && storage_->traits().has_slow_requests) {
+    probe = InBackground([this] { return storage_->CheckConditionalWrites(); });
+  }
+  const ReadAhead ahead(storage_, {kStorageLockPath}, {kBucketIndexFolder});
   PARKA_ASSIGN(const SnapshotPtr snapshot, Prepare(*target));
   PARKA_ASSIGN(const std::string repeat_of, FindCommitOfRun(*snapshot, request));
   if (!repeat_of.empty()) {
@@ -141,11 +156,12 @@ Result<WriteResult> TableHandle::Write(const WriteRequest& request, const RowSou
     PARKA_TRY(Sync());
     return WriteResult{.repeat_of = repeat_of};
   }
+  probe = {};
   PARKA_ASSIGN(auto input, InputBuffer::Read(*target, *snapshot, request, rows));
 
   // A new table comes to exist only once its input has proved sound.
   if (is_new) {
-    const Status saved = Save(*target);
+    const Status saved = Save(*target, /*write_follows=*/true);
     if (!Is(saved, ErrorKind::kAlreadyExists)) PARKA_TRY(saved);
     PARKA_ASSIGN(target, LoadForWriting());
   }

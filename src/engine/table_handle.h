@@ -66,7 +66,7 @@ class TableHandle : public std::enable_shared_from_this<TableHandle> {
   Result<TableDraft> TargetFor(TableConfig config, TableSettings stored) const;
   Result<SnapshotPtr> Prepare(TableDraft& target) const;
   Result<TableDraft> Draft(const TableSchema& schema, bool keeps_all_settings) const;
-  Status Save(const TableDraft& draft) const;
+  Status Save(const TableDraft& draft, bool write_follows = false) const;
 
   StoragePtr storage_;
   RuntimePtr runtime_;

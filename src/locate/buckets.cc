@@ -34,7 +34,7 @@ bool NamesBuckets(const TableConfig& config, const Settings& settings) {
 
 Status CheckSimpleBuckets(const Snapshot& snapshot, const Settings& settings) {
   Storage& storage = snapshot.meta().storage();
-  PARKA_ASSIGN(const auto folders, storage.List(".hoodie/.bucket_index"));
+  PARKA_ASSIGN(const auto folders, storage.List(kBucketIndexFolder));
   const auto has = [&](std::string_view name) {
     return std::ranges::count(folders, name, &FileInfo::name) > 0;
   };
@@ -129,7 +129,7 @@ Result<bool> IsBucketed(const Snapshot& snapshot, const Settings& settings) {
     }
   }
   if (has_files && all_bucketed) return true;
-  PARKA_ASSIGN(const auto index_files, snapshot.meta().storage().List(".hoodie/.bucket_index"));
+  PARKA_ASSIGN(const auto index_files, snapshot.meta().storage().List(kBucketIndexFolder));
   return !index_files.empty();
 }
 

@@ -12,6 +12,8 @@
 
 namespace parka {
 
+inline constexpr const char* kBucketIndexFolder = ".hoodie/.bucket_index";
+
 inline constexpr const char* kBucketHashSetting = "parka.bucket.hash";
 
 /// Hudi's simple bucket index: in each partition, a key's hash names its file group.

@@ -59,6 +59,12 @@ IndexCatalog IndexCatalog::ListedIn(const TableConfig& config) {
   return {{ready.begin(), ready.end()}, {unbuilt.begin(), unbuilt.end()}};
 }
 
+std::vector<std::string> IndexCatalog::FilesToLoad(const Storage& storage,
+                                                   const TableConfig& config) {
+  if (config.Get(kDefinitionsKey).empty()) return {};
+  return {DefinitionsPath(storage, config)};
+}
+
 Result<IndexCatalog> IndexCatalog::Load(Storage& storage) {
   PARKA_ASSIGN(const TableConfig config, CurrentConfig(storage));
   return Load(storage, config);

@@ -55,6 +55,8 @@ struct IndexCatalog {
   static Result<IndexCatalog> Load(Storage& storage, const TableConfig& config);
   /// As the table's files are now, whatever has been cached.
   static Result<IndexCatalog> Load(Storage& storage);
+  /// What Load reads besides the table's properties, for a ReadAhead.
+  static std::vector<std::string> FilesToLoad(const Storage& storage, const TableConfig& config);
   /// Both need the table's lock.
   Status SaveLists(Storage& storage) const;
   Status SaveDefinitions(Storage& storage) const;

@@ -4,7 +4,6 @@
 
 #include "format/hudi/properties.h"
 #include "metadata/metadata_table.h"
-#include "timeline/history.h"
 
 namespace parka {
 namespace {
@@ -40,13 +39,11 @@ bool MetadataTable::Trusts(const DataFileName& file) const {
 Result<std::string> MetadataTable::PlaceOf(const std::string& requested) const {
   if (version().derives_metadata_times()) return requested;
   if (const Instant* active = timeline_.Find(requested)) return PlaceInMetadata(*active);
-  if (!archived_completions_) {
-    PARKA_ASSIGN(const auto history, LoadHistory(meta_->storage(), meta_->config()));
-    archived_completions_.emplace();
-    for (const Instant& old : history) (*archived_completions_)[old.requested] = old.completed;
+  if (!history_) {
+    PARKA_ASSIGN(history_, meta_->History(timeline_));
   }
-  const auto found = archived_completions_->find(requested);
-  return found == archived_completions_->end() ? requested : found->second;
+  const auto found = std::ranges::lower_bound(*history_, requested, {}, &Instant::requested);
+  return found != history_->end() && found->requested == requested ? found->completed : requested;
 }
 
 Result<MetadataTable::FileGroups> MetadataTable::LoadGroups(const std::string& index) const {
@@ -103,12 +100,14 @@ Result<MetadataTable::FileGroups> MetadataTable::LoadGroups(const std::string& i
 
 Result<bool> MetadataTable::IsObsolete(const std::string& index, const DataFileName& file,
                                        const FileGroups& groups) const {
+  const auto group = groups.find(file.file_id);
+  const bool has_base = group != groups.end() && group->second.back().base;
+  const std::string compacted = has_base ? group->second.back().base_instant : "";
+  const bool is_log = file.kind == DataFileName::Kind::kLog;
+  // An old base file's instant may be archived, and its place is then worth no look at the history.
+  if (!is_log && file.instant < compacted) return true;
   PARKA_ASSIGN(const std::string place, PlaceOf(file.instant));
-  if (const auto group = groups.find(file.file_id); group != groups.end()) {
-    const FileSlice& latest = group->second.back();
-    const bool is_log = file.kind == DataFileName::Kind::kLog;
-    if (latest.base && (is_log ? place : file.instant) < latest.base_instant) return true;
-  }
+  if (is_log && place < compacted) return true;
   // The index may have been dropped and built again since. Hudi marks no folder without records.
   PARKA_ASSIGN(const auto marker,
                meta_->storage().ReadIfPresent(JoinPath(index, kPartitionMetadataName)));

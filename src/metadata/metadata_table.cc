@@ -5,6 +5,7 @@
 
 #include "metadata/keys.h"
 #include "metadata/subfolder_storage.h"
+#include "storage/read_ahead.h"
 
 namespace parka {
 
@@ -14,14 +15,20 @@ MetaClientPtr MetadataClientOf(const MetaClient& data) {
 }
 
 Result<MetadataTablePtr> MetadataTable::Open(MetaClientPtr data, Timeline data_timeline,
-                                             IndexCatalog catalog) {
+                                             IndexCatalog catalog, bool is_locked) {
   if (!catalog.damage.empty()) return Corrupt("{}", catalog.damage);
   auto table = std::make_shared<MetadataTable>();
   table->meta_ = MetadataClientOf(*data);
   table->data_ = std::move(data);
   table->data_timeline_ = std::move(data_timeline);
   table->catalog_ = std::move(catalog);
-  PARKA_ASSIGN(table->timeline_, table->meta_->LoadTimeline());
+  const MetaClient& meta = *table->meta_;
+  const auto read_inventory = [&](const Timeline& listed) {
+    const std::vector<Instant> writes = listed.CompletedWrites();
+    if (!writes.empty()) std::ignore = meta.Commit(std::ranges::max(writes, {}, PlaceInMetadata));
+  };
+  PARKA_ASSIGN(table->timeline_, is_locked ? Timeline::List(meta.storage(), meta.config())
+                                           : meta.LoadTimeline(read_inventory));
   // The metadata table commits before the data does, so it may hold a write that then fails.
   Visibility& visibility = table->visibility_;
   for (const Instant& pending : table->data_timeline_.Pending()) {
@@ -78,6 +85,7 @@ const Instant* MetadataTable::MissedWrite() const {
 Status MetadataTable::CheckWhole() const {
   const std::string& root = meta_->storage().root();
   if (timeline_.CompletedWrites().empty()) return Corrupt("{} is missing", root);
+  const ReadAhead ahead(meta_->shared_storage(), {kPropertiesPath}, UnlistedIndexes());
   PARKA_TRY(CheckMetadataConfig(meta_->storage()));
   if (const Instant* missed = MissedWrite()) {
     return Corrupt("{} lacks commit {}", root, missed->requested);
@@ -87,6 +95,19 @@ Status MetadataTable::CheckWhole() const {
     PARKA_TRY(may_be_empty ? GroupsOf(index).status() : Shards(index).status());
   }
   return Status::OK();
+}
+
+Status MetadataTable::ListIndexes() const {
+  const ReadAhead ahead(meta_->shared_storage(), {}, UnlistedIndexes());
+  for (const std::string& index : catalog_.ready) PARKA_TRY(GroupsOf(index));
+  return Status::OK();
+}
+
+std::vector<std::string> MetadataTable::UnlistedIndexes() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> indexes(catalog_.ready.begin(), catalog_.ready.end());
+  std::erase_if(indexes, [&](const std::string& index) { return groups_.contains(index); });
+  return indexes;
 }
 
 Result<const MetadataTable::FileGroups*> MetadataTable::GroupsOf(const std::string& index) const {
@@ -125,6 +146,20 @@ Result<std::vector<FileSlice>> MetadataTable::Shards(const std::string& index,
   return Corrupt("{} lacks files", meta_->storage().PathOf(index));
 }
 
+// Readers ask the files index first for the partitions and then for their files. In an object store
+// an open slice holds no descriptors, and opening it again would fetch its files again.
+Result<std::shared_ptr<const RecordScanner>> MetadataTable::ScannerOf(
+    const FileSlice& shard) const {
+  const bool keeps =
+      shard.group.partition == kFilesIndex && meta_->storage().traits().has_slow_requests;
+  if (const std::lock_guard lock(mutex_); scanners_.contains(shard.group))
+    return scanners_.at(shard.group);
+  PARKA_ASSIGN(RecordScanner opened, OpenSlice(shard));
+  auto scanner = std::make_shared<const RecordScanner>(std::move(opened));
+  if (const std::lock_guard lock(mutex_); keeps) scanners_[shard.group] = scanner;
+  return scanner;
+}
+
 Status MetadataTable::VisitShards(const std::vector<FileSlice>& shards,
                                   std::vector<std::vector<std::string_view>> starts,
                                   bool whole_keys, const RecordVisitor& visit) const {
@@ -138,8 +173,8 @@ Status MetadataTable::VisitShards(const std::vector<FileSlice>& shards,
     if (own.empty()) return Status::OK();
     std::ranges::sort(own);
     own.erase(std::ranges::unique(own).begin(), own.end());
-    PARKA_ASSIGN(const auto scanner, OpenSlice(shards[i]));
-    return whole_keys ? scanner.Find(own, in_turn) : scanner.Scan(own, in_turn);
+    PARKA_ASSIGN(const auto scanner, ScannerOf(shards[i]));
+    return whole_keys ? scanner->Find(own, in_turn) : scanner->Scan(own, in_turn);
   });
 }
 

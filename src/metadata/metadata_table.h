@@ -42,7 +42,8 @@ class MetadataTable {
   /// `data_timeline` must have been loaded already, so that the result covers all its commits.
   static Result<std::shared_ptr<const MetadataTable>> Open(MetaClientPtr data,
                                                            Timeline data_timeline,
-                                                           IndexCatalog catalog);
+                                                           IndexCatalog catalog,
+                                                           bool is_locked = false);
 
   const MetaClient& data() const { return *data_; }
   const Timeline& data_timeline() const { return data_timeline_; }
@@ -58,6 +59,8 @@ class MetadataTable {
   const Instant* MissedWrite() const;
   /// kCorrupt if its properties, a commit or a file of a ready index are lost. Lists every index.
   Status CheckWhole() const;
+  /// Lists the ready indexes, at once and not each when it is first needed.
+  Status ListIndexes() const;
   /// Of the ready indexes' latest slices.
   Result<Inventory> TakeInventory() const;
 
@@ -72,7 +75,7 @@ class MetadataTable {
   /// The latest slice of each file group of these indexes.
   Result<std::vector<FileSlice>> LatestSlices(const std::set<std::string>& indexes) const;
   Result<RecordScanner> OpenSlice(const FileSlice& slice) const {
-    return RecordScanner::Open(meta_->storage(), slice, visibility_);
+    return RecordScanner::Open(meta_->storage(), slice, visibility_, &meta_->runtime());
   }
   /// Both call `visit` from one thread at a time, in no order.
   Status Find(const std::string& index, std::vector<std::string_view> keys,
@@ -98,11 +101,13 @@ class MetadataTable {
   /// PlaceInMetadata, also of archived instants.
   Result<std::string> PlaceOf(const std::string& requested) const;
   Status LoadInventory();
+  std::vector<std::string> UnlistedIndexes() const;
   Result<FileGroups> LoadGroups(const std::string& index) const;
   Status MatchInventory(const std::string& index, FileGroups& groups) const;
   /// Whether a committed file that is in no latest slice has been superseded.
   Result<bool> IsObsolete(const std::string& index, const DataFileName& file,
                           const FileGroups& groups) const;
+  Result<std::shared_ptr<const RecordScanner>> ScannerOf(const FileSlice& shard) const;
   Status VisitShards(const std::vector<FileSlice>& shards,
                      std::vector<std::vector<std::string_view>> starts, bool whole_keys,
                      const RecordVisitor& visit) const;
@@ -118,7 +123,8 @@ class MetadataTable {
   bool unique_keys_ = false;
   mutable std::mutex mutex_;
   mutable std::map<std::string, FileGroups> groups_;
-  mutable std::optional<std::map<std::string, std::string>> archived_completions_;
+  mutable std::map<FileGroupId, std::shared_ptr<const RecordScanner>> scanners_;
+  mutable std::shared_ptr<const std::vector<Instant>> history_;
 };
 using MetadataTablePtr = std::shared_ptr<const MetadataTable>;
 

@@ -7,6 +7,7 @@
 
 #include "format/hudi/delete_block.h"
 #include "merge/log_selection.h"
+#include "storage/parallel_io.h"
 
 namespace parka {
 
@@ -50,20 +51,26 @@ class RecordScanner::Position {
 };
 
 Result<RecordScanner> RecordScanner::Open(Storage& storage, const FileSlice& slice,
-                                          const Visibility& visibility) {
+                                          const Visibility& visibility, const Runtime* runtime) {
   constexpr int64_t kCachedLogBytes = 8 << 20;
   RecordScanner scanner;
   const auto add_hfile = [&](const auto& file, int64_t offset, int64_t size, Source& source) {
     PARKA_ASSIGN(source.file, HFileReader::Open(file, offset, size));
     return RecordLayout::Of(Lookup(source.file->info(), "schema")).Value(&source.layout);
   };
-  if (slice.base) {
+  const auto open_base = [&] {
+    if (!slice.base) return Status::OK();
     const std::string path = slice.PathOf(*slice.base);
     PARKA_ASSIGN(const auto file, storage.Open(path, slice.base->size));
     Source& source = scanner.sources_.emplace_back(storage.PathOf(path));
-    PARKA_TRY(InFile(add_hfile(file, 0, slice.base->size, source), source.path));
-  }
-  PARKA_ASSIGN(const auto blocks, SelectLogBlocks(storage, slice, visibility, kCachedLogBytes));
+    return InFile(add_hfile(file, 0, slice.base->size, source), source.path);
+  };
+  std::vector<SelectedBlock> blocks;
+  const auto select_blocks = [&] {
+    (void)runtime;
+    return SelectLogBlocks(storage, slice, visibility, kCachedLogBytes).Value(&blocks);
+  };
+  PARKA_TRY(Together(storage, {open_base, select_blocks}));
   const LogSource* opened = nullptr;
   std::shared_ptr<arrow::io::RandomAccessFile> file;
   const auto add_block = [&](const LogBlock& block, Source& source) {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <span>
 
+#include "base/runtime.h"
 #include "format/hudi/hfile.h"
 #include "metadata/records.h"
 #include "storage/storage.h"
@@ -18,8 +19,9 @@ using RecordVisitor = std::function<Status(std::string_view key, std::string_vie
 
 class RecordScanner {
  public:
+  /// With a `runtime`, the logs in an object store are fetched at once.
   static Result<RecordScanner> Open(Storage& storage, const FileSlice& slice,
-                                    const Visibility& visibility);
+                                    const Visibility& visibility, const Runtime* runtime = nullptr);
 
   /// At least as many as there are records.
   int64_t entries() const;

@@ -16,6 +16,10 @@ class Subfolder final : public Storage {
   Result<std::vector<FileInfo>> List(const std::string& folder) override {
     return parent_->List(In(folder));
   }
+  Result<std::vector<FileInfo>> ListSparingly(const std::string& folder,
+                                              const NameFilter& needs_details) override {
+    return parent_->ListSparingly(In(folder), needs_details);
+  }
   Result<std::optional<FileInfo>> Stat(const std::string& path) override {
     return parent_->Stat(In(path));
   }

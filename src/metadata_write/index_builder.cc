@@ -5,6 +5,7 @@
 #include "metadata_write/index_undo.h"
 #include "metadata_write/indexing_stage.h"
 #include "scan/read_range.h"
+#include "storage/parallel_io.h"
 
 namespace parka {
 namespace {
@@ -135,6 +136,11 @@ Status CollectFileLists(const Snapshot& snapshot, const PartitionListing& listin
   return changes.Add(kFilesIndex, FileListRecords(lists));
 }
 
+// A table's first write may be at work, and none of its files counts.
+Result<PartitionListing> CommittedListing(const Snapshot& snapshot) {
+  return snapshot.timeline().instants().empty() ? PartitionListing() : snapshot.ListAll();
+}
+
 // Whether the indexes that stay as they are can be built on.
 Result<bool> AreOthersWhole(const TableState& target, const Timeline& timeline,
                             IndexCatalog catalog) {
@@ -200,7 +206,7 @@ Status RequestIndex(const TableState& target, const Snapshot& snapshot, const st
 Status CollectIndexRecords(const TableState& target, const Snapshot& snapshot, IndexCatalog catalog,
                            const std::set<std::string>& indexes,
                            const ExpressionIndexes& expressions, IndexChanges& changes) {
-  PARKA_ASSIGN(const PartitionListing listing, snapshot.ListAll());
+  PARKA_ASSIGN(const PartitionListing listing, CommittedListing(snapshot));
   if (indexes.contains(kFilesIndex)) PARKA_TRY(CollectFileLists(snapshot, listing, changes));
   PARKA_ASSIGN(const std::vector<FileSlice> slices, snapshot.LatestSlices(listing));
   if (slices.empty() || indexes == std::set{kFilesIndex}) return Status::OK();
@@ -271,7 +277,8 @@ Result<bool> BuildIndexes(const IndexLock& lock) {
   PARKA_ASSIGN(const auto table, MetadataTable::Open(target.meta, timeline, catalog));
   const DeltaCommit commit{TimeForBuild(*table, lock, starts_afresh), /*builds=*/true,
                            table->HasUniqueKeys() || catalog.unbuilt.contains(kRecordIndex)};
-  PARKA_ASSIGN(const std::vector<FileSlice> slices, snapshot->LatestSlices());
+  PARKA_ASSIGN(const PartitionListing listing, CommittedListing(*snapshot));
+  PARKA_ASSIGN(const std::vector<FileSlice> slices, snapshot->LatestSlices(listing));
   int64_t data_bytes = 0;
   for (const FileSlice& slice : slices) data_bytes += slice.base_size();
   std::map<std::string, size_t> counts;
@@ -279,9 +286,12 @@ Result<bool> BuildIndexes(const IndexLock& lock) {
     counts[index] = FileGroupCount(target, catalog, index, data_bytes);
   }
   IndexChanges changes(table, counts);
+  const std::vector<std::string> folders(catalog.unbuilt.begin(), catalog.unbuilt.end());
+  PARKA_TRY(ForEachRequest(storage, target.runtime(), folders.size(), [&](size_t i) {
+    if (!starts_afresh) PARKA_TRY(table->meta().storage().DeleteFolder(folders[i]));
+    return CreatePartition(table->meta().storage(), folders[i], commit.instant);
+  }));
   for (const std::string& index : catalog.unbuilt) {
-    PARKA_TRY(table->meta().storage().DeleteFolder(index));
-    PARKA_TRY(CreatePartition(table->meta().storage(), index, commit.instant));
     if (index != kRecordIndex || !catalog.has_partitioned_record_index()) {
       PARKA_TRY(changes.Touch(index));
     }

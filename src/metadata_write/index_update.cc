@@ -22,15 +22,21 @@ Result<MetadataTablePtr> OpenForCommit(const IndexLock& lock, const std::string&
   PARKA_TRY(CheckMaintainable(*target.meta, timeline, catalog));
   // Unbuilt indexes are built from the data, so they need not hear of this instant.
   if (!catalog.Has(kFilesIndex)) return MetadataTablePtr();
-  PARKA_ASSIGN(MetadataTablePtr table, MetadataTable::Open(target.meta, timeline, catalog));
+  const auto open = [&] {
+    return MetadataTable::Open(target.meta, timeline, catalog, /*is_locked=*/true);
+  };
+  PARKA_ASSIGN(MetadataTablePtr table, open());
   if (const Instant* attempt = table->timeline().Find(instant)) {
     PARKA_TRY(lock.confirm());
     PARKA_TRY(UndoMetadataInstant(table->meta(), *attempt));
-    PARKA_ASSIGN(table, MetadataTable::Open(target.meta, timeline, catalog));
+    PARKA_ASSIGN(table, open());
   }
   PARKA_TRY(table->CheckWhole());
   PARKA_ASSIGN(const bool changed, RunMetadataServices(*table, lock));
-  return changed ? MetadataTable::Open(target.meta, timeline, catalog) : table;
+  if (!changed) return table;
+  PARKA_ASSIGN(table, open());
+  PARKA_TRY(table->ListIndexes());
+  return table;
 }
 
 // Changes the metadata table for `instant`. If that meets damage, the data files tell what the
@@ -184,12 +190,31 @@ Result<std::unique_ptr<IndexUpdate>> IndexUpdate::Gather(const TableState& targe
                                                          const Timeline& timeline,
                                                          const std::string& instant,
                                                          const CommitMetadata& commit) {
+  PARKA_ASSIGN(const MetadataTablePtr table, OpenForGathering(target, config, timeline));
+  return Gather(target, table, instant, commit);
+}
+
+// Without the lock, indexes may be rebuilt or dropped meanwhile. A real fault will recur.
+Result<MetadataTablePtr> IndexUpdate::OpenForGathering(const TableState& target,
+                                                       const TableConfig& config,
+                                                       const Timeline& timeline) {
   if (!IndexCatalog::ListedIn(config).Has(kFilesIndex)) return nullptr;
   PARKA_ASSIGN(IndexCatalog catalog, IndexCatalog::Load(target.storage(), config));
-  const auto table = MetadataTable::Open(target.meta, timeline, std::move(catalog));
-  auto update = table.ok() ? std::make_unique<IndexUpdate>(*table) : nullptr;
-  const Status status = update ? update->Index(target, **table, instant, commit) : table.status();
-  // Without the lock, indexes may be rebuilt or dropped meanwhile. A real fault will recur.
+  auto table = MetadataTable::Open(target.meta, timeline, std::move(catalog));
+  Status status = table.status();
+  if (status.ok() && target.storage().traits().has_slow_requests) status = (*table)->ListIndexes();
+  if (IsDamage(status)) return nullptr;
+  PARKA_TRY(status);
+  return table;
+}
+
+Result<std::unique_ptr<IndexUpdate>> IndexUpdate::Gather(const TableState& target,
+                                                         const MetadataTablePtr& table,
+                                                         const std::string& instant,
+                                                         const CommitMetadata& commit) {
+  if (!table) return nullptr;
+  auto update = std::make_unique<IndexUpdate>(table);
+  const Status status = update->Index(target, *table, instant, commit);
   if (IsDamage(status)) return nullptr;
   PARKA_TRY(status);
   return update;

@@ -18,6 +18,14 @@ class IndexUpdate {
                                                      const Timeline& timeline,
                                                      const std::string& instant,
                                                      const CommitMetadata& commit);
+  /// The two halves of that. The first needs nothing of the write. Both may give null.
+  static Result<MetadataTablePtr> OpenForGathering(const TableState& target,
+                                                   const TableConfig& config,
+                                                   const Timeline& timeline);
+  static Result<std::unique_ptr<IndexUpdate>> Gather(const TableState& target,
+                                                     const MetadataTablePtr& table,
+                                                     const std::string& instant,
+                                                     const CommitMetadata& commit);
 
   /// Commits the metadata table's side of a pending instant. A damaged metadata table is built
   /// anew. If `gathered` is null or the indexes have changed since, this gathers again, or without

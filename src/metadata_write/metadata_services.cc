@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "metadata_write/index_undo.h"
+#include "storage/parallel_io.h"
 #include "timeline/history_writer.h"
 
 namespace parka {
@@ -39,14 +40,28 @@ std::string TimeForService(const MetadataTable& table, const IndexLock& lock, Ac
   return LastDeltaCommit(table) + (service == Action::kCompaction ? "001" : "002");
 }
 
-bool IsMetadataCompactionDue(const MetadataTable& table, const Settings& settings) {
+// A compaction rewrites the base files, which grow with the table. So unless the user has chosen,
+// it also waits until each deltacommit's share of that is small. Readers open every log, which
+// bounds the wait.
+Result<bool> IsMetadataCompactionDue(const MetadataTable& table, const Settings& settings) {
+  constexpr const char* kInterval = "hoodie.metadata.compact.max.delta.commits";
+  constexpr int64_t kBytesPerDeltaCommit = 256 << 10;
+  const int64_t longest = table.meta().storage().traits().has_slow_requests ? 25 : 50;
   const std::string last = table.last_compaction();
   const int64_t since =
       std::ranges::count_if(table.timeline().instants(), [&](const Instant& instant) {
         return instant.action == Action::kDeltaCommit && PlaceInMetadata(instant) > last;
       });
-  return since >=
-         std::max<int64_t>(1, settings.Integer("hoodie.metadata.compact.max.delta.commits"));
+  if (since < std::max<int64_t>(1, settings.Integer(kInterval))) return false;
+  if (settings.Has(kInterval) || since >= longest) return true;
+  PARKA_ASSIGN(const std::vector<FileSlice> slices, table.LatestSlices(table.catalog().ready));
+  int64_t base_bytes = 0;
+  int64_t log_bytes = 0;
+  for (const FileSlice& slice : slices) {
+    if (!slice.logs.empty()) base_bytes += slice.base_size();
+    log_bytes += slice.log_size();
+  }
+  return base_bytes <= std::max(since * kBytesPerDeltaCommit, 2 * log_bytes);
 }
 
 Status MergeLogs(const MetadataTable& table, const IndexLock& lock) {
@@ -96,7 +111,7 @@ Status CleanMetadata(const MetadataTable& table, const IndexLock& lock, const In
   PARKA_ASSIGN(const std::string request, EncodeCleanPlan(plan, uris.Below(meta.storage())));
   PARKA_TRY(BeginMetadataInstant(meta, instant, request, request));
   const std::vector<std::string> paths = PathsOf(plan.files);
-  PARKA_TRY(meta.runtime().RunStage("", paths.size(), [&](size_t i) {
+  PARKA_TRY(ForEachRequest(meta.storage(), meta.runtime(), paths.size(), [&](size_t i) {
     return meta.storage().Delete(paths[i], Durability::kUnsynced);
   }));
   PARKA_ASSIGN(const std::string content, EncodeCleanMetadata(instant.requested, plan));
@@ -126,12 +141,16 @@ Status ArchiveMetadata(const MetadataTable& table, const IndexLock& lock, const 
 
 // In this order, no instant ever looks pending and the timeline never has a hole.
 Status RemoveFromTimeline(const MetaClient& meta, const std::vector<Instant>& archived) {
-  for (const State state : {State::kRequested, State::kInflight, State::kCompleted}) {
-    for (const Instant& instant : archived) {
-      const bool syncs = state == State::kCompleted || &instant == &archived.back();
-      PARKA_TRY(meta.storage().Delete(meta.PathOf(instant, state),
-                                      syncs ? Durability::kSynced : Durability::kUnsynced));
-    }
+  if (archived.empty()) return Status::OK();
+  Storage& storage = meta.storage();
+  for (const State state : {State::kRequested, State::kInflight}) {
+    PARKA_TRY(ForEachRequest(storage, meta.runtime(), archived.size() - 1, [&](size_t i) {
+      return storage.Delete(meta.PathOf(archived[i], state), Durability::kUnsynced);
+    }));
+    PARKA_TRY(storage.Delete(meta.PathOf(archived.back(), state), Durability::kSynced));
+  }
+  for (const Instant& instant : archived) {
+    PARKA_TRY(storage.Delete(meta.PathOf(instant, State::kCompleted), Durability::kSynced));
   }
   return Status::OK();
 }
@@ -161,8 +180,9 @@ Status CompactMetadata(const MetadataTable& table, const IndexLock& lock) {
 
 Result<bool> RunMetadataServices(const MetadataTable& table, const IndexLock& lock) {
   PARKA_ASSIGN(const bool undid, UndoAbandoned(table));
-  if (undid || !IsMetadataCompactionDue(table, lock.target.settings) || !CanCompactMetadata(table))
-    return undid;
+  if (undid || !CanCompactMetadata(table)) return undid;
+  PARKA_ASSIGN(const bool is_due, IsMetadataCompactionDue(table, lock.target.settings));
+  if (!is_due) return false;
   PARKA_TRY(CompactMetadata(table, lock));
   return true;
 }

@@ -7,6 +7,8 @@
 #include "format/hudi/delete_block.h"
 #include "format/hudi/log_block.h"
 #include "metadata/column_ranges.h"
+#include "storage/background.h"
+#include "storage/read_ahead.h"
 
 namespace parka {
 namespace {
@@ -185,7 +187,8 @@ class ShardWriter {
     }
     if (keys.empty()) return Status::OK();
     PARKA_ASSIGN(const auto scanner,
-                 RecordScanner::Open(commit_.meta->storage(), task_.slice, commit_.visibility));
+                 RecordScanner::Open(commit_.meta->storage(), task_.slice, commit_.visibility,
+                                     &commit_.meta->runtime()));
     return scanner.Find(keys, [&](std::string_view key, std::string_view body) {
       return DecodeRecordLocation(body).Value(&locations_[std::string(key)]);
     });
@@ -225,7 +228,8 @@ class ShardWriter {
 Result<WritingIndexes::Report> WritingIndexes::Run(std::span<const Task> tasks) const {
   return RunEach<Written>(meta->runtime(), "", tasks, [&](const Task& task) -> Result<Written> {
     if (!task.shard) {
-      PARKA_ASSIGN(const auto merged, RecordScanner::Open(meta->storage(), task.slice, visibility));
+      PARKA_ASSIGN(const auto merged,
+                   RecordScanner::Open(meta->storage(), task.slice, visibility, &meta->runtime()));
       PARKA_ASSIGN(WriteStat stat, WriteBaseFile(task.slice, merged));
       return Written{std::move(stat)};
     }
@@ -247,10 +251,13 @@ Result<WritingIndexes::Report> WritingIndexes::RunAll(const IndexLock& lock, Job
   };
   const std::span<Task> there = std::ranges::stable_partition(tasks, stays_here);
   const SnapshotPtr no_rows = Snapshot::Seeing(lock.target.meta, {});
-  const JobTable table{lock.target, *no_rows};
+  BackgroundCloser closer(lock.target.storage(), lock.target.runtime());
+  JobTable table{lock.target, *no_rows};
+  table.create = closer.Around(table.create);
   PARKA_ASSIGN(Report all, Joined(job.Run(table, *this, there)));
   PARKA_ASSIGN(Report own,
                Joined(Job().Run(table, *this, {tasks.data(), tasks.size() - there.size()})));
+  PARKA_TRY(closer.Wait());
   std::ranges::move(own, std::back_inserter(all));
   return all;
 }
@@ -329,9 +336,9 @@ std::string TimeForBuild(const MetadataTable& table, const IndexLock& lock, bool
 
 Status BeginMetadataInstant(const MetaClient& meta, const Instant& instant, std::string_view plan,
                             std::string_view inflight_content) {
-  // An empty file is durable once its folder has been synced for the next.
-  PARKA_TRY(meta.storage().PutIfAbsent(meta.PathOf(instant, State::kRequested), plan,
-                                       plan.empty() ? Durability::kUnsynced : Durability::kSynced));
+  // A cluster's workers may write its files, which this process would not hear of.
+  ReadAhead::Discard();
+  PARKA_TRY(meta.Publish({instant.requested, "", instant.action, State::kRequested}, plan));
   return meta.Publish({instant.requested, "", instant.action, State::kInflight}, inflight_content);
 }
 

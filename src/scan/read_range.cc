@@ -40,7 +40,9 @@ Result<ReadRange> ResolveReadRange(const MetaClientPtr& meta, const ReadOptions&
   const TableConfig& config = meta->config();
   const bool by_completion = config.version.has_completion_times();
   const TimeOrder order = by_completion ? TimeOrder::kCompleted : TimeOrder::kRequested;
-  PARKA_ASSIGN(Timeline timeline, meta->LoadTimeline());
+  PARKA_ASSIGN(Timeline timeline, meta->LoadTimeline([&](const Timeline& listed) {
+    if (options.as_of.empty()) std::ignore = meta->Commits(listed.CompletedWrites());
+  }));
   SnapshotBound bound;
   if (!options.as_of.empty()) {
     PARKA_ASSIGN(bound.requested,

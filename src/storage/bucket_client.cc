@@ -1,13 +1,14 @@
 #include "storage/bucket_client.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
-#include <future>
 #include <ranges>
 #include <set>
 
 #include "base/host.h"
 #include "base/text.h"
+#include "storage/parallel_io.h"
 #include "storage/range_file.h"
 #include "storage/transport.h"
 
@@ -65,10 +66,13 @@ void BucketClient::WatchStop(const arrow::StopToken& stop) {
   stop_ = stop;
 }
 
+arrow::StopToken BucketClient::Stop() {
+  const std::scoped_lock guard(mutex_);
+  return stop_;
+}
+
 Status BucketClient::Retry(std::atomic<int64_t>& counter, const std::function<Status()>& call) {
-  std::unique_lock guard(mutex_);
-  const arrow::StopToken stop = stop_;
-  guard.unlock();
+  const arrow::StopToken stop = Stop();
   // Clearing up after a stop takes many requests, and one is enough to find the store down.
   if (!stop.IsStopRequested()) is_given_up_ = false;
   if (is_given_up_) return IoError("interrupted");
@@ -122,8 +126,25 @@ Status BucketClient::CheckConditions(const std::string& key) {
         "commits; parka can read its tables, but writes only to a store that does",
         habits.imitation, header);
   };
-  PARKA_TRY(check({.key = key, .if_absent = true}, "If-None-Match"));
-  PARKA_TRY(check({.key = key, .if_version = habits.unused_version}, "If-Match"));
+  const std::array writes = {ObjectWrite{.key = key, .if_absent = true},
+                             ObjectWrite{.key = key, .if_version = habits.unused_version}};
+  // Once the object is there, a sound store refuses both at the first try.
+  std::array is_refused = {false, false};
+  std::atomic<bool> was_written = false;
+  const auto try_once = [&](size_t i) {
+    ObjectWrite write = writes[i];
+    write.write_id = SystemHost()->NewUuid();
+    ++sent.put;
+    const RequestWatch watch(Stop());
+    const Status status = store_->Put(write, "").status();
+    if (status.ok()) was_written = true;
+    is_refused[i] = SetbackOf(status) == Setback::kCondition;
+    return Status::OK();
+  };
+  PARKA_TRY(RunWaiting(writes.size(), try_once));
+  if (was_written) PARKA_TRY(RunWaiting(writes.size(), try_once));
+  if (!is_refused[0]) PARKA_TRY(check(writes[0], "If-None-Match"));
+  if (!is_refused[0] || !is_refused[1]) PARKA_TRY(check(writes[1], "If-Match"));
   const std::scoped_lock guard(mutex);
   proven->insert(place);
   return Status::OK();
@@ -183,7 +204,7 @@ Status BucketClient::List(ObjectQuery query,
 }
 
 Result<std::string> BucketClient::Put(ObjectWrite write, std::string_view content) {
-  PARKA_TRY(CheckVersion(write.key, write.if_version));
+  if (!write.may_be_missing) PARKA_TRY(CheckVersion(write.key, write.if_version));
   write.write_id = SystemHost()->NewUuid();
   auto version = Send(sent.put, [&] { return store_->Put(write, content); });
   return version.ok() ? version : Settle(write, version.status());
@@ -237,20 +258,15 @@ Status BucketClient::DeleteAll(std::vector<std::string> keys) {
     // Some S3-compatible stores have no batch delete, or want another checksum with it.
     if (left.ok()) keys = *std::move(left);
   }
-  constexpr size_t kMostAtOnce = 16;
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    for (size_t i = next++; i < keys.size(); i = next++) PARKA_TRY(Delete(keys[i]));
-    return Status::OK();
-  };
-  // These threads only wait, so they are not the pool's.
-  std::vector<std::future<Status>> others;
-  for (size_t i = 1; i < std::min(keys.size(), kMostAtOnce); ++i) {
-    others.push_back(std::async(std::launch::async, work));
-  }
-  Status status = work();
-  for (auto& other : others) status &= other.get();
-  return status;
+  return RunWaiting(keys.size(), [&](size_t i) { return Delete(keys[i]); });
+}
+
+Status BucketClient::StartUpload(ObjectWrite& write) {
+  write.write_id = SystemHost()->NewUuid();
+  if (store_->habits().stages_blocks) return Status::OK();
+  const Status status =
+      Send(sent.put, [&] { return store_->StartUpload(write); }).Value(&write.upload_id);
+  return status.ok() ? status : Settle(write, status).status();
 }
 
 Status BucketClient::UploadPart(ObjectWrite& write, std::string_view bytes, bool is_last) {
@@ -259,10 +275,6 @@ Status BucketClient::UploadPart(ObjectWrite& write, std::string_view bytes, bool
 }
 
 Status BucketClient::SendPart(ObjectWrite& write, std::string_view bytes, bool is_last) {
-  if (write.parts.empty()) write.write_id = SystemHost()->NewUuid();
-  if (write.parts.empty() && !store_->habits().stages_blocks) {
-    PARKA_ASSIGN(write.upload_id, Send(sent.put, [&] { return store_->StartUpload(write); }));
-  }
   PARKA_ASSIGN(std::string part,
                Send(sent.put, [&] { return store_->UploadPart(write, bytes, is_last); }));
   write.parts.push_back(std::move(part));

@@ -48,14 +48,17 @@ class BucketClient {
   Status CreateFolder(const std::string& key);
   Status DeleteFolder(const std::string& key);
 
-  /// Starts the upload with its first part, and completes it with its last. kAlreadyExists if
-  /// another object has the key.
+  Status StartUpload(ObjectWrite& write);
+  /// Whether a part may be sent before the one before it has arrived.
+  bool takes_parts_at_once() const { return !store_->habits().last_part_completes; }
+  /// The last part completes the upload. kAlreadyExists if another object has the key.
   Status UploadPart(ObjectWrite& write, std::string_view bytes, bool is_last);
   Status AbortUpload(const ObjectWrite& write);
 
  private:
   template <typename Call>
   auto Send(std::atomic<int64_t>& counter, Call call) -> decltype(call());
+  arrow::StopToken Stop();
   Status Retry(std::atomic<int64_t>& counter, const std::function<Status()>& call);
   Status CheckVersion(const std::string& key, const std::optional<std::string>& version);
   Status SendPart(ObjectWrite& write, std::string_view bytes, bool is_last);

@@ -3,8 +3,6 @@
 namespace parka {
 namespace {
 
-std::string HeartbeatPath(const std::string& instant) { return ".hoodie/.heartbeat/" + instant; }
-
 Result<int64_t> AllowedSilenceMs(HeartbeatPolicy policy) {
   constexpr int64_t kMaxIntervalMs = 86'400'000;
   constexpr int64_t kMaxMisses = 10'000;

@@ -21,6 +21,12 @@ inline HeartbeatPolicy HeartbeatPolicyOf(const Settings& settings) {
           settings.Integer("hoodie.client.heartbeat.tolerable.misses")};
 }
 
+inline constexpr const char* kHeartbeatFolder = ".hoodie/.heartbeat";
+
+inline std::string HeartbeatPath(const std::string& instant) {
+  return fmt::format("{}/{}", kHeartbeatFolder, instant);
+}
+
 /// Keeps `.hoodie/.heartbeat/<instant>` fresh from a background thread. Dropping it stops the
 /// thread and deletes the file.
 class Heartbeat {
@@ -34,7 +40,7 @@ class Heartbeat {
 
   /// kConflict if the heartbeat has ever lapsed or its file is gone, since another writer may
   /// then have rolled the instant back.
-  Status Confirm() { return lease_->Renew(); }
+  Status Confirm() { return lease_->Confirm(); }
   /// For an instant that stays pending: the file stays too, and tells that its writer has given up.
   /// With no heartbeat, the instant would pass for one of a Hudi job that may still be running.
   void Abandon() { lease_->KeepFile(); }

@@ -10,6 +10,8 @@ namespace {
 
 constexpr size_t kMaxRecordBytes = 4096;
 constexpr int kChangeAttempts = 3;
+constexpr int64_t kFreshLeaseMs = 10'000;
+constexpr int64_t kJustProvenMs = 1'000;
 
 // Leases that this process dropped but could not release. It need not wait for those itself.
 class AbandonedLeases {
@@ -70,7 +72,8 @@ bool LeaseIsOver(const Storage& storage, const std::string& path, const LeaseRec
 Lease::Lease(StoragePtr storage, std::shared_ptr<Host> host, LeaseTerms terms)
     : storage_(std::move(storage)), host_(std::move(host)), terms_(std::move(terms)) {
   record_.owner = fmt::format("{}@{}", host_->NewUuid(), host_->ProcessStamp());
-  record_.valid_until_ms = host_->NowMs() + terms_.validity_ms;
+  proven_ms_ = host_->NowMs();
+  record_.valid_until_ms = proven_ms_ + terms_.validity_ms;
 }
 
 Result<std::unique_ptr<Lease>> Lease::Take(StoragePtr storage, std::shared_ptr<Host> host,
@@ -82,24 +85,46 @@ Result<std::unique_ptr<Lease>> Lease::Take(StoragePtr storage, std::shared_ptr<H
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the JSON parser is called in its non-throwing mode.
-Lease::~Lease() {
+Lease::~Lease() { Release(); }
+
+std::string Lease::Release() {
   {
     const std::scoped_lock guard(mutex_);
     stopping_ = true;
   }
   wake_.notify_all();
   if (renewer_.joinable()) renewer_.join();
-  if (!maybe_held_) return;
+  if (!maybe_held_) return "";
   record_.expired = true;
   const Status released = Change(keeps_file_ ? std::optional(record_) : std::nullopt);
   if (!released.ok() && maybe_held_) {
     AbandonedLeases::Get().Set(storage_->PathOf(terms_.path), record_.owner, true);
   }
+  maybe_held_ = false;
+  return released.ok() && keeps_file_ ? version_ : "";
 }
 
-Status Lease::Renew() {
+// A read proves as much as a write, costs less, and is free of GCS's limit on writes to one name.
+Status Lease::Confirm() {
   const std::scoped_lock guard(mutex_);
-  return Extend();
+  const int64_t asked_ms = host_->NowMs();
+  const auto is_fresh = [&] {
+    return IsWithin(kFreshLeaseMs, record_.valid_until_ms - terms_.validity_ms);
+  };
+  const bool is_held = lost_.ok() && is_fresh() && RefreshVersion().ValueOr(false);
+  if (!is_held || !is_fresh()) PARKA_TRY(Extend());
+  proven_ms_ = asked_ms;
+  return Status::OK();
+}
+
+bool Lease::IsJustProven() {
+  const std::scoped_lock guard(mutex_);
+  return terms_.keeps_file && lost_.ok() && IsWithin(kJustProvenMs, proven_ms_);
+}
+
+bool Lease::IsWithin(int64_t most_ms, int64_t since_ms) const {
+  const int64_t age_ms = host_->NowMs() - since_ms;
+  return age_ms >= 0 && age_ms < std::min(most_ms, terms_.validity_ms / 10);
 }
 
 Status Lease::Claim(const std::optional<std::string>& replaces) {

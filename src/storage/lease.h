@@ -56,8 +56,13 @@ class Lease {
   Lease& operator=(const Lease&) = delete;
   ~Lease();
 
-  /// Extends the lease. kConflict, from then on, once it has been lost.
-  Status Renew();
+  /// Proves against storage that the lease is held, and extends it unless nearly all of it is left.
+  /// kConflict, from then on, once it has been lost.
+  Status Confirm();
+  /// Whether that was proven a moment ago, of a lease that others take only once it has run out.
+  bool IsJustProven();
+  /// Returns the version of the file that it leaves, or "".
+  std::string Release();
   /// Makes the release leave the file behind, marked as expired.
   void KeepFile() { keeps_file_ = true; }
 
@@ -66,6 +71,7 @@ class Lease {
 
   Status Claim(const std::optional<std::string>& replaces);
   Status Extend();
+  bool IsWithin(int64_t most_ms, int64_t since_ms) const;
   Status Change(const std::optional<LeaseRecord>& record);
   Result<bool> RefreshVersion();
   Status CheckNotLapsed();
@@ -79,6 +85,7 @@ class Lease {
   std::condition_variable wake_;
   LeaseRecord record_;
   std::string version_;
+  int64_t proven_ms_ = 0;
   bool keeps_file_ = terms_.keeps_file;
   bool maybe_held_ = false;
   bool stopping_ = false;

@@ -53,6 +53,16 @@ Status SyncFolder(const std::string& folder) {
   return opened.ok() ? opened->Sync() : IoError("{}", opened.status().message());
 }
 
+// Some may be left out.
+std::vector<std::string> SubfoldersOf(const std::string& folder) {
+  std::vector<std::string> paths;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    if (entry->d_type == DT_DIR) paths.push_back(JoinPath(folder, entry->d_name));
+  }
+  return paths;
+}
+
 // Hadoop refuses to read a file that disagrees with its checksums.
 Status RemoveChecksums(const std::string& path) {
   const std::string checksums = ChecksumPath(path);
@@ -136,6 +146,11 @@ class LocalStorage final : public Storage, public std::enable_shared_from_this<L
   const StorageTraits& traits() const override { return kDiskTraits; }
 
   Result<std::vector<FileInfo>> List(const std::string& folder) override {
+    return ListSparingly(folder, [](std::string_view) { return true; });
+  }
+
+  Result<std::vector<FileInfo>> ListSparingly(const std::string& folder,
+                                              const NameFilter& needs_details) override {
     PARKA_ASSIGN(const std::string full, Resolve(folder));
     std::vector<FileInfo> entries;
     const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(full.c_str()), closedir);
@@ -150,7 +165,9 @@ class LocalStorage final : public Storage, public std::enable_shared_from_this<L
       const std::string_view name = entry->d_name;
       if (name == "." || name == "..") continue;
       struct stat info{};
-      if (fstatat(dirfd(listing.get()), entry->d_name, &info, 0) == 0) {
+      if (entry->d_type == DT_REG && !needs_details(name)) {
+        entries.push_back({std::string(name), -1, -1});
+      } else if (fstatat(dirfd(listing.get()), entry->d_name, &info, 0) == 0) {
         entries.push_back(InfoOf(name, info));
       } else if (!IsAbsent(errno)) {
         return DiskError("read", JoinPath(full, name), errno);
@@ -244,6 +261,10 @@ class LocalStorage final : public Storage, public std::enable_shared_from_this<L
 
   Status DeleteFolder(const std::string& folder) override {
     PARKA_ASSIGN(const std::string full, Resolve(folder));
+    {
+      const std::scoped_lock guard(mutex_);
+      durable_folders_.erase(full);
+    }
     std::error_code error;
     // A file that another process deletes first ends the walk early.
     do {
@@ -295,13 +316,22 @@ class LocalStorage final : public Storage, public std::enable_shared_from_this<L
   Status SyncFoldersOf(const std::string& path) {
     const std::string folder = FolderOf(path);
     PARKA_TRY(SyncFolder(folder));
+    return SyncNameOf(folder);
+  }
+
+  // The first sync of a parent serves all the folders in it, so the others wait for that one.
+  Status SyncNameOf(const std::string& folder) {
     if (folder.size() <= root_.size()) return Status::OK();
-    {
-      const std::scoped_lock guard(mutex_);
-      if (durable_folders_.contains(folder)) return Status::OK();
-    }
-    PARKA_TRY(SyncFoldersOf(folder));
-    const std::scoped_lock guard(mutex_);
+    const std::string parent = FolderOf(folder);
+    PARKA_TRY(SyncNameOf(parent));
+    std::unique_lock guard(mutex_);
+    if (durable_folders_.contains(folder)) return Status::OK();
+    const bool is_first = surveyed_folders_.insert(parent).second;
+    const auto siblings = is_first ? SubfoldersOf(parent) : std::vector<std::string>();
+    if (!is_first) guard.unlock();
+    PARKA_TRY(SyncFolder(parent));
+    if (!is_first) guard.lock();
+    durable_folders_.insert(siblings.begin(), siblings.end());
     durable_folders_.insert(folder);
     return Status::OK();
   }
@@ -309,6 +339,7 @@ class LocalStorage final : public Storage, public std::enable_shared_from_this<L
   const std::string root_;
   std::mutex mutex_;
   std::unordered_set<std::string> durable_folders_;
+  std::unordered_set<std::string> surveyed_folders_;
 };
 
 }  // namespace

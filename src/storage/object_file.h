@@ -11,14 +11,16 @@
 
 namespace parka {
 
-/// Serves small neighbouring reads, and the ranges announced through WillNeed, from few requests.
+/// Serves small neighbouring reads from few requests. The ranges announced through WillNeed are
+/// fetched in the background as far as TryReserveTransfer allows, and held until they are read.
 /// With a `version`, reading another one of the object is kConflict.
 std::shared_ptr<arrow::io::RandomAccessFile> OpenObject(std::shared_ptr<BucketClient> bucket,
                                                         const std::string& key, int64_t size,
                                                         std::string version = "");
 
-/// Holds one part in memory. A file within one part is a single request. Unless Close succeeds,
-/// the upload is aborted.
+/// Holds one part in memory, and sends full ones in the background as far as TryReserveTransfer
+/// allows; Flush waits for those. A file within one part is a single request. Unless Close
+/// succeeds, the upload is aborted.
 std::shared_ptr<arrow::io::OutputStream> CreateObject(std::shared_ptr<BucketClient> bucket,
                                                       const std::string& key);
 

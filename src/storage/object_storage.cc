@@ -5,9 +5,13 @@
 #include "base/text.h"
 #include "storage/bucket_client.h"
 #include "storage/object_file.h"
+#include "storage/read_ahead.h"
 
 namespace parka {
 namespace {
+
+// Its objects are never deleted. Whoever does find a lock missing may take it.
+constexpr std::string_view kLocksFolder = ".hoodie/.locks/";
 
 // A folder is a prefix of some key, or has a marker as Hadoop's driver for the store makes one.
 class ObjectStorage final : public Storage {
@@ -20,6 +24,7 @@ class ObjectStorage final : public Storage {
 
   Result<std::vector<FileInfo>> List(const std::string& folder) override {
     PARKA_ASSIGN(const std::string key, KeyOf(folder));
+    if (auto known = ReadAhead::FolderAt(PathOf(folder))) return *std::move(known);
     const std::string prefix = AsPrefix(key);
     std::vector<FileInfo> entries;
     std::set<std::string> folders;  // Each may come as a marker and as a prefix.
@@ -58,6 +63,7 @@ class ObjectStorage final : public Storage {
 
   Result<VersionedFile> Read(const std::string& path) override {
     PARKA_ASSIGN(const std::string key, KeyOf(path));
+    if (auto known = ReadAhead::FileAt(PathOf(path))) return *std::move(known);
     return bucket_->Get(key);
   }
 
@@ -74,48 +80,56 @@ class ObjectStorage final : public Storage {
 
   Status Put(const std::string& path, std::string_view content, Durability) override {
     PARKA_ASSIGN(const std::string key, KeyOf(path));
-    return bucket_->Put({.key = key}, content).status();
+    return Noted(path, bucket_->Put({.key = key}, content).status());
   }
 
   Result<std::string> PutIfAbsent(const std::string& path, std::string_view content,
                                   Durability) override {
     PARKA_ASSIGN(const std::string key, KeyOf(path));
-    return bucket_->Put({.key = key, .if_absent = true}, content);
+    return Noted(path, bucket_->Put({.key = key, .if_absent = true}, content));
   }
 
   Result<std::string> PutIfMatch(const std::string& path, std::string_view content,
                                  const std::string& version) override {
     PARKA_ASSIGN(const std::string key, KeyOf(path));
-    return bucket_->Put({.key = key, .if_version = version}, content);
+    const bool is_lock = path.starts_with(kLocksFolder);
+    return Noted(path, bucket_->Put({.key = key, .if_version = version, .may_be_missing = is_lock},
+                                    content));
   }
 
   Status Delete(const std::string& path, Durability) override {
     PARKA_ASSIGN(const std::string key, KeyOf(path));
-    return bucket_->Delete(key);
+    return Noted(path, bucket_->Delete(key));
   }
 
   Status DeleteIfMatch(const std::string& path, const std::string& version) override {
     PARKA_ASSIGN(const std::string key, KeyOf(path));
-    return bucket_->Delete(key, version);
+    return Noted(path, bucket_->Delete(key, version));
   }
 
   Status DeleteFolder(const std::string& folder) override {
     PARKA_ASSIGN(const std::string key, KeyOf(folder));
-    return bucket_->DeleteFolder(key);
+    return Noted(folder, bucket_->DeleteFolder(key));
   }
 
   Status CreateFolder(const std::string& folder) override {
     PARKA_ASSIGN(const std::string key, KeyOf(folder));
-    return bucket_->CreateFolder(key);
+    return Noted(folder, bucket_->CreateFolder(key));
   }
 
   void WatchStop(const arrow::StopToken& stop) override { bucket_->WatchStop(stop); }
 
   Status CheckConditionalWrites() override {
-    return bucket_->CheckConditions(JoinPath(prefix_, ".hoodie/.locks/parka-probe"));
+    return bucket_->CheckConditions(JoinPath(prefix_, fmt::format("{}parka-probe", kLocksFolder)));
   }
 
  private:
+  template <typename Outcome>
+  Outcome Noted(const std::string& path, Outcome of_change) const {
+    ReadAhead::NoteChange(PathOf(path));
+    return of_change;
+  }
+
   Result<std::string> KeyOf(const std::string& path) const {
     PARKA_TRY(CheckBelowRoot(*this, path));
     return JoinPath(prefix_, path);

@@ -45,6 +45,8 @@ struct ObjectWrite {
   /// The write goes ahead only if there is no such object, or only if it has this version.
   bool if_absent = false;
   std::optional<std::string> if_version;
+  /// It does no harm if a store ignores the version because there is no such object.
+  bool may_be_missing = false;
   bool is_folder = false;
   std::string write_id;  ///< To be stored with the object.
 

@@ -64,4 +64,10 @@ Status Together(const Storage& storage, std::initializer_list<std::function<Stat
   return Status::OK();
 }
 
+Status SyncTogether(const Storage& storage, const Runtime& runtime,
+                    std::initializer_list<std::function<Status()>> steps) {
+  if (runtime.executor->threads() == 1) return Together(storage, steps);
+  return RunWaiting(steps.size(), [&](size_t i) { return steps.begin()[i](); });
+}
+
 }  // namespace parka

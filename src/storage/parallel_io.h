@@ -21,7 +21,11 @@ Status ForEachRequest(const Storage& storage, const Runtime& runtime, size_t cou
 /// does not keep them from running.
 Status Together(const Storage& storage, std::initializer_list<std::function<Status()>> steps);
 
-/// What both do in an object store.
+/// Together for steps that sync: they overlap on disk too, unless the runtime has one thread.
+Status SyncTogether(const Storage& storage, const Runtime& runtime,
+                    std::initializer_list<std::function<Status()>> steps);
+
+/// What these do in an object store.
 Status RunWaiting(size_t count, const Executor::Task& task);
 
 }  // namespace parka

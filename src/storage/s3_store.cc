@@ -60,6 +60,48 @@ class Body final : public Aws::IOStream {
   Aws::Utils::Stream::PreallocatedStreamBuf buffer_;
 };
 
+// An answer that goes straight to where its bytes are wanted. What does not fit is dropped. The SDK
+// reads it back if it is an error.
+class RangeSink final : public Aws::IOStream {
+ public:
+  explicit RangeSink(const ObjectRange& range) : Aws::IOStream(nullptr), buffer_(range) {
+    rdbuf(&buffer_);
+  }
+
+ private:
+  class Buffer final : public std::streambuf {
+   public:
+    explicit Buffer(const ObjectRange& range) {
+      char* const begin = reinterpret_cast<char*>(range.out);
+      setp(begin, begin + range.length);
+      setg(begin, begin, begin);
+    }
+
+   protected:
+    int_type overflow(int_type byte) override { return traits_type::not_eof(byte); }
+
+    int_type underflow() override {
+      setg(pbase(), gptr(), pptr());
+      return gptr() < pptr() ? traits_type::to_int_type(*gptr()) : traits_type::eof();
+    }
+
+    pos_type seekoff(off_type offset, seekdir from, openmode side) override {
+      const off_type size = pptr() - pbase();
+      if ((side & out) != 0) return offset == 0 && from != beg ? size : -1;
+      if (from != beg) offset += from == end ? size : gptr() - pbase();
+      if (offset < 0 || offset > size) return -1;
+      setg(pbase(), pbase() + offset, pptr());
+      return offset;
+    }
+
+    pos_type seekpos(pos_type position, openmode side) override {
+      return seekoff(position, beg, side);
+    }
+  };
+
+  Buffer buffer_;
+};
+
 class S3Store final : public ObjectStore {
   template <typename Answer, typename Request>
   using Call = Aws::Utils::Outcome<Answer, S3Error> (S3Client::*)(const Request&) const;
@@ -94,9 +136,14 @@ class S3Store final : public ObjectStore {
   Result<StoredObject> GetRange(const std::string& key, const ObjectRange& range) override {
     auto request = For<model::GetObjectRequest>(key);
     request.SetRange(fmt::format("bytes={}-{}", range.offset, range.offset + range.length - 1));
+    // A shorter range might not hold the text of an error.
+    const bool is_direct = range.length >= 64 << 10;
+    if (is_direct) request.SetResponseStreamFactory([&] { return Aws::New<RangeSink>("", range); });
     PARKA_ASSIGN(const auto object, Send(&S3Client::GetObject, request));
+    Aws::IOStream& body = object.GetBody();
     const int64_t count =
-        object.GetBody().read(reinterpret_cast<char*>(range.out), range.length).gcount();
+        is_direct ? static_cast<int64_t>(body.tellp())
+                  : body.read(reinterpret_cast<char*>(range.out), range.length).gcount();
     const int64_t told = object.GetContentLength();
     return StoredObject{.size = told > range.length ? told : count, .version = object.GetETag()};
   }

@@ -6,6 +6,7 @@
 #include <arrow/util/cancel.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -32,6 +33,8 @@ struct VersionedFile {
   int64_t modified_ms = 0;
 };
 
+using NameFilter = std::function<bool(std::string_view name)>;
+
 /// Whether a small write must survive a power cut once the call returns.
 enum class Durability { kSynced, kUnsynced };
 
@@ -50,12 +53,18 @@ class Storage {
   /// The files and folders directly in `folder`, by name. A missing folder is empty. Hadoop's
   /// checksum files and unfinished atomic writes are left out.
   virtual Result<std::vector<FileInfo>> List(const std::string& folder) = 0;
+  /// The same, but where a file's size and time cost a call of their own, they may be -1 unless
+  /// `needs_details` accepts its name.
+  virtual Result<std::vector<FileInfo>> ListSparingly(const std::string& folder,
+                                                      const NameFilter& /*needs_details*/) {
+    return List(folder);
+  }
   virtual Result<std::optional<FileInfo>> Stat(const std::string& path) = 0;
 
   /// kNotFound if the file is missing.
   virtual Result<VersionedFile> Read(const std::string& path) = 0;
   /// Opens a file of known size for range reads. ReadAt is thread-safe. A missing file is
-  /// kNotFound, in a store only at the first read. WillNeed lets a store join neighbouring ranges.
+  /// kNotFound, in a store only at the first read. WillNeed makes a store start on the ranges.
   virtual Result<std::shared_ptr<arrow::io::RandomAccessFile>> Open(const std::string& path,
                                                                     int64_t size) = 0;
 

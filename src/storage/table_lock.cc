@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "storage/read_ahead.h"
+
 namespace parka {
 namespace {
 
@@ -71,7 +73,7 @@ Result<LockPlan> PlanLock(const StoragePtr& storage, const StringMap& settings) 
   LockPlan plan{.storage = storage};
   PARKA_ASSIGN(plan.terms.keeps_file, UsesStorageBasedLock(*storage, settings));
   if (plan.terms.keeps_file) {
-    plan.terms.path = ".hoodie/.locks/table_lock.json";
+    plan.terms.path = kStorageLockPath;
   } else {
     PARKA_TRY(PlaceFileSystemLock(settings, plan));
   }
@@ -123,25 +125,32 @@ Status CheckLockIsFree(const LockPlan& plan, const VersionedFile& file, Host& ho
       std::max<int64_t>(age_ms, 0) / 1000, kLockPrefix);
 }
 
-Result<std::unique_ptr<Lease>> TryLock(const LockPlan& plan, const std::shared_ptr<Host>& host) {
-  PARKA_ASSIGN(const auto file, plan.storage->ReadIfPresent(plan.terms.path));
-  if (!file) return Lease::Take(plan.storage, host, plan.terms, std::nullopt);
-  PARKA_TRY(CheckLockIsFree(plan, *file, *host));
-  return Lease::Take(plan.storage, host, plan.terms, file->version);
+Status TakeLock(const LockPlan& plan, const std::shared_ptr<Host>& host,
+                const std::optional<std::string>& replaces, TableLock& lock) {
+  lock.taken_ms = host->NowMs();
+  PARKA_ASSIGN(auto lease, Lease::Take(plan.storage, host, plan.terms, replaces));
+  lock.leases.push_back(std::move(lease));
+  return Status::OK();
 }
 
-Result<std::unique_ptr<Lease>> WaitForLock(const LockPlan& plan, const std::shared_ptr<Host>& host,
-                                           const arrow::StopToken& stop) {
+Status TryLock(const LockPlan& plan, const std::shared_ptr<Host>& host, TableLock& lock) {
+  PARKA_ASSIGN(const auto file, plan.storage->ReadIfPresent(plan.terms.path));
+  if (!file) return TakeLock(plan, host, std::nullopt, lock);
+  PARKA_TRY(CheckLockIsFree(plan, *file, *host));
+  return TakeLock(plan, host, file->version, lock);
+}
+
+Status WaitForLock(const LockPlan& plan, const std::shared_ptr<Host>& host,
+                   const arrow::StopToken& stop, TableLock& lock) {
   const std::string path = plan.storage->PathOf(plan.terms.path);
   const int64_t start_ms = host->NowMs();
   while (true) {
-    auto lease = TryLock(plan, host);
-    if (!Is(lease.status(), ErrorKind::kConflict)) return lease;
+    const Status taken = TryLock(plan, host, lock);
+    if (!Is(taken, ErrorKind::kConflict)) return taken;
     if (stop.IsStopRequested()) return Cancelled("stopped while waiting for the lock {}", path);
     const int64_t waited_ms = host->NowMs() - start_ms;
     if (waited_ms >= plan.wait_ms) {
-      return Annotate(lease.status(),
-                      fmt::format("waited {} ms for the lock {}", plan.wait_ms, path));
+      return Annotate(taken, fmt::format("waited {} ms for the lock {}", plan.wait_ms, path));
     }
     // Most holders are done within milliseconds. The jitter keeps waiters out of step.
     const auto longest_ms = std::clamp<int64_t>(waited_ms / 8, 2, kLongestPollMs);
@@ -155,7 +164,8 @@ Result<std::unique_ptr<Lease>> WaitForLock(const LockPlan& plan, const std::shar
 Result<std::unique_ptr<TableLock>> AcquireTableLock(const StoragePtr& storage,
                                                     const StringMap& settings,
                                                     const std::shared_ptr<Host>& host,
-                                                    const arrow::StopToken& stop) {
+                                                    const arrow::StopToken& stop,
+                                                    const std::string& left_at) {
   PARKA_ASSIGN(const LockPlan named, PlanLock(storage, settings));
   PARKA_TRY(storage->CheckConditionalWrites());
   // The default lock comes first in any case, so that writers with different settings exclude
@@ -166,10 +176,16 @@ Result<std::unique_ptr<TableLock>> AcquireTableLock(const StoragePtr& storage,
   }
   PARKA_ASSIGN(const LockPlan usual, PlanLock(storage, defaults));
   auto lock = std::make_unique<TableLock>();
-  PARKA_ASSIGN(lock->leases.emplace_back(), WaitForLock(usual, host, stop));
-  if (!IsSameFile(named, usual)) {
-    PARKA_ASSIGN(lock->leases.emplace_back(), WaitForLock(named, host, stop));
+  // What is known from before may be out of date, which the conditional write then shows.
+  const auto known = ReadAhead::FileAt(storage->PathOf(usual.terms.path));
+  ReadAhead::Discard();
+  const bool was_free = known && known->ok() && CheckLockIsFree(usual, **known, *host).ok();
+  if (was_free || !left_at.empty()) {
+    const Status taken = TakeLock(usual, host, was_free ? (*known)->version : left_at, *lock);
+    if (!Is(taken, ErrorKind::kConflict)) PARKA_TRY(taken);
   }
+  if (lock->leases.empty()) PARKA_TRY(WaitForLock(usual, host, stop, *lock));
+  if (!IsSameFile(named, usual)) PARKA_TRY(WaitForLock(named, host, stop, *lock));
   return lock;
 }
 

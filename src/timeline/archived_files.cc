@@ -3,11 +3,6 @@
 #include "timeline/model.h"
 
 namespace parka {
-namespace {
-
-constexpr const char* kArchivedFilesPath = ".hoodie/parka/archived_files.json";
-
-}  // namespace
 
 Result<ArchivedFiles> LoadArchivedFiles(Storage& storage, const std::string& first_write) {
   ArchivedFiles files;

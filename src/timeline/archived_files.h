@@ -10,6 +10,8 @@
 
 namespace parka {
 
+inline constexpr const char* kArchivedFilesPath = ".hoodie/parka/archived_files.json";
+
 struct ArchivedFiles {
   /// The oldest write that stayed on the active timeline.
   std::string first_write;

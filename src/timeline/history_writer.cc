@@ -8,6 +8,7 @@
 #include "format/hudi/log_block.h"
 #include "format/parquet/parquet_reader.h"
 #include "format/parquet/parquet_writer.h"
+#include "storage/parallel_io.h"
 #include "timeline/history.h"
 #include "timeline/model.h"
 
@@ -266,8 +267,17 @@ Status AppendToArchiveLog(const MetaClient& meta, const std::vector<Instant>& in
 Status AppendToHistory(const MetaClient& meta, const std::vector<Instant>& instants,
                        int64_t files_per_merge) {
   if (!meta.config().version.has_lsm_history()) return AppendToArchiveLog(meta, instants);
-  return LsmHistoryWriter(meta).Append(
-      instants, [&](size_t i) { return ReadHistoryEntry(meta, instants[i]); }, files_per_merge);
+  constexpr size_t kEntriesAtOnce = 16;
+  std::vector<HistoryEntry> read(kEntriesAtOnce);
+  const auto entry_at = [&](size_t i) -> Result<HistoryEntry> {
+    if (i % kEntriesAtOnce == 0) {
+      PARKA_TRY(ForEachRequest(
+          meta.storage(), meta.runtime(), std::min(kEntriesAtOnce, instants.size() - i),
+          [&](size_t j) { return ReadHistoryEntry(meta, instants[i + j]).Value(&read[j]); }));
+    }
+    return std::move(read[i % kEntriesAtOnce]);
+  };
+  return LsmHistoryWriter(meta).Append(instants, entry_at, files_per_merge);
 }
 
 Status AppendEntriesToHistory(const MetaClient& meta, std::vector<HistoryEntry> entries,

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/text.h"
+#include "storage/parallel_io.h"
 
 namespace parka {
 namespace {
 
-constexpr const char* kMarkerRoot = ".hoodie/.temp";
 constexpr std::string_view kMarkerInfix = ".marker.";
 constexpr auto kMarkerTypeNames = std::to_array<std::string_view>({"CREATE", "MERGE", "APPEND"});
 
@@ -45,14 +46,10 @@ Status CollectMarkers(Storage& storage, const std::string& root, const std::stri
 }  // namespace
 
 Status MarkerWriter::Announce(const std::vector<Marker>& markers) {
-  if (markers.empty()) return Status::OK();
-  const std::string folder = JoinPath(kMarkerRoot, instant_);
   const std::lock_guard lock(mutex_);
-  // Without this file, Hudi takes the markers to be one to a file, and misses those in a batch.
-  if (files_ == 0) {
-    PARKA_TRY(
-        storage_->Put(folder + "/MARKERS.type", "TIMELINE_SERVER_BASED", Durability::kSynced));
-  }
+  const auto companion = std::exchange(companion_, nullptr);
+  const auto accompany = [&] { return companion ? companion() : Status::OK(); };
+  if (markers.empty()) return accompany();
   std::string lines;
   for (const Marker& marker : markers) {
     lines += fmt::format("{}{}{}\n", marker.path, kMarkerInfix,
@@ -60,7 +57,19 @@ Status MarkerWriter::Announce(const std::vector<Marker>& markers) {
   }
   // Before the write, which may land though it fails.
   announced_.insert(announced_.end(), markers.begin(), markers.end());
-  return storage_->Put(fmt::format("{}/MARKERS{}", folder, files_++), lines, Durability::kSynced);
+  const int number = files_++;
+  const auto put = [&](const std::string& name, std::string_view content) {
+    return storage_->Put(fmt::format("{}/{}/{}", kMarkerRoot, instant_, name), content,
+                         Durability::kSynced);
+  };
+  const auto put_lines = [&] { return put(fmt::format("MARKERS{}", number), lines); };
+  if (is_typed_ && !companion) return put_lines();
+  // Without this file, Hudi takes the markers to be one to a file, and misses those in a batch.
+  // Until all three are stored there is no data file, so their order does not matter.
+  const auto put_type = [&] { return put("MARKERS.type", "TIMELINE_SERVER_BASED"); };
+  PARKA_TRY(SyncTogether(*storage_, *runtime_, {accompany, put_type, put_lines}));
+  is_typed_ = true;
+  return Status::OK();
 }
 
 std::vector<Marker> MarkerWriter::announced() const {

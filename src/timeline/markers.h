@@ -3,10 +3,12 @@
 
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/runtime.h"
 #include "storage/storage.h"
 
 namespace parka {
@@ -23,9 +25,11 @@ struct Marker {
 /// synced write. Thread-safe.
 class MarkerWriter {
  public:
-  MarkerWriter(StoragePtr storage, std::string instant)
-      : storage_(std::move(storage)), instant_(std::move(instant)) {}
+  MarkerWriter(StoragePtr storage, RuntimePtr runtime, std::string instant)
+      : storage_(std::move(storage)), runtime_(std::move(runtime)), instant_(std::move(instant)) {}
 
+  /// Another write that must precede the files. The next Announce makes it beside its own.
+  void Accompany(std::function<Status()> step) { companion_ = std::move(step); }
   /// Must succeed before any of the files is created.
   Status Announce(const std::vector<Marker>& markers);
   /// All that were announced, whether or not storage still has the markers.
@@ -33,11 +37,16 @@ class MarkerWriter {
 
  private:
   const StoragePtr storage_;
+  const RuntimePtr runtime_;
   const std::string instant_;
+  std::function<Status()> companion_;
   mutable std::mutex mutex_;
   std::vector<Marker> announced_;
   int files_ = 0;
+  bool is_typed_ = false;
 };
+
+inline constexpr const char* kMarkerRoot = ".hoodie/.temp";
 
 /// An instant's markers, in either of Hudi's forms.
 Result<std::vector<Marker>> ReadMarkers(Storage& storage, const std::string& instant);

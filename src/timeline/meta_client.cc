@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "storage/parallel_io.h"
 #include "timeline/history.h"
 
 namespace parka {
@@ -9,6 +10,10 @@ namespace {
 
 // These sort by time, so that those of archived instants can be dropped as a range.
 std::string ActiveName(std::string_view file) { return fmt::format("instant/{}", file); }
+
+std::string NameOfCommit(const Instant& write) {
+  return write.archived ? "archived/" + write.requested : ActiveName(write.requested + ".commit");
+}
 
 // The cache needs only rough sizes. A path, or a file id with its partition, takes about this.
 constexpr int64_t kBytesPerName = 160;
@@ -35,8 +40,8 @@ void MetaClient::Remember(std::string_view name, Stamp stamp, Cache::Value value
                         runtime_->memory->cache_bytes());
 }
 
-Result<Timeline> MetaClient::LoadTimeline() const {
-  PARKA_ASSIGN(Timeline timeline, Timeline::Load(*storage_, config_));
+Result<Timeline> MetaClient::LoadTimeline(const Timeline::Prefetch& prefetch) const {
+  PARKA_ASSIGN(Timeline timeline, Timeline::Load(*storage_, config_, prefetch));
   if (!timeline.instants().empty()) {
     runtime_->cache->Drop(CacheName(ActiveName("")),
                           CacheName(ActiveName(timeline.instants()[0].requested)));
@@ -61,16 +66,20 @@ Result<CommitMetadataPtr> MetaClient::Commit(const Instant& write) const {
                  ReadArchivedContent(*storage_, config_, write.requested));
     return InFile(DecodeCommitMetadata(content), storage_->PathOf(config_.history_folder));
   };
-  return Cached<CommitMetadata>(
-      write.archived ? "archived/" + write.requested : ActiveName(write.requested + ".commit"),
-      write.stamp, load, BytesOfCommit);
+  return Cached<CommitMetadata>(NameOfCommit(write), write.stamp, load, BytesOfCommit);
 }
 
 Result<std::vector<CommitMetadataPtr>> MetaClient::Commits(
     const std::vector<Instant>& writes) const {
   std::vector<CommitMetadataPtr> commits(writes.size());
-  PARKA_TRY(runtime_->executor->Run(
-      writes.size(), [&](size_t i) { return Commit(writes[i]).Value(&commits[i]); }));
+  std::vector<size_t> unread;
+  for (size_t i = 0; i < writes.size(); ++i) {
+    commits[i] = Recall<CommitMetadata>(NameOfCommit(writes[i]), writes[i].stamp);
+    if (!commits[i]) unread.push_back(i);
+  }
+  const auto read = [&](size_t i) { return Commit(writes[unread[i]]).Value(&commits[unread[i]]); };
+  PARKA_TRY(storage_->traits().has_slow_requests ? RunWaiting(unread.size(), read)
+                                                 : runtime_->executor->Run(unread.size(), read));
   return commits;
 }
 
@@ -139,7 +148,11 @@ Result<std::vector<PendingService>> MetaClient::PendingServices(const Timeline& 
 }
 
 Status MetaClient::Publish(const Instant& instant, std::string_view content) const {
-  return storage_->PutIfAbsent(PathOf(instant, instant.state), content, Durability::kSynced)
+  // An empty request promises nothing, and is durable once its folder is synced for the next file.
+  const bool is_bare = instant.state == State::kRequested && content.empty();
+  return storage_
+      ->PutIfAbsent(PathOf(instant, instant.state), content,
+                    is_bare ? Durability::kUnsynced : Durability::kSynced)
       .status();
 }
 

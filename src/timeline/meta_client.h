@@ -36,7 +36,7 @@ class MetaClient {
   const RuntimePtr& shared_runtime() const { return runtime_; }
   const TableConfig& config() const { return config_; }
 
-  Result<Timeline> LoadTimeline() const;
+  Result<Timeline> LoadTimeline(const Timeline::Prefetch& prefetch = {}) const;
   std::string PathOf(const Instant& instant, State state) const;
 
   /// The metadata of completed writes, active or archived.

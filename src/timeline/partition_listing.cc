@@ -7,6 +7,7 @@
 
 #include "format/hudi/properties.h"
 #include "format/parquet/parquet_writer.h"
+#include "storage/parallel_io.h"
 #include "timeline/file_names.h"
 #include "timeline/table_folder.h"
 
@@ -46,7 +47,7 @@ Result<PartitionListing> ListPartitions(Storage& storage, const Runtime& runtime
   PartitionListing partitions;
   for (std::vector<std::string> level = {folder}; !level.empty();) {
     std::vector<std::vector<FileInfo>> listed(level.size());
-    PARKA_TRY(runtime.RunStage("", level.size(), [&](size_t i) {
+    PARKA_TRY(ForEachRequest(storage, runtime, level.size(), [&](size_t i) {
       return (list ? list(level[i]) : storage.List(level[i])).Value(&listed[i]);
     }));
     std::vector<std::string> next;

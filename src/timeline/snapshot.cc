@@ -9,7 +9,9 @@
 namespace parka {
 
 Result<SnapshotPtr> Snapshot::Latest(const MetaClientPtr& meta) {
-  PARKA_ASSIGN(Timeline timeline, meta->LoadTimeline());
+  PARKA_ASSIGN(Timeline timeline, meta->LoadTimeline([&](const Timeline& listed) {
+    std::ignore = meta->Commits(listed.CompletedWrites());
+  }));
   PARKA_TRY(CheckNoCommitIsLost(*meta, timeline));
   return Load(meta, std::move(timeline));
 }

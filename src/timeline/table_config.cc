@@ -6,6 +6,7 @@
 
 #include "format/hudi/properties.h"
 #include "keys/partition_path.h"
+#include "storage/parallel_io.h"
 
 namespace parka {
 namespace {
@@ -148,6 +149,10 @@ Result<TableConfig> ParseTableConfig(StringMap properties) {
 Result<StringMap> LoadProperties(Storage& storage) {
   Result<StringMap> properties = ReadWhole(storage, kPropertiesPath);
   if (!properties.ok() && !Is(properties.status(), ErrorKind::kIo)) {
+    if (storage.traits().has_slow_requests && Is(properties.status(), ErrorKind::kNotFound)) {
+      const auto others = storage.List(".hoodie");
+      if (others.ok() && others->empty()) return properties;
+    }
     // The backup lasts only as long as an update, so the main file may be back by now.
     properties = ReadWhole(storage, kBackupPath);
     if (!properties.ok()) properties = ReadWhole(storage, kPropertiesPath);
@@ -194,11 +199,13 @@ Status UpdateTableProperties(Storage& storage, const StringMap& changes) {
 
 Status CreateTableConfig(Storage& storage, const TableConfig& config) {
   // The folders come first, because the table exists from the moment that its properties do.
-  for (const std::string& folder : std::initializer_list<std::string>{
-           config.history_folder, ".hoodie/.temp", ".hoodie/.schema",
-           ".hoodie/.aux/.bootstrap/.fileids", ".hoodie/.aux/.bootstrap/.partitions"}) {
-    PARKA_TRY(storage.CreateFolder(folder));
-  }
+  const auto folder = [&](const std::string& path) {
+    return [&storage, path] { return storage.CreateFolder(path); };
+  };
+  PARKA_TRY(Together(
+      storage,
+      {folder(config.history_folder), folder(".hoodie/.temp"), folder(".hoodie/.schema"),
+       folder(".hoodie/.aux/.bootstrap/.fileids"), folder(".hoodie/.aux/.bootstrap/.partitions")}));
   return storage
       .PutIfAbsent(kPropertiesPath,
                    FormatProperties(config.properties, "Hudi table created by parka"),

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "storage/parallel_io.h"
 #include "storage/paths.h"
 #include "timeline/file_names.h"
 #include "timeline/instant.h"
@@ -106,6 +107,7 @@ Status CheckNoTimelineRemains(Storage& storage) {
     const auto is_instant = [](const FileInfo& file) {
       return !file.is_folder && ParseInstantFileName(file.name);
     };
+    if (files.empty()) break;
     if (std::ranges::none_of(files, is_instant)) continue;
     // Another writer may have created the table meanwhile.
     PARKA_ASSIGN(const auto properties, storage.Stat(kPropertiesPath));
@@ -118,13 +120,18 @@ Status CheckNoTimelineRemains(Storage& storage) {
 }
 
 Status CheckRoomForTable(Storage& storage) {
-  Status vacant = CheckNoTimelineRemains(storage);
-  if (vacant.ok()) vacant = CheckHoldsNoFile(storage, "");
+  Result<std::optional<std::string>> around = std::nullopt;
+  Status vacant = Together(storage, {[&] { return CheckNoTimelineRemains(storage); },
+                                     [&] { return CheckHoldsNoFile(storage, ""); },
+                                     [&] {
+                                       around = TableAround(storage.root());
+                                       return Status::OK();
+                                     }});
   if (!vacant.ok()) {
     PARKA_ASSIGN(const auto properties, storage.Stat(kPropertiesPath));
     return properties ? AlreadyExists("there is already a table at {}", storage.root()) : vacant;
   }
-  PARKA_ASSIGN(const auto outer, TableAround(storage.root()));
+  PARKA_ASSIGN(const auto outer, std::move(around));
   if (!outer) return Status::OK();
   return Invalid("cannot create a table at {}: it would lie inside the table {}", storage.root(),
                  *outer);

@@ -8,7 +8,6 @@
 namespace parka {
 namespace {
 
-constexpr const char* kSettingsPath = ".hoodie/parka.properties";
 constexpr const char* kHasSettingsProperty = "parka.has.settings";
 constexpr std::string_view kOriginPrefix = "parka.origin.";
 constexpr std::string_view kStagedPrefix = "parka.staged.";
@@ -88,7 +87,11 @@ TableSettings TableSettings::Following(const TableSettings& current,
 
 Result<TableSettings> LoadTableSettings(Storage& storage, const TableConfig& config) {
   TableSettings settings;
-  PARKA_ASSIGN(const auto file, storage.ReadIfPresent(kSettingsPath));
+  PARKA_ASSIGN(auto file, storage.ReadIfPresent(kSettingsPath));
+  // It may have been read ahead, just before the table was created.
+  if (!file && config.IsTrue(kHasSettingsProperty)) {
+    PARKA_ASSIGN(file, storage.ReadIfPresent(kSettingsPath));
+  }
   if (file) {
     const std::string path = storage.PathOf(kSettingsPath);
     // It always ends a line, so this is what a cut leaves.

@@ -7,6 +7,8 @@
 
 namespace parka {
 
+inline constexpr const char* kSettingsPath = ".hoodie/parka.properties";
+
 struct TableSettings {
   /// Under their current names.
   StringMap values;

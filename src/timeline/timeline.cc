@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_set>
 
 #include "format/hudi/properties.h"
+#include "storage/parallel_io.h"
 
 namespace parka {
 namespace {
@@ -34,25 +36,77 @@ Status CheckNotMoved(Storage& storage, const std::vector<FileInfo>& files,
   return Status::OK();
 }
 
+// Only an instant's latest file needs a size and a time, and two in three are not that.
+Result<std::vector<FileInfo>> ListInstantFiles(Storage& storage, const TableConfig& config) {
+  const auto is_final = [](std::string_view name) {
+    return !name.ends_with(".requested") && !name.ends_with(".inflight");
+  };
+  const auto time_of = [](const FileInfo& file) {
+    return std::string_view(file.name).substr(0, file.name.find_first_not_of("0123456789"));
+  };
+  PARKA_ASSIGN(auto files, storage.ListSparingly(config.timeline_folder, is_final));
+  std::unordered_set<std::string_view> completed;
+  for (const FileInfo& file : files) {
+    if (is_final(file.name)) completed.insert(time_of(file));
+  }
+  for (FileInfo& file : files) {
+    // A savepoint borrows the time of its commit.
+    if (file.size >= 0 ||
+        (completed.contains(time_of(file)) && !file.name.ends_with(".savepoint.inflight"))) {
+      continue;
+    }
+    PARKA_ASSIGN(const auto info, storage.Stat(JoinPath(config.timeline_folder, file.name)));
+    if (!info) return storage.List(config.timeline_folder);
+    file.size = info->size;
+    file.modified_ms = info->modified_ms;
+  }
+  return files;
+}
+
 }  // namespace
 
 // Archival deletes the oldest instants first. A listing that it overlapped could show a committed
 // write as pending, or lack one, and the oldest write's file is then gone too.
-Result<Timeline> Timeline::Load(Storage& storage, const TableConfig& config) {
+Result<Timeline> Timeline::Load(Storage& storage, const TableConfig& config,
+                                const Prefetch& prefetch) {
   constexpr int kMaxListings = 20;
   for (int listings = 0; listings < kMaxListings; ++listings) {
     PARKA_ASSIGN(Timeline timeline, List(storage, config));
     const auto oldest = std::ranges::find_if(timeline.instants_, &Instant::is_write);
     if (oldest == timeline.instants_.end()) return timeline;
-    PARKA_ASSIGN(const auto file,
-                 storage.Stat(JoinPath(config.timeline_folder, oldest->FileName(oldest->state))));
+    const std::string path = JoinPath(config.timeline_folder, oldest->FileName(oldest->state));
+    std::optional<FileInfo> file;
+    PARKA_TRY(Together(storage, {[&] { return storage.Stat(path).Value(&file); },
+                                 [&] {
+                                   if (prefetch && storage.traits().has_slow_requests) {
+                                     prefetch(timeline);
+                                   }
+                                   return Status::OK();
+                                 }}));
     if (file) return timeline;
   }
   return IoError("the timeline of {} keeps changing as it is read", storage.root());
 }
 
 Result<Timeline> Timeline::List(Storage& storage, const TableConfig& config) {
-  PARKA_ASSIGN(const std::vector<FileInfo> files, storage.List(config.timeline_folder));
+  PARKA_ASSIGN(const std::vector<FileInfo> files, ListInstantFiles(storage, config));
+  Timeline timeline = Named(files, config);
+  if (!config.version.has_timeline_folder()) PARKA_TRY(CheckNotMoved(storage, files, timeline));
+  return timeline;
+}
+
+Result<std::string> Timeline::LatestTime(Storage& storage, const TableConfig& config) {
+  PARKA_ASSIGN(const std::vector<FileInfo> files,
+               storage.ListSparingly(config.timeline_folder, [](auto) { return false; }));
+  std::string latest;
+  for (const FileInfo& file : files) {
+    const auto seen = file.is_folder ? std::nullopt : ParseInstantFileName(file.name);
+    if (seen) latest = std::max({latest, seen->requested, seen->completed});
+  }
+  return latest;
+}
+
+Timeline Timeline::Named(const std::vector<FileInfo>& files, const TableConfig& config) {
   Timeline timeline;
   std::map<std::pair<std::string, bool>, Instant> by_time;
   for (const FileInfo& file : files) {
@@ -72,8 +126,6 @@ Result<Timeline> Timeline::List(Storage& storage, const TableConfig& config) {
     known.action = action;
   }
   for (auto& [key, instant] : by_time) timeline.instants_.push_back(std::move(instant));
-
-  if (!config.version.has_timeline_folder()) PARKA_TRY(CheckNotMoved(storage, files, timeline));
 
   // Archival can leave savepointed commits behind; they do not mark where the timeline starts.
   for (const Instant& write : timeline.CompletedWrites()) {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -16,9 +17,16 @@ inline constexpr std::string_view kUpgradeMarkName = "parka.upgrade";
 /// The active timeline at one moment, by requested time.
 class Timeline {
  public:
-  static Result<Timeline> Load(Storage& storage, const TableConfig& config);
+  /// Requests what its caller will need of a timeline, which may yet prove unsound.
+  using Prefetch = std::function<void(const Timeline&)>;
+
+  /// In an object store, `prefetch` runs while the listing is checked. On disk it does not run.
+  static Result<Timeline> Load(Storage& storage, const TableConfig& config,
+                               const Prefetch& prefetch = {});
   /// One listing, which is enough under the table's lock.
   static Result<Timeline> List(Storage& storage, const TableConfig& config);
+  /// The latest_time of that, for less.
+  static Result<std::string> LatestTime(Storage& storage, const TableConfig& config);
 
   const std::vector<Instant>& instants() const { return instants_; }
   /// Never a savepoint, which borrows the time of its commit. Null if there is none.
@@ -36,6 +44,8 @@ class Timeline {
   const std::string& latest_time() const { return latest_time_; }
 
  private:
+  static Timeline Named(const std::vector<FileInfo>& files, const TableConfig& config);
+
   std::vector<Instant> instants_;
   std::string first_write_;
   std::string latest_time_;

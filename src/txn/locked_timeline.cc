@@ -1,33 +1,40 @@
 #include "txn/locked_timeline.h"
 
+#include <chrono>
+
 #include "metadata/index_catalog.h"
 #include "metadata_write/index_builder.h"
+#include "storage/background.h"
 #include "storage/heartbeat.h"
+#include "timeline/markers.h"
 
 namespace parka {
 namespace {
 
 // It names the last write that took precedence, and means nothing once that has ended.
 constexpr const char* kPrecedencePath = ".hoodie/.aux/.precedence";
+// Times made within one millisecond run ahead of the clock. A longer lead comes from another
+// machine's wrong clock, and is not waited for.
+constexpr int64_t kLongestLeadMs = 100;
 
 bool GoesByOneClock(const TableState& target) {
   return target.storage().traits().has_one_clock && !target.settings.Has(kClockSkewSetting);
 }
 
-// Times made within one millisecond run ahead of the clock. A long lead comes from another
-// machine's wrong clock, and is not waited for.
-int64_t LeadMs(const std::string& time, const TableState& target) {
-  constexpr int64_t kLongestLeadMs = 100;
-  const int64_t lead =
-      ParseInstantTime(time, target.config().zone).value_or(0) - target.runtime().host->NowMs();
-  return lead > 0 && lead <= kLongestLeadMs ? lead : 0;
+// In an object store that is the lock, which the caller has just taken.
+Result<std::optional<VersionedFile>> JustWrittenFile(Storage& storage) {
+  constexpr const char* kProbe = ".hoodie/.aux/.clock";
+  if (!storage.traits().has_safe_lock_files) return storage.ReadIfPresent(kStorageLockPath);
+  PARKA_TRY(storage.Put(kProbe, "", Durability::kUnsynced));
+  PARKA_ASSIGN(auto probe, storage.ReadIfPresent(kProbe));
+  PARKA_TRY(storage.Delete(kProbe, Durability::kUnsynced));
+  return probe;
 }
 
 // One commit from a clock that is far ahead would hold the timeline in the future, and Hudi would
 // lose what it commits until then. A clock that agrees with the last commit's needs no check.
 Status CheckClock(const TableState& target, const std::string& latest_time) {
   constexpr const char* kTolerance = "parka.clock.tolerance.seconds";
-  constexpr const char* kProbe = ".hoodie/.aux/.clock";
   Host& host = *target.runtime().host;
   const auto seconds_off = [&](int64_t ms) { return std::abs(host.NowMs() - ms) / 1000; };
   const int64_t tolerance = target.settings.Integer(kTolerance);
@@ -35,9 +42,7 @@ Status CheckClock(const TableState& target, const std::string& latest_time) {
     return Status::OK();
   }
   Storage& storage = target.storage();
-  PARKA_TRY(storage.Put(kProbe, "", Durability::kUnsynced));
-  PARKA_ASSIGN(const auto probe, storage.Stat(kProbe));
-  PARKA_TRY(storage.Delete(kProbe, Durability::kUnsynced));
+  PARKA_ASSIGN(const auto probe, JustWrittenFile(storage));
   if (!probe || seconds_off(probe->modified_ms) <= tolerance) return Status::OK();
   return Invalid(
       "this machine's clock is {} s {} that of {}; set it right, or if storage's clock is the "
@@ -71,13 +76,21 @@ Status LockedTimeline::GivePrecedence(const std::string& instant) {
   return target_.storage().Put(kPrecedencePath, instant, Durability::kUnsynced);
 }
 
-Result<LockPtr> LockedTimeline::Acquire(const TableState& target, std::string_view own) {
-  return AcquireWhen(target,
-                     [&](const Timeline& now) { return CheckNoPrecedence(target, now, own); });
+Result<LockPtr> LockedTimeline::Acquire(const TableState& target, std::string_view own,
+                                        const std::string& left_at) {
+  return Await(
+      target, [&](const Timeline& now) { return CheckNoPrecedence(target, now, own); }, own,
+      left_at);
 }
 
 Result<LockPtr> LockedTimeline::AcquireWhen(
     const TableState& target, const std::function<Status(const Timeline&)>& obstacle) {
+  return Await(target, obstacle, "", "");
+}
+
+Result<LockPtr> LockedTimeline::Await(const TableState& target,
+                                      const std::function<Status(const Timeline&)>& obstacle,
+                                      std::string_view own, std::string left_at) {
   constexpr int64_t kLongestWaitMs = 600'000;
   PARKA_TRY(CheckVersionIsWritable(target.config(), target.storage()));
   Host& host = *target.runtime().host;
@@ -86,11 +99,11 @@ Result<LockPtr> LockedTimeline::AcquireWhen(
   auto locked = std::make_unique<LockedTimeline>();
   locked->target_ = target;
   while (true) {
-    PARKA_TRY(locked->Lock());
+    PARKA_TRY(locked->Lock(own, left_at));
     Status way = obstacle ? obstacle(locked->timeline_) : Status::OK();
     if (way.ok()) return locked;
     // Whoever is in the way needs the lock to finish.
-    locked->lock_.reset();
+    left_at = locked->Release();
     for (; !way.ok(); way = obstacle(locked->timeline_)) {
       const int64_t waited = host.NowMs() - start;
       if (!Is(way, ErrorKind::kConflict) || waited >= given.value_or(kLongestWaitMs)) return way;
@@ -100,20 +113,77 @@ Result<LockPtr> LockedTimeline::AcquireWhen(
   }
 }
 
-Status LockedTimeline::Lock() {
+Status LockedTimeline::Lock(std::string_view own, const std::string& left_at) {
   PARKA_ASSIGN(lock_, AcquireTableLock(target_.meta->shared_storage(), target_.settings.given(),
-                                       target_.runtime().host, target_.runtime().stop));
-  PARKA_TRY(Reload());
-  PARKA_TRY(CheckClock(target_, latest_time_));
+                                       target_.runtime().host, target_.runtime().stop, left_at));
+  if (target_.storage().traits().has_slow_requests) ReadGuardedFiles(own);
+  {
+    // No longer than this, or the lock would be confirmed from it.
+    const ReadAhead for_clock(target_.meta->shared_storage(),
+                              std::vector<std::string>(own.empty() ? 1 : 0, kStorageLockPath));
+    PARKA_TRY(ListTimeline());
+    PARKA_TRY(CheckClock(target_, latest_time_));
+  }
   if (target_.config().version.derives_metadata_times()) return Status::OK();
   // The metadata table's times come from the same series, even if this machine's clock is behind.
   const MetaClientPtr indexes = MetadataClientOf(*target_.meta);
-  PARKA_ASSIGN(const Timeline own, Timeline::List(indexes->storage(), indexes->config()));
-  latest_time_ = std::max(latest_time_, own.latest_time());
+  PARKA_ASSIGN(const std::string latest,
+               Timeline::LatestTime(indexes->storage(), indexes->config()));
+  latest_time_ = std::max(latest_time_, latest);
   return Status::OK();
 }
 
+// No other writer changes what the lock guards, so one round of requests serves all the steps that
+// follow: those that commit `own`, or without it those that begin an instant.
+void LockedTimeline::ReadGuardedFiles(std::string_view own) {
+  const TableConfig& config = target_.config();
+  const std::set<std::string> indexes = IndexCatalog::ListedIn(config).All();
+  std::vector<std::string> files = IndexCatalog::FilesToLoad(target_.storage(), config);
+  files.emplace_back(kPropertiesPath);
+  std::vector<std::string> folders;
+  if (!config.version.derives_metadata_times() || (!own.empty() && !indexes.empty())) {
+    folders.push_back(JoinPath(kMetadataFolder, MetadataConfigFor(config).timeline_folder));
+  }
+  if (own.empty()) {
+    folders.insert(folders.end(), {kMarkerRoot, kHeartbeatFolder});
+  } else {
+    files.insert(files.end(), {kSettingsPath, HeartbeatPath(std::string(own))});
+    if (!indexes.empty()) files.push_back(JoinPath(kMetadataFolder, kPropertiesPath));
+    for (const std::string& index : indexes) folders.push_back(JoinPath(kMetadataFolder, index));
+  }
+  guarded_files_.emplace(target_.meta->shared_storage(), files, folders);
+}
+
+// Hudi trusts its clock alone, so the times must be in its past when it gets the lock. The work
+// under the lock counts towards that.
+std::string LockedTimeline::Release() {
+  guarded_files_.reset();
+  if (!lock_) return "";
+  Host& host = *target_.runtime().host;
+  const int64_t left_ms = times_pass_ms_ - host.NowMs();
+  if (left_ms > 0) host.SleepMs(std::min(left_ms, ClockSkewMs(target_) + kLongestLeadMs));
+  return std::exchange(lock_, nullptr)->Release();
+}
+
+std::future<Result<std::string>> LockedTimeline::ReleaseSoon(LockPtr locked, bool builds_indexes) {
+  locked->guarded_files_.reset();
+  auto released =
+      InBackground([held = std::move(locked), builds_indexes]() mutable -> Result<std::string> {
+        const LockPtr locked = std::move(held);
+        if (builds_indexes) PARKA_TRY(locked->BuildIndexes());
+        return locked->Release();
+      });
+  // Without a thread for it, the lock would be kept until it is next wanted.
+  if (released.wait_for(std::chrono::seconds(0)) == std::future_status::deferred) released.wait();
+  return released;
+}
+
 Status LockedTimeline::Reload() {
+  guarded_files_.reset();
+  return ListTimeline();
+}
+
+Status LockedTimeline::ListTimeline() {
   PARKA_ASSIGN(timeline_, Timeline::List(target_.storage(), target_.config()));
   latest_time_ = std::max(latest_time_, timeline_.latest_time());
   return Status::OK();
@@ -125,36 +195,38 @@ Result<TableSettings> LockedTimeline::ConfirmSettings() const {
   return Conflict("another writer changed the table's settings");
 }
 
-std::string LockedTimeline::NextTime() {
-  const std::string now = FormatInstantTime(target_.runtime().host->NowMs(), target_.config().zone);
-  return latest_time_ = now > latest_time_ ? now : NextInstantTime(latest_time_);
-}
-
 IndexLock LockedTimeline::ForIndexes() {
-  return {target_, timeline_, [this] { return NextTime(); }, [this] { return Confirm(); }};
+  return {target_, timeline_, [this] { return NewTime(); },
+          [this] { return lock_->ConfirmRecently(); }};
 }
 
-Status LockedTimeline::BuildIndexes() {
-  PARKA_ASSIGN(const bool built, parka::BuildIndexes(ForIndexes()));
-  if (built) NewTime();
-  return Status::OK();
-}
+Status LockedTimeline::BuildIndexes() { return parka::BuildIndexes(ForIndexes()).status(); }
 
 int64_t ClockSkewMs(const TableState& target) {
   return GoesByOneClock(target) ? 1 : target.settings.Integer(kClockSkewSetting);
 }
 
+// Any reading of the clock since the lock was taken follows the times of earlier holders. Hudi
+// reads it and then sleeps for the skew; one that is already as old needs no sleep.
 std::string LockedTimeline::NewTime() {
-  NextTime();
-  // Hudi trusts its clock alone, so this time must be in its past before the lock is released.
-  const int64_t lead = GoesByOneClock(target_) ? LeadMs(latest_time_, target_) : 0;
-  target_.runtime().host->SleepMs(ClockSkewMs(target_) + lead);
+  const TimelineZone& zone = target_.config().zone;
+  const int64_t skew_ms = ClockSkewMs(target_);
+  const int64_t now_ms = target_.runtime().host->NowMs();
+  int64_t time_ms = std::min(now_ms, std::max(lock_->taken_ms, now_ms - skew_ms));
+  if (std::string time = FormatInstantTime(time_ms, zone); time > latest_time_) {
+    latest_time_ = std::move(time);
+  } else {
+    latest_time_ = NextInstantTime(latest_time_);
+    const int64_t next_ms = ParseInstantTime(latest_time_, zone).value_or(0);
+    time_ms = next_ms >= time_ms && next_ms <= now_ms + kLongestLeadMs ? next_ms : now_ms;
+  }
+  times_pass_ms_ = std::max(times_pass_ms_, time_ms + skew_ms);
   return latest_time_;
 }
 
 Result<Instant> LockedTimeline::Request(Action action, std::string_view plan) {
   const Instant instant{.requested = NewTime(), .action = action};
-  PARKA_TRY(Confirm());
+  PARKA_TRY(lock_->ConfirmRecently());
   PARKA_TRY(target_.meta->Publish(instant, plan));
   return instant;
 }

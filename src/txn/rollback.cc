@@ -3,11 +3,13 @@
 #include <arrow/buffer.h>
 #include <arrow/io/memory.h>
 
+#include <array>
 #include <ranges>
 
 #include "format/hudi/log_block.h"
 #include "metadata_write/index_builder.h"
 #include "metadata_write/index_undo.h"
+#include "storage/parallel_io.h"
 #include "timeline/lost_commits.h"
 #include "txn/rollback_planner.h"
 #include "txn/transaction.h"
@@ -106,7 +108,7 @@ Status ClearLeftovers(const LockedTimeline& locked) {
     }
     PARKA_TRY(DeleteMarkers(target.storage(), time));
   }
-  PARKA_ASSIGN(const auto heartbeats, target.storage().List(".hoodie/.heartbeat"));
+  PARKA_ASSIGN(const auto heartbeats, target.storage().List(kHeartbeatFolder));
   for (const FileInfo& heartbeat : heartbeats) {
     const Instant* instant = timeline.Find(heartbeat.name);
     if (!ParseInt(heartbeat.name) || (instant != nullptr && !instant->is_completed())) continue;
@@ -120,9 +122,27 @@ Status ClearLeftovers(const LockedTimeline& locked) {
 
 Status DeleteFiles(const TableState& target, const std::vector<std::string>& paths,
                    const std::string& stage) {
-  return target.runtime().RunStage(stage, paths.size(), [&](size_t i) {
-    return target.storage().Delete(paths[i], Durability::kSynced);
-  });
+  const Runtime& runtime = target.runtime();
+  Storage& storage = target.storage();
+  // A folder's last file goes after the others, and its sync serves them all.
+  std::array<std::vector<const std::string*>, 2> rounds;
+  std::set<std::string_view> folders;
+  for (const std::string& path : std::views::reverse(paths)) {
+    const bool is_last = folders.insert(ParentPath(path)).second;
+    rounds[is_last && !storage.traits().has_slow_requests ? 1 : 0].push_back(&path);
+  }
+  std::atomic<int64_t> done = 0;
+  for (const Durability durability : {Durability::kUnsynced, Durability::kSynced}) {
+    const auto& round = rounds[durability == Durability::kSynced ? 1 : 0];
+    PARKA_TRY(ForEachRequest(storage, runtime, round.size(), [&](size_t i) {
+      PARKA_TRY(storage.Delete(*round[i], durability));
+      if (runtime.on_progress && !stage.empty()) {
+        runtime.on_progress(stage, ++done, std::ssize(paths));
+      }
+      return Status::OK();
+    }));
+  }
+  return Status::OK();
 }
 
 Result<RollbackPlan> ReadRollbackPlan(const MetaClient& meta, const Instant& rollback) {

@@ -1,6 +1,10 @@
 #include "txn/transaction.h"
 
+#include <array>
+
 #include "metadata_write/index_undo.h"
+#include "storage/background.h"
+#include "storage/parallel_io.h"
 #include "txn/rollback.h"
 #include "txn/schema_commit.h"
 
@@ -12,7 +16,7 @@ Transaction::Transaction(const TableState& target, Instant instant, bool owns_pl
     : target_(target),
       instant_(std::move(instant)),
       owns_plan_(owns_plan),
-      markers_(target.meta->shared_storage(), instant_.requested) {}
+      markers_(target.meta->shared_storage(), target.meta->shared_runtime(), instant_.requested) {}
 
 Status Transaction::StartHeartbeat() {
   return Heartbeat::Start(target_.meta->shared_storage(), target_.runtime().host,
@@ -55,22 +59,60 @@ Status Transaction::Start(const CommitMetadata& profile) {
   return MarkInflight(*target_.meta, instant_, content);
 }
 
+Status Transaction::StartWithMarkers(const CommitMetadata& profile) {
+  PARKA_ASSIGN(std::string content,
+               EncodeCommitMetadata(profile, Action::kCommit, target_.config().version));
+  markers_.Accompany([this, content = std::move(content)] {
+    return MarkInflight(*target_.meta, instant_, content);
+  });
+  return Status::OK();
+}
+
 Status Transaction::Unlock(LockPtr& locked, int setbacks) {
   const int before = std::exchange(setbacks_, setbacks_ + setbacks);
   if (before < kSetbacksForPrecedence && setbacks_ >= kSetbacksForPrecedence) {
     PARKA_TRY(locked->GivePrecedence(instant_.requested));
   }
-  if (setbacks_ < kSetbacksForKeepingLock) locked.reset();
+  if (setbacks_ >= kSetbacksForKeepingLock) return Status::OK();
+  if (locked && target_.storage().traits().has_slow_requests) {
+    unlocking_ = LockedTimeline::ReleaseSoon(std::move(locked));
+  }
+  locked = nullptr;
   return Status::OK();
 }
 
-Status Transaction::Lock(LockPtr& locked) const {
+void Transaction::UnlockAfterBuilding(LockPtr& locked) {
+  unlocking_ = LockedTimeline::ReleaseSoon(std::move(locked), /*builds_indexes=*/true);
+  opening_ = InBackground([target = target_, built = unlocking_]() -> Result<MetadataTablePtr> {
+    PARKA_TRY(built.get());
+    PARKA_ASSIGN(const TableConfig config, CurrentConfig(target.storage()));
+    return IndexUpdate::OpenForGathering(target, config, Timeline());
+  });
+}
+
+Status Transaction::Lock(LockPtr& locked) {
   if (locked) return locked->Reload();
-  return LockedTimeline::Acquire(target_, instant_.requested).Value(&locked);
+  std::string left_at;
+  if (unlocking_.valid()) {
+    const auto released = std::exchange(unlocking_, {});
+    PARKA_ASSIGN(left_at, released.get());
+  }
+  return LockedTimeline::Acquire(target_, instant_.requested, left_at).Value(&locked);
+}
+
+void Transaction::OpenIndexesSoon(const Timeline& timeline) {
+  if (setbacks_ > 0 || !target_.storage().traits().has_slow_requests) return;
+  opening_ = InBackground([target = target_, timeline] {
+    return IndexUpdate::OpenForGathering(target, target.config(), timeline);
+  });
 }
 
 Status Transaction::GatherIndexUpdate(const Timeline& timeline, const CommitMetadata& metadata) {
   index_update_.reset();
+  if (opening_.valid()) {
+    PARKA_ASSIGN(const MetadataTablePtr table, opening_.get());
+    return IndexUpdate::Gather(target_, table, instant_.requested, metadata).Value(&index_update_);
+  }
   Result<TableConfig> config = setbacks_ > 0 ? CurrentConfig(target_.storage()) : target_.config();
   PARKA_TRY(config.status());
   return IndexUpdate::Gather(target_, *config, timeline, instant_.requested, metadata)
@@ -116,8 +158,6 @@ Result<std::optional<Instant>> Transaction::Commit(LockPtr& locked, const Commit
                IndexUpdate::Commit(std::move(index_update_), locked->ForIndexes(),
                                    instant_.requested, metadata, may_gather));
   if (!indexed) {
-    // Any times that the metadata table's services took must have passed.
-    locked->NewTime();
     const Timeline timeline = locked->timeline();
     PARKA_TRY(Unlock(locked, 1));
     PARKA_TRY(GatherIndexUpdate(timeline, metadata));
@@ -160,16 +200,42 @@ Status Transaction::Abort() {
   return owns_plan_ ? DeleteInstantFile(*target_.meta, instant_, State::kRequested) : Status::OK();
 }
 
+void Transaction::Finish(LockPtr& locked, const std::function<void()>& beside) {
+  Storage& storage = target_.storage();
+  Status unmarked;
+  const std::array<std::function<void()>, 4> steps = {
+      [&] { locked.reset(); }, [&] { unmarked = DeleteMarkers(storage, instant_.requested); },
+      [&] { heartbeat_.reset(); }, beside};
+  const auto run = [&](size_t i) {
+    if (steps[i]) steps[i]();
+    return Status::OK();
+  };
+  if (storage.traits().has_slow_requests) {
+    ReadAhead::Discard();
+    WarnOfLeftovers(RunWaiting(steps.size(), run));
+  } else {
+    for (size_t i = 0; i < steps.size(); ++i) WarnOfLeftovers(Guarded([&] { return run(i); }));
+  }
+  WarnOfLeftovers(unmarked);
+}
+
+void Transaction::WarnOfLeftovers(const Status& status) const {
+  if (status.ok()) return;
+  target_.runtime().Warn(fmt::format("the next write will clear up after {}: {}",
+                                     instant_.requested, status.message()));
+}
+
 Transaction::~Transaction() {
   if (!heartbeat_) return;
-  Status status;
-  if (committed_) status = DeleteMarkers(target_.storage(), instant_.requested);
-  if (!may_have_committed_) status = Abort();
-  if (!committed_ && (may_have_committed_ || !status.ok())) heartbeat_->Abandon();
-  if (!status.ok()) {
-    target_.runtime().Warn(fmt::format("the next write will clear up after {}: {}",
-                                       instant_.requested, status.message()));
+  if (committed_) {
+    LockPtr none;
+    Finish(none);
+    return;
   }
+  if (unlocking_.valid()) unlocking_.wait();
+  const Status status = may_have_committed_ ? Status::OK() : Abort();
+  if (may_have_committed_ || !status.ok()) heartbeat_->Abandon();
+  WarnOfLeftovers(status);
 }
 
 }  // namespace parka

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <future>
+
 #include "metadata_write/index_update.h"
 #include "storage/heartbeat.h"
 #include "timeline/markers.h"
@@ -34,14 +36,21 @@ class Transaction {
   /// One of these must precede the first marker. A write tells what it will change.
   Status Start() { return MarkInflight(*target_.meta, instant_); }
   Status Start(const CommitMetadata& profile);
+  /// The same beside the first markers, which must follow, even if there are none.
+  Status StartWithMarkers(const CommitMetadata& profile);
   /// Lets go of the lock, in order to read rows. `setbacks` counts how often other writers have
   /// just made the caller do that again. After some, the transaction takes precedence, which the
   /// caller must have waited for. Only after more, from writers that ignore it, is the lock kept.
   Status Unlock(LockPtr& locked, int setbacks);
   static constexpr int kSetbacksForPrecedence = 2;
+  /// For a table's first write: builds its empty indexes and unlocks while the caller goes on.
+  void UnlockAfterBuilding(LockPtr& locked);
   /// Takes the lock again, or if it was kept, brings its timeline up to date.
-  Status Lock(LockPtr& locked) const;
+  Status Lock(LockPtr& locked);
 
+  /// In an object store, opens the metadata table meanwhile for the next GatherIndexUpdate, which
+  /// must be given the same timeline.
+  void OpenIndexesSoon(const Timeline& timeline);
   /// Reads what the indexes need of the written files. They build on `timeline`.
   Status GatherIndexUpdate(const Timeline& timeline, const CommitMetadata& metadata);
   /// Whether that must be done again once another writer has changed one of the same file groups.
@@ -51,11 +60,15 @@ class Transaction {
   /// again, and the caller must lock and check once more.
   Result<std::optional<Instant>> Commit(LockPtr& locked, const CommitMetadata& metadata,
                                         const TableSettings* settings = nullptr);
+  /// After a commit: unlocks and clears up, and in an object store runs `beside` meanwhile. On disk
+  /// that comes last.
+  void Finish(LockPtr& locked, const std::function<void()>& beside = {});
 
  private:
   Status StartHeartbeat();
   Status CheckCanCommit(LockedTimeline& locked);
   Status Abort();
+  void WarnOfLeftovers(const Status& status) const;
 
   const TableState target_;
   Instant instant_;
@@ -63,6 +76,8 @@ class Transaction {
   MarkerWriter markers_;
   std::unique_ptr<Heartbeat> heartbeat_;
   std::unique_ptr<IndexUpdate> index_update_;
+  std::future<Result<MetadataTablePtr>> opening_;
+  std::shared_future<Result<std::string>> unlocking_;
   int setbacks_ = 0;
   bool touched_indexes_ = false;
   bool may_have_committed_ = false;

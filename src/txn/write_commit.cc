@@ -1,5 +1,8 @@
 #include "txn/write_commit.h"
 
+#include "locate/buckets.h"
+#include "storage/background.h"
+#include "timeline/archived_files.h"
 #include "timeline/committed_schema.h"
 #include "timeline/lost_commits.h"
 #include "txn/conflicts.h"
@@ -51,10 +54,16 @@ class WriteAttempt {
   bool worth_retrying = true;
   /// Set once another process turns out to have committed the same run of the job.
   std::string repeat_of;
+  bool has_committed = false;
 
   Result<WriteResult> Run(int lost_attempts) {
     PARKA_TRY(Begin(lost_attempts));
-    PARKA_TRY(transaction_->Unlock(locked_, lost_attempts));
+    if (builds_beside_) {
+      transaction_->UnlockAfterBuilding(locked_);
+    } else {
+      PARKA_TRY(transaction_->Unlock(locked_, lost_attempts));
+      transaction_->OpenIndexesSoon(snapshot_->timeline());
+    }
     Result<WriteResult> result = Write();
     // A file of the snapshot can vanish when other writers commit and clean meanwhile.
     if (IsDamage(result.status())) {
@@ -65,6 +74,9 @@ class WriteAttempt {
     }
     return result;
   }
+
+  /// Follows a Run that has committed.
+  void Finish(const std::function<void()>& beside) { transaction_->Finish(locked_, beside); }
 
  private:
   Status Waited(Status for_lock) {
@@ -83,10 +95,18 @@ class WriteAttempt {
                     ? LockedTimeline::AcquireWhen(target_, nullptr)
                     : LockedTimeline::Acquire(target_);
     PARKA_TRY(Waited(std::move(lock).Value(&locked_)));
-    PARKA_TRY(RollBackFailedWrites(*locked_));
+    // A new table has nothing to roll back, and its indexes take many requests but read no rows.
+    builds_beside_ = lost_attempts == 0 && !target_.runtime().cluster &&
+                     target_.storage().traits().has_slow_requests &&
+                     locked_->timeline().instants().empty() &&
+                     !IndexCatalog::ListedIn(target_.config()).unbuilt.empty();
+    if (!builds_beside_) PARKA_TRY(RollBackFailedWrites(*locked_));
     PARKA_ASSIGN(snapshot_, locked_->TakeSnapshot());
     PARKA_TRY(CheckWritable(*snapshot_));
     PARKA_TRY(CheckNoRepeat(*snapshot_));
+    for_planning_.emplace(target_.meta->shared_storage(),
+                          std::vector<std::string>{kArchivedFilesPath},
+                          std::vector<std::string>{kBucketIndexFolder});
     if (ReplacesGroups(request_.operation)) {
       PARKA_ASSIGN(const std::string plan, EncodeReplaceRequest());
       return Transaction::Begin(*locked_, Action::kReplaceCommit, plan).Value(&transaction_);
@@ -106,20 +126,24 @@ class WriteAttempt {
       PARKA_ASSIGN(input_, input_->Reread(target_, *snapshot_, request_));
     }
     const Instant& instant = transaction_->instant();
-    const JobTable table{target_, *snapshot_, input_->schema};
+    BackgroundCloser closer(target_.storage(), target_.runtime());
+    JobTable table{target_, *snapshot_, input_->schema};
+    table.create = closer.Around(table.create);
     PARKA_ASSIGN(const WriteContextPtr context, WriteContext::Make(table, instant.requested));
     PARKA_ASSIGN(const WritePlan plan, PlanWrite(table, context, request_, *input_));
+    for_planning_.reset();
     if (plan.tasks.empty() && plan.replaced.empty() && !input_->changes_schema() &&
         !request_.always_commits()) {
       return Summarize(*input_, plan, {});
     }
     PARKA_TRY(CheckClustering(*snapshot_, plan));
-    PARKA_TRY(transaction_->Start(WorkloadProfile(plan, request_.operation)));
+    PARKA_TRY(transaction_->StartWithMarkers(WorkloadProfile(plan, request_.operation)));
     CommitMetadata metadata{.operation = OperationName(request_.operation),
                             .replaced = plan.replaced};
     RecordSchema(input_->schema, instant.requested, metadata);
     PARKA_ASSIGN(metadata.stats,
                  WriteFiles(table, context, *input_, plan, transaction_->markers()));
+    PARKA_TRY(closer.Wait());
     PARKA_TRY(transaction_->GatherIndexUpdate(snapshot_->timeline(), metadata));
     WriteResult result = Summarize(*input_, plan, metadata.stats);
     PARKA_ASSIGN(const Instant completed, Commit(plan, metadata));
@@ -165,6 +189,7 @@ class WriteAttempt {
       PARKA_ASSIGN(const auto completed,
                    transaction_->Commit(locked_, metadata, next == current ? nullptr : &next));
       if (!completed) continue;
+      has_committed = true;
       target_.stored = std::move(next);
       return *completed;
     }
@@ -187,6 +212,8 @@ class WriteAttempt {
   /// It goes first, so that no one waits while the transaction clears up.
   LockPtr locked_;
   SnapshotPtr snapshot_;
+  std::optional<ReadAhead> for_planning_;
+  bool builds_beside_ = false;
 };
 
 }  // namespace
@@ -202,6 +229,7 @@ Result<WriteResult> CommitWrite(TableDraft& target, const WriteRequest& request,
     Result<WriteResult> result = attempt->Run(number - 1);
     if (!attempt->repeat_of.empty()) return WriteResult{.repeat_of = attempt->repeat_of};
     if (result.ok()) result->attempts = number;
+    if (result.ok() && attempt->has_committed) attempt->Finish(hooks.look_ahead);
     if (Is(result.status(), ErrorKind::kInvalid)) {
       attempt.reset();
       PARKA_ASSIGN(const bool settled, hooks.settle_doubt(target, result.status()));

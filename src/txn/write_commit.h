@@ -16,6 +16,9 @@ struct WriteHooks {
   std::function<Status(const TableState& target, const Instant& plan)> settle_clustering;
   /// Looks for evidence that settles what a write was refused for, and says whether it found any.
   std::function<Result<bool>(TableDraft& target, const Status& refusal)> settle_doubt;
+  /// Requests what is needed next, once the write has committed and while it clears up. May be
+  /// null.
+  std::function<void()> look_ahead;
 };
 
 /// Plans, writes and commits buffered input, starting again after a conflict. `input` is null

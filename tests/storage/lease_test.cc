@@ -107,6 +107,19 @@ TEST_P(Locks, ConfirmExtendsALeaseThatNobodyTook) {
   EXPECT_TRUE(Fails(LockAtOnce(storage_, host_->NewMachine()), ErrorKind::kConflict));
 }
 
+TEST_P(Locks, WhoeverKnowsHowItLeftOneStillGivesWayToALaterHolder) {
+  const std::string left_at = Must(Lock(storage_, host_))->Release();
+  const auto again = [&] {
+    return AcquireTableLock(storage_, {{"hoodie.write.lock.wait_time_ms", "0"}}, host_, {},
+                            left_at);
+  };
+  auto rival = Must(Lock(storage_, host_->NewMachine()));
+  EXPECT_TRUE(Fails(again(), ErrorKind::kConflict, {"held by"}));
+  Must(rival->Confirm());
+  rival.reset();
+  Must(Must(again())->Confirm());
+}
+
 TEST_P(Locks, OnlyOneOfTwoTakesOverFromADeadHolder) {
   DieHoldingTheLock();
   std::unique_ptr<TableLock> winner;

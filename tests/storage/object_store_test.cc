@@ -9,8 +9,10 @@
 #include "job/cluster.h"
 #include "job/worker.h"
 #include "storage/azure_connection.h"
+#include "storage/background.h"
 #include "storage/file_listing.h"
 #include "storage/places.h"
+#include "storage/read_ahead.h"
 #include "support/loopback.h"
 #include "support/test_table.h"
 
@@ -210,6 +212,7 @@ TEST_P(EachStore, AnUploadInPartsSurvivesLostAnswers) {
   if (GetParam() == "Azure") plan.pop_front();
   proxy_.Plan(plan);
   Must(stream->Write(bytes));
+  Must(stream->Flush());
   EXPECT_EQ(Sent().put, plan.size() + 1) << "the first part goes out before Close";
   proxy_.Plan({is_gcs ? Mishap::kSlowDown : Mishap::kNone, Mishap::kAnswerLost});
   Must(stream->Close());
@@ -250,18 +253,80 @@ TEST_P(EachStore, NeighbouringReadsShareRequests) {
   Must(direct_->Put("f", bytes, kSynced));
   const auto file = Must(direct_->Open("f", std::ssize(bytes)));
   const auto requests = [&](const std::vector<arrow::io::ReadRange>& ranges) {
-    Sent();
     for (const auto& [offset, length] : ranges) {
       EXPECT_TRUE(Must(file->ReadAt(offset, length))->ToString() == bytes.substr(offset, length));
     }
     return Sent().total();
   };
+  Sent();
   EXPECT_EQ(requests({{20 * kMiB - 8, 8}, {20 * kMiB - 90'000, 89'992}}), 1);
   EXPECT_EQ(requests({{0, 6}, {6, 8}, {5000, 100'000}}), 1);
   const std::vector<arrow::io::ReadRange> columns = {
       {4 * kMiB, 2 * kMiB}, {2 * kMiB, kMiB + 5}, {6 * kMiB + 9, kMiB}, {15 * kMiB, 100}};
   Must(file->WillNeed(columns));
   EXPECT_EQ(requests(columns), 2);
+}
+
+TEST_P(OnlyS3, AnnouncedRangesAreFetchedAheadAsFarAsMemoryAllows) {
+  constexpr int64_t kMiB = 1 << 20;
+  const std::string bytes = Pattern(20 * kMiB);
+  Must(direct_->Put("f", bytes, kSynced));
+  for (const int64_t pieces : {0, 1, 3}) {
+    LimitTransfers(pieces * 8 * kMiB);
+    const auto open = [&] {
+      auto file = Must(direct_->Open("f", std::ssize(bytes)));
+      Sent();
+      Must(file->WillNeed({{5, 19 * kMiB}}));
+      return file;
+    };
+    open();
+    EXPECT_EQ(Sent().get, pieces) << "dropping a file waits for what it has requested";
+    const auto file = open();
+    EXPECT_TRUE(Must(file->ReadAt(0, 20 * kMiB))->ToString() == bytes);
+    EXPECT_TRUE(TryReserveTransfer(pieces * 8 * kMiB)) << "what has been read is let go";
+  }
+  const auto missing = Must(direct_->Open("absent", kMiB));
+  Must(missing->WillNeed({{0, kMiB}}));
+  EXPECT_TRUE(Fails(missing->ReadAt(0, 5), ErrorKind::kNotFound, {"absent"}));
+  const StoragePtr nowhere = Must(OpenStorage("s3://absent/t"));
+  EXPECT_TRUE(Fails(Must(nowhere->Open("f", kMiB))->ReadAt(0, kMiB), ErrorKind::kInvalid,
+                    {" absent does not exist"}));
+  EXPECT_TRUE(Fails(Must(direct_->Open("f", 21 * kMiB))->ReadAt(19 * kMiB, 2 * kMiB),
+                    ErrorKind::kCorrupt, {"shorter"}));
+}
+
+TEST_P(EachStore, PartsKeepTheirOrderWhetherOrNotThereIsRoomToSendThemAtOnce) {
+  const std::string bytes = Pattern(25 << 20);
+  for (const int64_t parts : {1, 4}) {
+    LimitTransfers(parts << 23);
+    const auto stream = Must(direct_->Create(std::to_string(parts)));
+    Must(stream->Write(bytes));
+    Must(stream->Close());
+    EXPECT_TRUE(Must(direct_->Read(std::to_string(parts))).content == bytes);
+  }
+}
+
+TEST_P(OnlyS3, WhatIsReadAheadServesItsOwnThreadUntilThisProcessChangesIt) {
+  Must(direct_->Put("d/f", "1", kSynced));
+  Sent();
+  {
+    const ReadAhead ahead(direct_, {"d/f", "absent"}, {"d"});
+    for (int round = 0; round < 2; ++round) {
+      EXPECT_EQ(Must(direct_->Read("d/f")).content, "1");
+      EXPECT_EQ(Must(direct_->List("d")).size(), 1);
+      EXPECT_TRUE(Fails(direct_->Read("absent"), ErrorKind::kNotFound));
+      EXPECT_EQ(Sent().total(), round == 0 ? 3 : 1);
+    }
+    OnThreads(1, [&](int) { Must(direct_->Read("d/f")); });
+    EXPECT_EQ(Sent().get, 1);
+    OnThreads(1, [&](int) { Must(Must(OpenStorage(uri_ + "/d"))->Put("g", "", kSynced)); });
+    EXPECT_EQ(Must(direct_->List("d")).size(), 2);
+    Must(direct_->DeleteFolder("d"));
+    EXPECT_TRUE(Fails(direct_->Read("d/f"), ErrorKind::kNotFound));
+  }
+  Sent();
+  Must(direct_->List("d"));
+  EXPECT_EQ(Sent().list, 1);
 }
 
 TEST_P(EachStore, ListsAndDeletesPastOnePage) {

@@ -154,6 +154,11 @@ Result<std::vector<FileInfo>> FaultyStorage::List(const std::string& folder) {
   return Run("List", folder, [&] { return inner_->List(folder); });
 }
 
+Result<std::vector<FileInfo>> FaultyStorage::ListSparingly(const std::string& folder,
+                                                           const NameFilter& needs_details) {
+  return Run("List", folder, [&] { return inner_->ListSparingly(folder, needs_details); });
+}
+
 Result<std::optional<FileInfo>> FaultyStorage::Stat(const std::string& path) {
   return Run("Stat", path, [&] { return inner_->Stat(path); });
 }

@@ -54,6 +54,8 @@ class FaultyStorage final : public Storage, public std::enable_shared_from_this<
   const std::string& root() const override { return inner_->root(); }
   const StorageTraits& traits() const override { return inner_->traits(); }
   Result<std::vector<FileInfo>> List(const std::string& folder) override;
+  Result<std::vector<FileInfo>> ListSparingly(const std::string& folder,
+                                              const NameFilter& needs_details) override;
   Result<std::optional<FileInfo>> Stat(const std::string& path) override;
   Result<VersionedFile> Read(const std::string& path) override;
   Result<std::shared_ptr<arrow::io::RandomAccessFile>> Open(const std::string& path,

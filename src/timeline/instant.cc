@@ -53,27 +53,32 @@ std::string Instant::FileName(State of) const {
 }
 
 std::optional<Instant> ParseInstantFileName(std::string_view name) {
-  const auto parts = SplitList(name, '.');
-  if (parts.size() < 2 || parts.size() > 3 || name[0] == '.') return std::nullopt;
-  const auto times = SplitList(parts[0], '_');
-  if (times.empty() || times.size() > 2 || !std::ranges::all_of(times, IsAllDigits)) {
-    return std::nullopt;
-  }
-  Instant instant{.requested = times[0]};
-  if (parts.size() == 2 && parts[1] == "inflight") {
+  // The part before the first `mark`, and if there is one, what follows it.
+  const auto split = [](std::string_view text, char mark) {
+    const size_t at = text.find(mark);
+    return std::pair(text.substr(0, at),
+                     at == text.npos ? std::nullopt : std::optional(text.substr(at + 1)));
+  };
+  const auto is_time = [](std::string_view text) { return !text.empty() && IsAllDigits(text); };
+  const auto [times, suffix] = split(name, '.');
+  const auto [requested, completed] = split(times, '_');
+  if (!suffix || !is_time(requested) || (completed && !is_time(*completed))) return std::nullopt;
+  Instant instant{.requested = std::string(requested)};
+  if (suffix == "inflight") {
     instant.state = State::kInflight;
     return instant;
   }
-  const auto action = ParseAction(parts[1]);
+  const auto [action_name, state] = split(*suffix, '.');
+  const auto action = ParseAction(action_name);
   if (!action) return std::nullopt;
   instant.action = *action;
-  if (parts.size() == 2) {
+  if (!state) {
     instant.state = State::kCompleted;
-    instant.completion_in_name = times.size() == 2;
-    if (instant.completion_in_name) instant.completed = times[1];
-  } else if (parts[2] == "inflight") {
+    instant.completion_in_name = completed.has_value();
+    instant.completed = completed.value_or("");
+  } else if (state == "inflight") {
     instant.state = State::kInflight;
-  } else if (parts[2] != "requested") {
+  } else if (state != "requested") {
     return std::nullopt;
   }
   return instant;

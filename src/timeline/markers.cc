@@ -30,8 +30,10 @@ Status CollectMarkers(Storage& storage, const std::string& root, const std::stri
     if (file.is_folder) {
       PARKA_TRY(CollectMarkers(storage, root, name, markers));
     } else if (folder.empty() && name.starts_with("MARKERS")) {
-      PARKA_ASSIGN(const VersionedFile batch, storage.Read(JoinPath(root, name)));
-      for (std::string_view rest = batch.content; !rest.empty();) {
+      // A writer that has committed deletes them without the lock.
+      PARKA_ASSIGN(const auto batch, storage.ReadIfPresent(JoinPath(root, name)));
+      if (!batch) continue;
+      for (std::string_view rest = batch->content; !rest.empty();) {
         const size_t end = std::min(rest.find('\n'), rest.size());
         ParseMarker(rest.substr(0, end), markers);
         rest.remove_prefix(std::min(end + 1, rest.size()));

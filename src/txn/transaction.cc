@@ -210,7 +210,8 @@ void Transaction::Finish(LockPtr& locked, const std::function<void()>& beside) {
     if (steps[i]) steps[i]();
     return Status::OK();
   };
-  if (storage.traits().has_slow_requests) {
+  // Without the heartbeat, the markers of a cluster's index files would pass for late ones.
+  if (storage.traits().has_slow_requests && !target_.runtime().cluster) {
     ReadAhead::Discard();
     WarnOfLeftovers(RunWaiting(steps.size(), run));
   } else {

@@ -60,8 +60,7 @@ class Transaction {
   /// again, and the caller must lock and check once more.
   Result<std::optional<Instant>> Commit(LockPtr& locked, const CommitMetadata& metadata,
                                         const TableSettings* settings = nullptr);
-  /// After a commit: unlocks and clears up, and in an object store runs `beside` meanwhile. On disk
-  /// that comes last.
+  /// After a commit: unlocks and clears up, and runs `beside`, in an object store meanwhile.
   void Finish(LockPtr& locked, const std::function<void()>& beside = {});
 
  private:

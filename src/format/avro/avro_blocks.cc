@@ -127,9 +127,16 @@ Status AvroBlockReader::ReadHeader() {
       codec_ != "bzip2" && codec_ != "xz") {
     return Unsupported("the Avro codec {:.40} is not supported", codec_);
   }
-  auto schema = ParseAvroSchema(Lookup(metadata_, "avro.schema"));
-  if (Is(schema.status(), ErrorKind::kInvalid)) return Corrupt("{}", schema.status().message());
-  return std::move(schema).Value(&schema_);
+  // Files come in runs of one schema, and that of a small commit takes longer than its record.
+  static thread_local std::pair<std::string, AvroSchemaPtr> last;
+  if (std::string text = Lookup(metadata_, "avro.schema"); !last.second || text != last.first) {
+    auto schema = ParseAvroSchema(text);
+    if (Is(schema.status(), ErrorKind::kInvalid)) return Corrupt("{}", schema.status().message());
+    PARKA_TRY(schema.status());
+    last = {std::move(text), *std::move(schema)};
+  }
+  schema_ = last.second;
+  return Status::OK();
 }
 
 Result<std::optional<AvroBlockReader::Block>> AvroBlockReader::Next() {

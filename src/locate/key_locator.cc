@@ -6,6 +6,7 @@
 
 #include "base/key_table.h"
 #include "job/job.h"
+#include "locate/mapped_search.h"
 #include "merge/slice_reader.h"
 
 namespace parka {
@@ -62,7 +63,20 @@ struct StoredRows::Finding {
 
   Result<Report> Run(std::span<const Task> tasks) const {
     const Runtime& runtime = *found.context_->runtime();
+    KeysByScope keys;
+    if (MayUseKeyMaps(found.context_->meta(), wanted)) {
+      PARKA_ASSIGN(keys, GatherKeys(wanted));
+    }
+    const bool needs_values = !found.kept_.empty() || found.rule_->spec().combines();
     PARKA_TRY(runtime.RunStage(std::string(kName), tasks.size(), [&](size_t i) {
+      if (const auto own = keys.find(wanted.scoped ? tasks[i].partition : 0); own != keys.end()) {
+        const auto probe = [&](const MergedRows& rows, std::span<const int64_t> positions) {
+          return Probe(tasks[i], rows, /*log_only=*/false, positions);
+        };
+        PARKA_ASSIGN(const bool is_done, SearchByKeyMap(found.context_, tasks[i].slice, own->second,
+                                                        needs_values, probe));
+        if (is_done) return Status::OK();
+      }
       PARKA_ASSIGN(const SliceReaderPtr reader, SliceReader::Open(found.context_, tasks[i].slice));
       return runtime.RunStage("", reader->splits().size(), [&](size_t split) {
         return reader->Read(reader->splits()[split], [&](MergedRows& rows) {
@@ -73,7 +87,9 @@ struct StoredRows::Finding {
     return Report();
   }
 
-  Status Probe(const Task& task, const MergedRows& rows, bool log_only) const {
+  // Rows that are not neighbours come with their `places`.
+  Status Probe(const Task& task, const MergedRows& rows, bool log_only,
+               std::span<const int64_t> places = {}) const {
     PARKA_ASSIGN(const ArrayPtr keys, found.context_->KeysOf(*rows.stored()));
     const std::vector<int32_t> scopes(wanted.scoped ? rows.size() : 0, task.partition);
     const auto hashes = HashKeys(static_cast<const arrow::StringArray&>(*keys), scopes);
@@ -92,7 +108,7 @@ struct StoredRows::Finding {
     std::vector<int8_t> states;
     for (const int32_t row : picked) {
       shards.push_back(ShardOf(hashes[row], wanted.shards));
-      positions.push_back(rows.first_position() + row);
+      positions.push_back(places.empty() ? rows.first_position() + row : places[row]);
       states.push_back(static_cast<int8_t>(log_only ? StoredState::kLogOnly : StateOf(rows, row)));
     }
     PARKA_ASSIGN(const BatchPtr current, CurrentRows(*found.rule_, rows, picked));

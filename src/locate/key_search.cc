@@ -3,11 +3,11 @@
 #include <arrow/api.h>
 #include <arrow/io/interfaces.h>
 
-#include <numeric>
-
 #include "format/hudi/bloom_filter.h"
 #include "format/parquet/parquet_reader.h"
 #include "job/job.h"
+#include "locate/key_map_files.h"
+#include "locate/mapped_search.h"
 #include "merge/merge_rule.h"
 #include "metadata/metadata_table.h"
 
@@ -383,9 +383,18 @@ class KeySearcher {
     search_.roles.assign(slices_.size(), SliceRole::kSearched);
     // The only file of a partition that a write goes to nearly always holds one of its keys.
     if (!query_.prefers_filters && slices_in_scope_.size() == slices_.size()) return Status::OK();
-    std::vector<size_t> all(slices_.size());
-    std::iota(all.begin(), all.end(), 0);
-    return AskFooters(all);
+    // Asking a key map for this many keys costs less than reading a footer.
+    constexpr int64_t kFewKeys = 256;
+    const MetaClient& meta = table_.snapshot.meta();
+    const bool prefers_maps = !query_.prefers_filters && MayUseKeyMaps(meta, query_.rows) &&
+                              query_.rows.size().rows <= kFewKeys * std::ssize(slices_in_scope_);
+    std::vector<size_t> asked;
+    for (size_t i = 0; i < slices_.size(); ++i) {
+      if (!prefers_maps || !HasKeyMapAtHand(meta, slices_[i].group, slices_[i].base_size())) {
+        asked.push_back(i);
+      }
+    }
+    return AskFooters(asked);
   }
 
   Status AskFooters(const std::vector<size_t>& asked) {

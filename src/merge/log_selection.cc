@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <map>
-
 #include <numeric>
+#include <set>
+
 #include "base/text.h"
+#include "storage/parallel_io.h"
 
 namespace parka {
 namespace {
@@ -42,13 +44,13 @@ std::vector<SelectedBlock> ApplyLogCompactions(std::vector<InstantBlocks> instan
         instants[i].blocks[0].block.header(LogHeader::kCompactedBlockTimes).empty();
     if (original) place[found->second] = i;
   }
-  std::map<size_t, const InstantBlocks*> ordered;
+  std::map<size_t, InstantBlocks*> ordered;
   for (size_t i = 0; i < instants.size(); ++i) {
     if (!stand_in.contains(instants[i].instant)) ordered[place[i]] = &instants[i];
   }
   std::vector<SelectedBlock> blocks;
   for (const auto& [at, instant] : ordered) {
-    blocks.insert(blocks.end(), instant->blocks.begin(), instant->blocks.end());
+    std::ranges::move(instant->blocks, std::back_inserter(blocks));
   }
   return blocks;
 }
@@ -64,6 +66,38 @@ Status CheckWhole(const DataFile& file, const LogBlock& block, const Visibility&
   return Status::OK();
 }
 
+// A source for each log. One that is missing is left to the scan, which knows whether it may be.
+Result<std::vector<std::shared_ptr<LogSource>>> FetchLogs(Storage& storage, const FileSlice& slice,
+                                                          int64_t cache_bytes,
+                                                          const Runtime* runtime) {
+  constexpr int64_t kSmallLogBytes = 256 << 10;
+  const bool is_remote = storage.traits().has_slow_requests;
+  std::vector<std::shared_ptr<LogSource>> sources;
+  std::vector<LogSource*> fetched;
+  for (const DataFile& log : slice.logs) {
+    sources.push_back(std::make_shared<LogSource>(LogSource{slice.PathOf(log), log.size}));
+    if (log.size <= 0 || log.size > cache_bytes || (!is_remote && log.size > kSmallLogBytes)) {
+      continue;
+    }
+    cache_bytes -= log.size;
+    fetched.push_back(sources.back().get());
+  }
+  const auto fetch = [&](size_t i) {
+    LogSource& source = *fetched[i];
+    const auto file = source.Open(storage);
+    const Status status =
+        file.ok() ? (*file)->ReadAt(0, source.size).Value(&source.content) : file.status();
+    return Is(status, ErrorKind::kNotFound) ? Status::OK()
+                                            : InFile(status, storage.PathOf(source.path));
+  };
+  if (is_remote && runtime != nullptr) {
+    PARKA_TRY(ForEachRequest(storage, *runtime, fetched.size(), fetch));
+  } else {
+    for (size_t i = 0; i < fetched.size(); ++i) PARKA_TRY(fetch(i));
+  }
+  return sources;
+}
+
 }  // namespace
 
 Result<std::shared_ptr<arrow::io::RandomAccessFile>> LogSource::Open(Storage& storage) const {
@@ -73,20 +107,16 @@ Result<std::shared_ptr<arrow::io::RandomAccessFile>> LogSource::Open(Storage& st
 
 Result<std::vector<SelectedBlock>> SelectLogBlocks(Storage& storage, const FileSlice& slice,
                                                    const Visibility& visibility,
-                                                   int64_t cache_bytes) {
+                                                   int64_t cache_bytes, const Runtime* runtime) {
+  PARKA_ASSIGN(const auto sources, FetchLogs(storage, slice, cache_bytes, runtime));
   std::vector<InstantBlocks> instants;
-  const auto scan = [&](const DataFile& log) {
+  std::set<std::string> met;
+  const auto scan = [&](const DataFile& log, const std::shared_ptr<LogSource>& source) {
     for (const ByteRange& range : log.committed) {
       if (range.offset + range.size > log.size) {
         return Corrupt("it has {} of the {} bytes that were committed", log.size,
                        range.offset + range.size);
       }
-    }
-    const auto source = std::make_shared<LogSource>(LogSource{slice.PathOf(log), log.size});
-    if (storage.traits().has_slow_requests && log.size > 0 && log.size <= cache_bytes) {
-      PARKA_ASSIGN(const auto remote, source->Open(storage));
-      PARKA_ASSIGN(source->content, remote->ReadAt(0, log.size));
-      cache_bytes -= log.size;
     }
     PARKA_ASSIGN(const auto file, source->Open(storage));
     PARKA_ASSIGN(std::vector<LogBlock> blocks, ScanLogFile(*file));
@@ -107,14 +137,18 @@ Result<std::vector<SelectedBlock>> SelectLogBlocks(Storage& storage, const FileS
       // An active commit tells which bytes count. For an archived one, all of them must be whole.
       if (block.type == LogBlockType::kTorn && visibility.visible.contains(instant)) continue;
       // Hudi applies blocks instant by instant, in the order in which those first appear.
-      auto seen = std::ranges::find(instants, instant, &InstantBlocks::instant);
+      auto seen = met.insert(instant).second
+                      ? instants.end()
+                      : std::ranges::find(instants, instant, &InstantBlocks::instant);
       if (seen == instants.end()) seen = instants.insert(seen, {instant});
       seen->blocks.push_back({source, std::move(block)});
     }
     return Status::OK();
   };
-  for (const DataFile& log : slice.logs) {
-    const Status status = scan(log);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const DataFile& log = slice.logs[i];
+    const Status status = scan(log, sources[i]);
+    if (status.ok()) continue;
     // On version 6 the slice also lists the logs of pending writes, which a rollback may delete.
     const bool rolled_back = Is(status, ErrorKind::kNotFound) && log.may_be_pending;
     if (!rolled_back) PARKA_TRY(InFile(status, storage.PathOf(slice.PathOf(log))));

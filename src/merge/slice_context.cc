@@ -121,8 +121,8 @@ Result<const SliceContext::BlockPlan*> SliceContext::PlanFor(std::string_view sc
   return &plans.emplace(schema_json, std::move(plan)).first->second;
 }
 
-Result<BatchPtr> SliceContext::LoggedChanges(const arrow::RecordBatch& rows,
-                                             const BlockPlan* partial) const {
+Result<BatchPtr> SliceContext::ChangesOf(const arrow::RecordBatch& rows,
+                                         const BlockPlan* partial) const {
   PARKA_ASSIGN(std::vector<ChangeKind> kinds, rule_->KindsOf(rows));
   // Flink's changelog tables mark deletes, and the old half of an update, in this column.
   const arrow::StringArray& operations = StringsOf(rows, rows.num_columns() - 1);
@@ -139,6 +139,21 @@ Result<BatchPtr> SliceContext::LoggedChanges(const arrow::RecordBatch& rows,
   return rule_->ToChanges(rows, std::move(kinds), std::move(keys), std::move(present));
 }
 
+ColumnView SliceContext::ViewOf(const SelectedBlock& block) const {
+  return {*schema_, config().keys, ParentPath(block.source->path),
+          block.block.header(LogHeader::kInstantTime)};
+}
+
+Result<BatchPtr> SliceContext::DecodeRecords(std::span<const std::string_view> records,
+                                             const BlockPlan& plan, const ColumnView& view) const {
+  PARKA_ASSIGN(BatchPtr rows, plan.decoder->Decode(records));
+  if (view.renames()) {
+    PARKA_ASSIGN(rows, RenameColumns(*rows, plan.renamed));
+  }
+  PARKA_ASSIGN(rows, plan.projection->Apply(*rows));
+  return view.WithPartitionValues(std::move(rows));
+}
+
 Status SliceContext::DecodeData(const SelectedBlock& selected, const BatchVisitor& visit) const {
   const LogBlock& block = selected.block;
   PARKA_ASSIGN(const auto file, selected.source->Open(storage()));
@@ -153,23 +168,17 @@ Status SliceContext::DecodeData(const SelectedBlock& selected, const BatchVisito
   if (block.type != LogBlockType::kAvroData && block.type != LogBlockType::kParquetData) {
     return Unsupported("HFile log blocks are not supported in a data table");
   }
-  const ColumnView view(*schema_, config().keys, ParentPath(selected.source->path),
-                        block.header(LogHeader::kInstantTime));
+  const ColumnView view = ViewOf(selected);
   PARKA_ASSIGN(const BlockPlan* plan, PlanFor(block.header(LogHeader::kSchema), view));
   const auto pass_on = [&](const BatchPtr& rows) {
     // Without this header, a column that the block lacks was added later, and is null.
     const bool partial = EqualsIgnoreCase(block.header(LogHeader::kIsPartial), "true");
-    PARKA_ASSIGN(const BatchPtr changes, LoggedChanges(*rows, partial ? plan : nullptr));
+    PARKA_ASSIGN(const BatchPtr changes, ChangesOf(*rows, partial ? plan : nullptr));
     return visit(changes);
   };
   if (block.type == LogBlockType::kAvroData) {
     return VisitAvroRecords(*file, block, task_bytes() / 4, [&](auto records) {
-      PARKA_ASSIGN(BatchPtr rows, plan->decoder->Decode(records));
-      if (view.renames()) {
-        PARKA_ASSIGN(rows, RenameColumns(*rows, plan->renamed));
-      }
-      PARKA_ASSIGN(rows, plan->projection->Apply(*rows));
-      PARKA_ASSIGN(rows, view.WithPartitionValues(std::move(rows)));
+      PARKA_ASSIGN(const BatchPtr rows, DecodeRecords(records, *plan, view));
       return pass_on(rows);
     });
   }
@@ -190,6 +199,57 @@ Status SliceContext::DecodeBlock(const SelectedBlock& block, const BatchVisitor&
   const Status status =
       DecodeData(block, [&](const BatchPtr& changes) { return visited = visit(changes); });
   return visited.ok() ? InFile(status, storage().PathOf(block.source->path)) : visited;
+}
+
+Result<BatchPtr> SliceContext::DecodeTogether(std::span<const SelectedBlock> blocks,
+                                              std::vector<int64_t>& counts) const {
+  std::vector<std::string_view> all;
+  for (const auto& [source, block] : blocks) {
+    // The records lie in the source's own bytes, and so outlast the visit.
+    arrow::io::BufferReader file(source->content);
+    int64_t& count = counts.emplace_back();
+    PARKA_TRY(VisitAvroRecords(file, block, block.content_size, [&](auto records) {
+      all.insert(all.end(), records.begin(), records.end());
+      count += std::ssize(records);
+      return Status::OK();
+    }));
+  }
+  const ColumnView view = ViewOf(blocks[0]);
+  PARKA_ASSIGN(const BlockPlan* plan, PlanFor(blocks[0].block.header(LogHeader::kSchema), view));
+  PARKA_ASSIGN(const BatchPtr rows, DecodeRecords(all, *plan, view));
+  return ChangesOf(*rows, nullptr);
+}
+
+Result<std::vector<int64_t>> SliceContext::DecodeFirstBlocks(std::span<const SelectedBlock> blocks,
+                                                             const BatchVisitor& visit) const {
+  const std::string_view schema = blocks[0].block.header(LogHeader::kSchema);
+  int64_t room = task_bytes() / 4;
+  const auto end = std::ranges::find_if_not(blocks, [&](const SelectedBlock& selected) {
+    const LogBlock& block = selected.block;
+    room -= block.content_size;
+    return room >= 0 && selected.source->content && block.type == LogBlockType::kAvroData &&
+           !EqualsIgnoreCase(block.header(LogHeader::kIsPartial), "true") &&
+           block.header(LogHeader::kSchema) == schema &&
+           (!schema_->history || ViewOf(selected).version() == ViewOf(blocks[0]).version());
+  });
+  const auto alike = blocks.first(std::max<int64_t>(1, end - blocks.begin()));
+  std::vector<int64_t> counts;
+  if (alike.size() > 1) {
+    // After a fault they are decoded one by one, which names its file.
+    if (const auto changes = DecodeTogether(alike, counts); changes.ok()) {
+      if ((*changes)->num_rows() > 0) PARKA_TRY(visit(*changes));
+      return counts;
+    }
+    counts.clear();
+  }
+  for (const SelectedBlock& block : alike) {
+    int64_t& count = counts.emplace_back();
+    PARKA_TRY(DecodeBlock(block, [&](const BatchPtr& changes) {
+      count += changes->num_rows();
+      return visit(changes);
+    }));
+  }
+  return counts;
 }
 
 }  // namespace parka

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <mutex>
+#include <span>
 
 #include "format/avro/avro_decoder.h"
 #include "format/parquet/parquet_reader.h"
@@ -25,6 +26,8 @@ class SliceContext {
   /// The stored columns that keys come from: the key column, or without meta columns, its fields.
   static std::vector<std::string> KeyColumns(const TableConfig& config);
 
+  const MetaClient& meta() const { return *meta_; }
+  const TableSchema& schema() const { return *schema_; }
   const TableConfig& config() const { return meta_->config(); }
   const Visibility& visibility() const { return visibility_; }
   Storage& storage() const { return meta_->storage(); }
@@ -46,6 +49,10 @@ class SliceContext {
 
   /// Passes on a data or delete block as change batches.
   Status DecodeBlock(const SelectedBlock& block, const BatchVisitor& visit) const;
+  /// The same for the first block, and for as many after it as can share its batch, which saves
+  /// most of what a small block costs. Returns how many changes each of those has.
+  Result<std::vector<int64_t>> DecodeFirstBlocks(std::span<const SelectedBlock> blocks,
+                                                 const BatchVisitor& visit) const;
 
  private:
   /// How to read the blocks of one writer's schema.
@@ -59,7 +66,12 @@ class SliceContext {
 
   Result<const BlockPlan*> PlanFor(std::string_view schema_json, const ColumnView& view) const;
   Status DecodeData(const SelectedBlock& block, const BatchVisitor& visit) const;
-  Result<BatchPtr> LoggedChanges(const arrow::RecordBatch& rows, const BlockPlan* partial) const;
+  ColumnView ViewOf(const SelectedBlock& block) const;
+  Result<BatchPtr> DecodeRecords(std::span<const std::string_view> records, const BlockPlan& plan,
+                                 const ColumnView& view) const;
+  Result<BatchPtr> DecodeTogether(std::span<const SelectedBlock> blocks,
+                                  std::vector<int64_t>& counts) const;
+  Result<BatchPtr> ChangesOf(const arrow::RecordBatch& rows, const BlockPlan* partial) const;
 
   MetaClientPtr meta_;
   Visibility visibility_;

@@ -2,6 +2,8 @@
 
 #include <arrow/api.h>
 
+#include <deque>
+
 #include "base/key_hash.h"
 #include "base/key_table.h"
 #include "merge/change_folder.h"
@@ -15,20 +17,32 @@ using Blocks = std::vector<SelectedBlock>;
 Result<bool> MatchByPosition(const SliceContext& context, const Blocks& blocks, int64_t base_rows,
                              SliceLogs& logs) {
   int64_t order = 0;
-  for (const SelectedBlock& block : blocks) {
-    const auto positions =
-        DecodeRecordPositions(block.block.header(LogHeader::kRecordPositions), base_rows);
-    if (!positions.ok() || (!positions->empty() && positions->back() >= base_rows)) return false;
-    int64_t seen = 0;
-    PARKA_TRY(context.DecodeBlock(block, [&](const BatchPtr& changes) {
-      const auto first = positions->begin() + std::min(seen, std::ssize(*positions));
-      seen += changes->num_rows();
-      if (seen > std::ssize(*positions)) return Status::OK();
-      return logs.changes.Add(order++, *changes, {first, first + changes->num_rows()});
-    }));
-    if (seen != std::ssize(*positions)) return false;
+  // Those that no change has taken yet, and how many each block has had so far.
+  std::deque<int64_t> positions;
+  std::vector<int64_t> sizes;
+  bool fits = true;
+  const auto add = [&](const BatchPtr& changes) {
+    while (fits && std::ssize(positions) < changes->num_rows() && sizes.size() < blocks.size()) {
+      const LogBlock& block = blocks[sizes.size()].block;
+      const auto own = DecodeRecordPositions(block.header(LogHeader::kRecordPositions), base_rows);
+      fits = own.ok() && (own->empty() || own->back() < base_rows);
+      if (!fits) break;
+      positions.insert(positions.end(), own->begin(), own->end());
+      sizes.push_back(std::ssize(*own));
+    }
+    fits &= std::ssize(positions) >= changes->num_rows();
+    if (!fits) return Status::OK();
+    std::vector<int64_t> taken(positions.begin(), positions.begin() + changes->num_rows());
+    positions.erase(positions.begin(), positions.begin() + changes->num_rows());
+    return logs.changes.Add(order++, *changes, std::move(taken));
+  };
+  std::vector<int64_t> counts;
+  while (fits && counts.size() < blocks.size()) {
+    PARKA_ASSIGN(const std::vector<int64_t> more,
+                 context.DecodeFirstBlocks(std::span(blocks).subspan(counts.size()), add));
+    counts.insert(counts.end(), more.begin(), more.end());
   }
-  return true;
+  return fits && counts == sizes;
 }
 
 // A hash join in shards that each fit in memory.
@@ -62,10 +76,12 @@ class KeyMatcher {
   Result<KeyFilter> FoldLogs(const Blocks& blocks) {
     Shuffle logged(context_.runtime(), rule_.change_schema());
     int64_t order = 0;
-    for (const SelectedBlock& block : blocks) {
-      PARKA_TRY(context_.DecodeBlock(block, [&](const BatchPtr& changes) {
-        return logged.Scatter(order++, changes, ShardsOf(HashKeys(KeysOf(*changes)), shards_));
-      }));
+    const auto scatter = [&](const BatchPtr& changes) {
+      return logged.Scatter(order++, changes, ShardsOf(HashKeys(KeysOf(*changes)), shards_));
+    };
+    for (std::span<const SelectedBlock> rest = blocks; !rest.empty();) {
+      PARKA_ASSIGN(const auto counts, context_.DecodeFirstBlocks(rest, scatter));
+      rest = rest.subspan(counts.size());
     }
     KeyFilter filter(logged.SizeOf(0, shards_).rows, context_.task_bytes());
     for (const Shuffle::Bucket shard : logged.Buckets()) {
@@ -169,7 +185,7 @@ Result<std::unique_ptr<SliceLogs>> LoadSliceLogs(const SliceContext& context,
                                                  const FileSlice& slice,
                                                  const ParquetReader* base) {
   PARKA_ASSIGN(const Blocks blocks, SelectLogBlocks(context.storage(), slice, context.visibility(),
-                                                    context.task_bytes()));
+                                                    context.task_bytes(), context.runtime().get()));
   if (blocks.empty()) return nullptr;
   PARKA_TRY(context.rule()->spec().refusal);
   PARKA_TRY(CheckRuleFits(context.config(), slice, blocks));

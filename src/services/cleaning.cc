@@ -1,6 +1,7 @@
 #include "services/cleaning.h"
 
 #include "conventions/retention.h"
+#include "locate/key_map_files.h"
 #include "metadata_write/index_update.h"
 #include "txn/rollback.h"
 
@@ -98,7 +99,10 @@ Result<ServiceResult> RunClean(const TableState& table, ServiceStep step, bool a
       PARKA_TRY(ResumeClean(target, clean.requested, result));
     }
   }
-  if (step == ServiceStep::kExecuteOnly) return result;
+  if (step == ServiceStep::kExecuteOnly) {
+    PARKA_TRY(SweepKeyMapsOfCleaned(*snapshot, result.items));
+    return result;
+  }
   PARKA_TRY(FindRetention(target, *snapshot));
   if (!KnowsRetention(target)) WarnOfUnknownRetention(target.runtime());
   PARKA_ASSIGN(CleanPlan plan, PlanClean(target, *snapshot, automatic));
@@ -110,6 +114,9 @@ Result<ServiceResult> RunClean(const TableState& table, ServiceStep step, bool a
     // A dead write would hold the horizon back, so a user's clean always rolls those back first.
     PARKA_TRY(ScheduleClean(target, *snapshot, std::move(plan), step == ServiceStep::kRun,
                             automatic, result));
+  }
+  if (step == ServiceStep::kRun) {
+    PARKA_TRY(automatic ? SweepKeyMapsOfCleaned(*snapshot, result.items) : SweepKeyMaps(*snapshot));
   }
   return result;
 }

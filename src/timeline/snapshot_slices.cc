@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "storage/parallel_io.h"
 #include "timeline/archived_files.h"
 #include "timeline/snapshot.h"
 #include "timeline/table_folder.h"
@@ -139,7 +140,7 @@ Result<PartitionListing> Snapshot::ListFolders(const std::vector<std::string>& p
                                                Freshness freshness) const {
   PartitionListing listing;
   for (const std::string& partition : partitions) listing[partition];
-  PARKA_TRY(meta_->runtime().RunStage("", partitions.size(), [&](size_t i) {
+  PARKA_TRY(ForEachRequest(meta_->storage(), meta_->runtime(), partitions.size(), [&](size_t i) {
     std::vector<FileInfo>& files = listing.at(partitions[i]);
     PARKA_ASSIGN(files, ListFolder(partitions[i], freshness));
     return CheckIsOwnFolder(meta_->storage(), partitions[i], files,

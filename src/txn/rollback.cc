@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "format/hudi/log_block.h"
+#include "locate/key_map_files.h"
 #include "metadata_write/index_builder.h"
 #include "metadata_write/index_undo.h"
 #include "storage/parallel_io.h"
@@ -104,6 +105,7 @@ Status ClearLeftovers(const LockedTimeline& locked) {
     }
     if (instant == nullptr && time > timeline.first_write()) {
       PARKA_ASSIGN(const RollbackPlan plan, PlanRollbackOfPending(target, timeline, {time}));
+      PARKA_TRY(DropKeyMaps(target.storage(), plan.files));
       PARKA_TRY(DeleteFiles(target, plan.files));
     }
     PARKA_TRY(DeleteMarkers(target.storage(), time));
@@ -161,6 +163,7 @@ Result<std::map<std::string, int64_t>> UndoWrite(LockedTimeline& locked, const R
     PARKA_TRY(DeleteInstantFile(*target.meta, *write, State::kCompleted));
   }
   PARKA_TRY(UndoInIndexes(*target.meta, plan.target));
+  PARKA_TRY(DropKeyMaps(target.storage(), plan.files));
   PARKA_TRY(DeleteFiles(target, plan.files));
   std::map<std::string, int64_t> command_logs;
   for (const RollbackPlan::LogRequest& request : plan.logs) {

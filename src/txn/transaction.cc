@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "locate/key_map_files.h"
 #include "metadata_write/index_undo.h"
 #include "storage/background.h"
 #include "storage/parallel_io.h"
@@ -180,9 +181,12 @@ Result<std::optional<Instant>> Transaction::Commit(LockPtr& locked, const Commit
 // The instant goes last: while it is pending, whatever is left of its files stays invisible.
 Status Transaction::Abort() {
   Storage& storage = target_.storage();
+  std::vector<std::string> created;
   for (const Marker& marker : markers_.announced()) {
     PARKA_TRY(storage.Delete(marker.path, Durability::kSynced));
+    if (marker.type == MarkerType::kCreate) created.push_back(marker.path);
   }
+  std::ignore = DropKeyMaps(storage, created);
   // Another process may have taken the plan over, and the markers are then its own.
   if (!instant_.is_plain_write()) PARKA_TRY(ConfirmAlive());
   // The metadata table trusts a deltacommit that the timeline does not know.

@@ -117,6 +117,7 @@ Status BaseFileWriter::WriteRowGroup(int64_t rows, std::vector<EncodedColumn> co
 Result<WriteStat> BaseFileWriter::Finish() {
   PARKA_TRY(buffer_.Flush());
   StringMap footer = keys_ ? keys_->FooterEntries() : StringMap();
+  footer.merge(footer_);
   footer["parquet.avro.schema"] = context_.schema->in_files().stored_json;
   if (std::string vectors = VectorColumnsOf(*context_.schema->arrow); !vectors.empty()) {
     footer["hoodie.vector.columns"] = std::move(vectors);

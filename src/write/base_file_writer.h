@@ -26,6 +26,10 @@ class BaseFileWriter {
   Status AppendRowGroup(int64_t rows, std::vector<EncodedColumn> columns,
                         const std::vector<arrow::ArrayVector>& parts);
 
+  void AddFooterEntry(std::string key, std::string value) {
+    footer_[std::move(key)] = std::move(value);
+  }
+
   int64_t size() const { return parquet_.size(); }
   int64_t rows() const { return rows_; }
   /// Fills in the group, path, row count and size.
@@ -43,6 +47,7 @@ class BaseFileWriter {
   const std::shared_ptr<arrow::io::OutputStream> out_;
   ParquetWriter parquet_;
   std::optional<KeySummary> keys_;
+  StringMap footer_;
   Rebatcher buffer_;
   int64_t rows_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "timeline/current_slices.h"
 #include "write/write_tasks.h"
 
 namespace parka {
@@ -114,8 +115,14 @@ class Planner {
     const bool searches_all = (input_.looks_keys_up && input_.sharded && !input_.sharded->scoped) ||
                               (request_.counts_duplicates && target_.has_global_index());
     const bool lists_all = whole_table || searches_all || input_.rewrites_all;
-    PARKA_ASSIGN(listing_, lists_all ? snapshot_.ListAll() : snapshot_.List(paths));
-    PARKA_ASSIGN(plan_.slices, snapshot_.LatestSlices(listing_));
+    if (lists_all) {
+      PARKA_ASSIGN(listing_, snapshot_.ListAll());
+      PARKA_ASSIGN(plan_.slices, snapshot_.LatestSlices(listing_));
+    } else {
+      PARKA_ASSIGN(CurrentSlices current, CurrentSlicesOf(snapshot_, paths));
+      listing_ = std::move(current.listing);
+      plan_.slices = std::move(current.slices);
+    }
     std::erase_if(plan_.slices, [&](const FileSlice& slice) {
       const bool replaced = whole_table || std::ranges::binary_search(plan_.replaced_partitions,
                                                                       slice.group.partition);

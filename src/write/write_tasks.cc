@@ -3,6 +3,7 @@
 #include <arrow/api.h>
 #include <arrow/io/memory.h>
 
+#include "locate/key_map_files.h"
 #include "metadata/column_ranges.h"
 #include "write/log_writer.h"
 #include "write/slice_copier.h"
@@ -41,12 +42,13 @@ class TaskRunner {
  public:
   /// `updates` is null if rows are only appended. With `markers`, it names further files itself.
   TaskRunner(const WriteContext& context, const WriteTask& task, const PositionedChanges* updates,
-             const Shuffle& inserts, MarkerWriter* markers)
+             const Shuffle& inserts, MarkerWriter* markers, bool maps_keys)
       : context_(context),
         task_(task),
         updates_(task.slice_index >= 0 ? updates : nullptr),
         new_rows_(inserts),
         markers_(markers),
+        maps_keys_(maps_keys),
         stamper_(context, task.number) {}
 
   Result<std::vector<WriteStat>> Run() {
@@ -80,6 +82,9 @@ class TaskRunner {
                            .cdc = cdc_.get(),
                            .rows_follow = inserts_left > 0},
                           *writer_));
+      NoteKeyOrder(*reader);
+    } else {
+      StartKeyMap(task_.slice.group, inserts_left);
     }
     const auto insert = [&](const BatchPtr& rows) {
       // The plan sized files from a sample, which later rows may belie.
@@ -87,6 +92,7 @@ class TaskRunner {
       if (writer_->size() > context_.max_file_bytes && has_name) PARKA_TRY(RollOver(inserts_left));
       PARKA_ASSIGN(const BatchPtr stamped, stamper_.StampRows(*rows));
       if (cdc_) PARKA_TRY(cdc_->RecordInserts(*stamped));
+      if (key_map_) key_map_->Add(*stamped);
       inserts_ += rows->num_rows();
       inserts_left -= rows->num_rows();
       return writer_->Append(stamped);
@@ -95,8 +101,37 @@ class TaskRunner {
     return FinishFile();
   }
 
+  // While no row is dropped, each keeps its position, and the group's key map still holds.
+  void NoteKeyOrder(const SliceReader& reader) const {
+    if (context_.config().type != TableType::kCopyOnWrite ||
+        task_.slice.base_size() < kLeastBytesWithStoredMap) {
+      return;
+    }
+    writer_->AddFooterEntry(
+        KeyOrder::kFooterKey,
+        KeyOrder::After(task_.slice, *reader.base(), writer_->rows() == reader.rows(),
+                        JoinPath(task_.slice.group.partition, task_.name.ToString())));
+  }
+
+  void StartKeyMap(const FileGroupId& group, int64_t most_rows) {
+    if (maps_keys_ && KeyMapMaker::Suits(*context_.slices, most_rows)) {
+      key_map_.emplace(*context_.slices, group, most_rows);
+    }
+  }
+
+  Status FinishKeyMap(const WriteStat& stat) {
+    if (key_map_ && stat.file_size >= kLeastBytesWithStoredMap &&
+        KeyMapMaker::Suits(*context_.slices, stat.writes, stat.file_size)) {
+      const DataFile base{std::string(BaseName(stat.path)), stat.file_size};
+      PARKA_TRY(key_map_->Finish({.group = stat.group, .base = base}));
+    }
+    key_map_.reset();
+    return Status::OK();
+  }
+
   Status FinishFile() {
     PARKA_ASSIGN(WriteStat stat, writer_->Finish());
+    PARKA_TRY(FinishKeyMap(stat));
     stat.inserts = std::exchange(inserts_, 0);
     if (stats_.empty() && task_.slice_index >= 0) {
       stat.prev_commit = task_.slice.base_instant;
@@ -115,6 +150,7 @@ class TaskRunner {
     const std::string& partition = task_.slice.group.partition;
     if (markers_ != nullptr)
       PARKA_TRY(markers_->Announce({{JoinPath(partition, name.ToString())}}));
+    StartKeyMap({partition, name.file_id}, rows);
     return BaseFileWriter::Create(context_, partition, std::move(name), rows).Value(&writer_);
   }
 
@@ -123,9 +159,12 @@ class TaskRunner {
   const PositionedChanges* const updates_;
   const Shuffle& new_rows_;
   MarkerWriter* const markers_;
+  const bool maps_keys_;
   Stamper stamper_;
   std::unique_ptr<BaseFileWriter> writer_;
   std::unique_ptr<CdcWriter> cdc_;
+  /// For a file that starts a file group.
+  std::optional<KeyMapMaker> key_map_;
   int64_t inserts_ = 0;
   std::vector<WriteStat> stats_;
 };
@@ -194,6 +233,8 @@ struct WritingFiles {
   MergeRulePtr rule;
   /// Null on a worker, and for buckets, which have one file each.
   MarkerWriter* markers = nullptr;
+  /// Not on a worker, where a rival attempt may give the file its rows.
+  bool maps_keys = false;
 
   auto Fields() { return std::tie(instant); }
   auto Shuffles() { return std::array{&routes.inserts, &routes.changes}; }
@@ -217,7 +258,8 @@ struct WritingFiles {
     return Joined(
         RunEach<Report>(context->runtime(), kName, tasks, [&](const Task& task) -> Result<Report> {
           PARKA_ASSIGN(const auto updates, UpdatesOf(task));
-          return TaskRunner(*context, task, updates.get(), *routes.inserts, markers).Run();
+          return TaskRunner(*context, task, updates.get(), *routes.inserts, markers, maps_keys)
+              .Run();
         }));
   }
 
@@ -259,8 +301,12 @@ Result<std::vector<WriteStat>> WriteFiles(const JobTable& table, const WriteCont
     return CreatePartition(target.storage(), plan.new_partitions[i], context->instant,
                            target.config().IsTrue(kBaseFormatMetadata));
   }));
-  const WritingFiles stage{context->instant, plan.routes, context, input.rule,
-                           plan.buckets ? nullptr : &markers};
+  const WritingFiles stage{context->instant,
+                           plan.routes,
+                           context,
+                           input.rule,
+                           plan.buckets ? nullptr : &markers,
+                           input.job.is_local() && !target.config().keys.key_fields.empty()};
   return Joined(input.job.Run(table, stage, plan.tasks));
 }
 

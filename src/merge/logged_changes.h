@@ -1,0 +1,50 @@
+// A slice's log entries in a few columns, kept in the cache so that a stream of writes decodes each
+// log once.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/key_hash.h"
+#include "merge/slice_context.h"
+
+namespace parka {
+
+/// Immutable and thread-safe.
+class LoggedChanges {
+ public:
+  /// Null if they would not fit a task.
+  static Result<std::shared_ptr<const LoggedChanges>> Load(const SliceContext& context,
+                                                           const FileSlice& slice);
+
+  /// The change batches of the keys that pass `filter`, in the order in which they apply.
+  Result<std::vector<BatchPtr>> Passing(const KeyFilter& filter) const;
+  /// The writes that they come from.
+  const std::vector<std::string>& instants() const { return instants_; }
+
+ private:
+  struct Chunk {
+    BatchPtr changes;
+    std::vector<uint64_t> hashes;
+    int64_t bytes = 0;
+  };
+
+  bool IsStartOf(const SliceContext& context, const FileSlice& slice) const;
+  /// False if they outgrow a task.
+  Result<bool> Add(const SliceContext& context, std::span<const SelectedBlock> blocks);
+  Status AddChunk(BatchPtr changes);
+
+  MergeSpec spec_;
+  /// The first logs of the slice, and a hash of their names and sizes.
+  size_t logs_ = 0;
+  Stamp logs_stamp_ = kNoStamp;
+  std::vector<std::string> instants_;
+  std::vector<std::shared_ptr<const Chunk>> chunks_;
+  int key_column_ = 0;
+  int64_t bytes_ = 0;
+};
+
+}  // namespace parka

@@ -27,11 +27,12 @@ std::string KeyMapPath(const FileGroupId& group) {
   return JoinPath(KeyMapFolderOf(group.partition), group.file_id + std::string(kKeyMapSuffix));
 }
 
-std::set<FileGroupId> GroupsOfBaseFiles(const std::vector<std::string>& paths) {
+std::set<FileGroupId> GroupsOfFiles(const std::vector<std::string>& paths,
+                                    DataFileName::Kind kind) {
   std::set<FileGroupId> groups;
   for (const std::string& path : paths) {
     const auto name = ParseDataFileName(BaseName(path));
-    if (name && name->kind == DataFileName::Kind::kBase) {
+    if (name && name->kind == kind) {
       groups.insert({std::string(ParentPath(path)), name->file_id});
     }
   }
@@ -124,8 +125,8 @@ Result<bool> SweepPartition(const Snapshot& snapshot, const std::string& partiti
       if (!descends) return Status::OK();
       return SweepPartition(snapshot, JoinPath(partition, name), descends).Value(&is_gone[i]);
     }
-    if (!name.ends_with(kKeyMapSuffix)) return Status::OK();
-    const std::string file_id = name.substr(0, name.size() - kKeyMapSuffix.size());
+    const std::string file_id =
+        name.ends_with(kKeyMapSuffix) ? name.substr(0, name.size() - kKeyMapSuffix.size()) : "";
     const auto slice = latest.find(file_id);
     const Result<bool> stays = slice == latest.end() ? Result<bool>(pending.contains(file_id))
                                                      : StoredMapFits(meta, slice->second);
@@ -139,6 +140,10 @@ Result<bool> SweepPartition(const Snapshot& snapshot, const std::string& partiti
 }
 
 }  // namespace
+
+std::string LogDigestPath(const FileGroupId& group) {
+  return JoinPath(KeyMapFolderOf(group.partition), group.file_id + ".logged");
+}
 
 uint64_t BaseFileIdOf(const FileSlice& slice) {
   return LastingHash(slice.PathOf(*slice.base), slice.base_size());
@@ -245,13 +250,19 @@ Result<HeldKeyMapPtr> KeyMapMaker::Finish(const FileSlice& slice) const {
 }
 
 Status DropKeyMaps(Storage& storage, const std::vector<std::string>& paths) {
-  const std::set<FileGroupId> groups = GroupsOfBaseFiles(paths);
-  if (groups.empty()) return Status::OK();
+  std::vector<std::string> derived;
+  for (const FileGroupId& group : GroupsOfFiles(paths, DataFileName::Kind::kBase)) {
+    derived.push_back(KeyMapPath(group));
+  }
+  for (const FileGroupId& group : GroupsOfFiles(paths, DataFileName::Kind::kLog)) {
+    derived.push_back(LogDigestPath(group));
+  }
+  if (derived.empty()) return Status::OK();
   PARKA_ASSIGN(const std::vector<FileInfo> any, storage.List(kKeyMapFolder));
   if (any.empty()) return Status::OK();
-  for (const FileGroupId& group : groups) {
-    PARKA_TRY(storage.Delete(KeyMapPath(group), Durability::kUnsynced));
-  }
+  const auto remove = [&](size_t i) { return storage.Delete(derived[i], Durability::kUnsynced); };
+  if (storage.traits().has_slow_requests) return RunWaiting(derived.size(), remove);
+  for (size_t i = 0; i < derived.size(); ++i) PARKA_TRY(remove(i));
   return Status::OK();
 }
 
@@ -265,7 +276,7 @@ Status SweepKeyMaps(const Snapshot& snapshot,
 }
 
 Status SweepKeyMapsOfCleaned(const Snapshot& snapshot, const std::vector<std::string>& paths) {
-  std::set<FileGroupId> groups = GroupsOfBaseFiles(paths);
+  std::set<FileGroupId> groups = GroupsOfFiles(paths, DataFileName::Kind::kBase);
   // Copy-on-write cleans after every commit, and the map of a live group outlasts its rewrites.
   if (snapshot.meta().config().type == TableType::kCopyOnWrite) {
     std::erase_if(groups, [&](const FileGroupId& group) { return !snapshot.ReplacedBy(group); });

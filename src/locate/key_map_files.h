@@ -17,6 +17,9 @@ namespace parka {
 /// The map of a smaller base file is made anew in each process, and kept only in its cache.
 inline constexpr int64_t kLeastBytesWithStoredMap = 1 << 20;
 
+/// Where the keys of the group's logs may lie, beside its map. See LoggedChanges.
+std::string LogDigestPath(const FileGroupId& group);
+
 /// What a map's header says of the slice's base file.
 uint64_t BaseFileIdOf(const FileSlice& slice);
 
@@ -84,10 +87,11 @@ class KeyMapMaker {
   KeyMapBuilder builder_;
 };
 
-/// Removes the maps of the file groups that have a base file among these data files.
+/// Removes what is derived from these data files: a base file's map, and the digest of a log.
 Status DropKeyMaps(Storage& storage, const std::vector<std::string>& paths);
 
-/// Removes the maps that fit no latest base file: of some partitions, or else of the whole table.
+/// Removes the maps that fit no latest base file, and all digests of logs: of some partitions, or
+/// else of the whole table.
 Status SweepKeyMaps(const Snapshot& snapshot,
                     const std::optional<std::vector<std::string>>& partitions = std::nullopt);
 /// The same, where a clean of these data files can have left any.

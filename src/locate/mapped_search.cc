@@ -39,7 +39,9 @@ class MappedSearch {
     std::shared_ptr<const LoggedChanges> logged;
     const auto load_logs = [&] {
       if (slice_.logs.empty()) return Status::OK();
-      return LoggedChanges::Load(*context_, slice_).Value(&logged);
+      const bool is_stored = slice_.base_size() >= kLeastBytesWithStoredMap && !needs_values;
+      return LoggedChanges::Load(*context_, slice_, is_stored ? LogDigestPath(slice_.group) : "")
+          .Value(&logged);
     };
     bool is_mapped = false;
     const Status status =

@@ -530,8 +530,14 @@ Result<Routes> TagRows(Job& job, const JobTable& table, const TagRequest& reques
   Routes& routes = stage.routes;
   routes.inserts = std::make_shared<Shuffle>(runtime, KeyedRowSchema(*rule.payload()));
   if (job.is_local()) {
+    // A log takes a slice's changes all at once if they are few, as each range has a fixed cost.
+    constexpr int64_t kFewRows = 1 << 16;
+    constexpr int64_t kWholeSlice = int64_t{1} << 30;
+    const Shuffle::Size size = request.rows.size();
+    const bool logs_few = table.state.config().type == TableType::kMergeOnRead &&
+                          size.rows <= kFewRows && size.bytes <= runtime->memory->task_bytes() / 4;
     routes.updates = std::make_shared<PositionedChanges>(
-        runtime, request.rule, RangeRowsFor(*runtime, request.rows.size()));
+        runtime, request.rule, logs_few ? kWholeSlice : RangeRowsFor(*runtime, size));
   } else {
     routes.changes = std::make_shared<Shuffle>(
         runtime, rule.ChangeSchemaWith(arrow::field("#position", arrow::int64())));

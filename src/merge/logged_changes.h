@@ -16,9 +16,12 @@ namespace parka {
 /// Immutable and thread-safe.
 class LoggedChanges {
  public:
-  /// Null if they would not fit a task.
+  /// Null if they would not fit a task. Unless `digest` is empty, a process that must read many
+  /// logs leaves their entries at that path for the next. That file may be lost, damaged or out of
+  /// date.
   static Result<std::shared_ptr<const LoggedChanges>> Load(const SliceContext& context,
-                                                           const FileSlice& slice);
+                                                           const FileSlice& slice,
+                                                           const std::string& digest);
 
   /// The change batches of the keys that pass `filter`, in the order in which they apply.
   Result<std::vector<BatchPtr>> Passing(const KeyFilter& filter) const;
@@ -32,12 +35,14 @@ class LoggedChanges {
     int64_t bytes = 0;
   };
 
+  static Result<std::shared_ptr<const LoggedChanges>> ReadDigest(const SliceContext& context,
+                                                                 const std::string& path);
+  Status WriteDigest(const SliceContext& context, const std::string& path) const;
   bool IsStartOf(const SliceContext& context, const FileSlice& slice) const;
   /// False if they outgrow a task.
   Result<bool> Add(const SliceContext& context, std::span<const SelectedBlock> blocks);
   Status AddChunk(BatchPtr changes);
 
-  MergeSpec spec_;
   /// The first logs of the slice, and a hash of their names and sizes.
   size_t logs_ = 0;
   Stamp logs_stamp_ = kNoStamp;

@@ -2,6 +2,8 @@
 
 #include <arrow/api.h>
 
+#include <unordered_map>
+
 #include "merge/change_folder.h"
 
 namespace parka {
@@ -51,11 +53,15 @@ Result<BatchPtr> PositionedChanges::Folded(int32_t slice, int64_t first, int64_t
   ChangeFolder folder(rule_, shuffle_.schema(), task_bytes_ / 2, [&](const auto& changes) {
     const auto positions = ValuesOf<int64_t>(changes, rule_->extra_column());
     std::vector<int32_t> slots(positions.size(), -1);
-    std::vector<int32_t> slot_of_position(positions.empty() ? 0 : rows, -1);
+    // A slot for every position is quicker only where a good share of them changes.
+    const bool is_dense = rows / 64 < std::ssize(positions);
+    std::vector<int32_t> dense(is_dense ? rows : 0, -1);
+    std::unordered_map<int64_t, int32_t> sparse(is_dense ? 0 : positions.size());
     int32_t next = 0;
     for (size_t row = 0; row < positions.size(); ++row) {
       if (positions[row] < first || positions[row] >= first + rows) continue;
-      int32_t& slot = slot_of_position[positions[row] - first];
+      int32_t& slot = is_dense ? dense[positions[row] - first]
+                               : sparse.try_emplace(positions[row], -1).first->second;
       if (slot < 0) slot = next++;
       slots[row] = slot;
     }

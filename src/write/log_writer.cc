@@ -48,6 +48,7 @@ class LogFileWriter {
     });
     const int64_t records = std::ranges::count(kinds, ChangeKind::kRecord);
     PARKA_ASSIGN(const BatchPtr sorted, TakeRows(changes, rows));
+    if (records == sorted->num_rows()) return records_.Add(sorted);
     PARKA_TRY(records_.Add(SliceRows(*sorted, 0, records)));
     return deletes_.Add(SliceRows(*sorted, records, sorted->num_rows() - records));
   }

@@ -116,7 +116,9 @@ class KeyMaps : public testing::TestWithParam<Shape> {
     std::ofstream(path, std::ios::binary) << content;
   }
 
-  Lines Changed() { return table.Rows({.columns = {"id", "v", "note"}, .where = "note like 'n%'"}); }
+  Lines Changed() {
+    return table.Rows({.columns = {"id", "v", "note"}, .where = "note like 'n%'"});
+  }
   size_t RowCount() { return table.Rows({.columns = {"id"}}).size(); }
   bool Copies() const { return GetParam().type == TableType::kCopyOnWrite; }
 
@@ -282,8 +284,8 @@ TEST_P(KeyMapsInAStream, EachLogIsReadOnceAndNoFolderIsListed) {
   Must(process.table.Upsert(table.Of(LargeRows(0))));
   for (int round = 0; round < 6; ++round) {
     const int64_t before = process.storage->call_count();
-    const WriteResult result = Must(process.table.Upsert(table.Of(fmt::format(
-        R"([[1,"a",200{0},"new"],[2,"a",{1},"n{0}"]])", round, 3000 - round))));
+    const WriteResult result = Must(process.table.Upsert(table.Of(
+        fmt::format(R"([[1,"a",200{0},"new"],[2,"a",{1},"n{0}"]])", round, 3000 - round))));
     EXPECT_EQ(result.updated, round == 0 ? 2 : 1);
     if (round == 0) continue;
     EXPECT_EQ(CallsTo(process, "Open", ".log.", before), 1);
@@ -295,6 +297,45 @@ TEST_P(KeyMapsInAStream, EachLogIsReadOnceAndNoFolderIsListed) {
     EXPECT_EQ(lists, GetParam().version == 6);
   }
   EXPECT_THAT(Changed(), ElementsAre("1 2005 new", "2 3000 n0"));
+}
+
+TEST_P(KeyMapsInAStream, ShortLivedWritersShareADigestOfTheLogs) {
+  table.Upsert(LargeRows(0));
+  const std::string digest = std::filesystem::path(Maps().at(0)).replace_extension(".logged");
+  table.Delete(R"([[0,"a",0,null]])");
+  std::string last;
+  for (int id = 1; id <= 9; ++id) {
+    last = table.Upsert(fmt::format(R"([[{},"a",3000,"new"]])", id)).instant;
+  }
+  const std::string whole = ContentOf(digest);
+  ASSERT_FALSE(whole.empty());
+  // Returns how many logs it took to find that all three lose to logged rows.
+  const auto write_stale_rows = [&] {
+    const Process process = table.Start();
+    const auto rows = table.Of(R"([[1,"a",2000,"no"],[7,"a",2000,"no"],[9,"a",2000,"no"]])");
+    EXPECT_EQ(Must(process.table.Upsert(rows)).ignored, 3);
+    return CallsTo(process, "Open", ".log.");
+  };
+  EXPECT_EQ(write_stale_rows(), 2);
+  std::string changed = whole;
+  changed[whole.size() - 40] ^= 1;
+  for (const std::string& content : {changed, whole.substr(0, whole.size() / 2), std::string()}) {
+    Replace(digest, content);
+    EXPECT_EQ(write_stale_rows(), 10);
+  }
+  EXPECT_EQ(write_stale_rows(), 0);
+
+  const std::string undone = ContentOf(digest);
+  Must(table.Open().Rollback(last));
+  if (GetParam().version > 6) EXPECT_FALSE(std::filesystem::exists(digest));
+  table.Upsert(R"([[10,"a",3000,"new"]])");
+  Replace(digest, undone);
+  const WriteResult result = table.Upsert(R"([[0,"a",1,"new"],[9,"a",2000,"new"]])");
+  EXPECT_EQ(result.inserted, 1);
+  EXPECT_EQ(result.updated, 1);
+  EXPECT_EQ(RowCount(), kRows);
+  Must(table.Open().Clean());
+  EXPECT_FALSE(std::filesystem::exists(digest));
 }
 
 // One process remembers slices, maps and logs, while others write, undo, compact and archive.

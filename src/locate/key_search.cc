@@ -388,11 +388,23 @@ class KeySearcher {
     const MetaClient& meta = table_.snapshot.meta();
     const bool prefers_maps = !query_.prefers_filters && MayUseKeyMaps(meta, query_.rows) &&
                               query_.rows.size().rows <= kFewKeys * std::ssize(slices_in_scope_);
+    std::map<int32_t, int64_t> bytes_in_scope;
+    for (size_t i = 0; i < slices_.size(); ++i) {
+      bytes_in_scope[scope_of_slice_[i]] += slices_[i].base_size();
+    }
+    // The keys of so small a file cost about as much as its footer, and its map is then kept.
+    constexpr int64_t kTinyFileBytes = 128 << 10;
+    const bool maps_small_files = meta.config().type == TableType::kMergeOnRead;
+    const auto skips_footer = [&](size_t i) {
+      const int64_t size = slices_[i].base_size();
+      const bool is_most_of_scope =
+          size >= kLeastBytesWithStoredMap && 2 * size > bytes_in_scope[scope_of_slice_[i]];
+      return is_most_of_scope || (maps_small_files && size <= kTinyFileBytes) ||
+             HasKeyMapAtHand(meta, slices_[i].group, size);
+    };
     std::vector<size_t> asked;
     for (size_t i = 0; i < slices_.size(); ++i) {
-      if (!prefers_maps || !HasKeyMapAtHand(meta, slices_[i].group, slices_[i].base_size())) {
-        asked.push_back(i);
-      }
+      if (!prefers_maps || !skips_footer(i)) asked.push_back(i);
     }
     return AskFooters(asked);
   }

@@ -232,7 +232,8 @@ TEST_P(KeyMaps, LeaveKeptColumnsTheirValues) {
   table.Upsert(LargeRows(0, "a", R"(,[700,"a",1,"noted"])"));
   table.Upsert(R"([[2,"a",2000,"new"]])");
   const SchemaPtr without_note = Must(table.schema->RemoveField(3));
-  Must(table.Open().Upsert(RowsOf(without_note, R"([[2,"a",2001],[700,"a",2]])")));
+  Must(
+      table.Open().Upsert(RowsOf(without_note, R"([[2,"a",2001],[700,"a",2]])"), {.evolve = true}));
   EXPECT_THAT(Changed(), ElementsAre("2 2001 new", "700 2 noted"));
 }
 

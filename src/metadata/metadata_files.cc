@@ -178,10 +178,15 @@ Status MetadataTable::LoadInventory() {
   for (const CommitMetadataPtr& commit : commits) {
     for (const FileGroupId& group : commit->replaced) inventory_.Forget(group);
   }
-  // A write is undone with its data, and otherwise stays due.
+  // A write is undone with its data, and otherwise stays due. One that is older than all that are
+  // left looks archived, but archival stops at the last compaction.
+  const std::string compaction = last_compaction();
   std::erase_if(inventory_.of_writer, [&](const auto& entry) {
-    const Instant* in_data = data_timeline_.Find(entry.first);
-    return entry.first != Inventory::kFounder && !visibility_.Sees(entry.first) &&
+    const std::string& writer = entry.first;
+    const Instant* in_data = data_timeline_.Find(writer);
+    const bool stands =
+        visibility_.Sees(writer) && (timeline_.Find(writer) != nullptr || writer < compaction);
+    return writer != Inventory::kFounder && !stands &&
            (in_data == nullptr || !in_data->is_completed());
   });
   return Status::OK();

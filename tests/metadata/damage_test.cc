@@ -93,6 +93,19 @@ TEST_P(DamagedIndexes, AnEmptyFileGroupIsMissedToo) {
   EXPECT_THAT(table.Faults(), IsEmpty());
 }
 
+TEST_P(DamagedIndexes, TheLogsOfAnUndoneFirstWriteAreNotMissed) {
+  TestTable table(GetParam(), {{"hoodie.clean.commits.retained", "2"}});
+  for (int count = 0; count < 4; ++count) {
+    table.Upsert(R"([[1,"a",1,"x"]])", {{"hoodie.metadata.enable", "false"}});
+  }
+  const WriteResult first =
+      table.Upsert(R"([[1,"a",2,"y"]])", {{"hoodie.metadata.enable", "true"}});
+  Must(table.Open().Clean());
+  Must(table.Open().Rollback(first.instant));
+  EXPECT_THAT(table.Rows(), ElementsAre("1 a 1 x"));
+  EXPECT_THAT(table.Faults(), IsEmpty());
+}
+
 TEST_P(DamagedIndexes, TheirOwnPropertiesAreNamedAndMended) {
   const std::string path = "/.hoodie/metadata/.hoodie/hoodie.properties";
   TestTable table(GetParam());

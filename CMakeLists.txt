@@ -39,8 +39,11 @@ target_link_libraries(parka_flags INTERFACE
   Threads::Threads)
 
 # The sources under a folder. Most compile time goes to templates that a folder's files share, so
-# each folder compiles as one unit, as clang-tidy also sees it.
+# each folder compiles as one unit. The sanitizers and clang-tidy take the library in three.
 set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each folder as one unit")
+option(PARKA_LARGE_UNITS "Halves the time of a whole build, but slows a small one")
+set(parser_folders "src/(base|types|keys|expr|format|metadata|input|sql/syntax|sql/translate)/")
+set(front_folders "src/(catalog|sql|ingest|cli)/")
 function(parka_sources out root)
   file(GLOB_RECURSE found CONFIGURE_DEPENDS ${root}/*.cc)
   foreach(source IN LISTS found)
@@ -48,6 +51,13 @@ function(parka_sources out root)
     cmake_path(NORMAL_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
     string(MAKE_C_IDENTIFIER ${folder} group)
+    if(PARKA_LARGE_UNITS AND "${folder}/" MATCHES "^${parser_folders}")
+      set(group parsers)
+    elseif(PARKA_LARGE_UNITS AND "${folder}/" MATCHES "^${front_folders}")
+      set(group front)
+    elseif(PARKA_LARGE_UNITS AND folder MATCHES "^src/")
+      set(group core)
+    endif()
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
   set(${out} ${found} PARENT_SCOPE)

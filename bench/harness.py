@@ -18,7 +18,8 @@ from digest import Digest, digest
 from workload import SHAPE, Workload
 
 HERE = Path(__file__).resolve().parent
-PARKA = Path(os.environ.get("PARKA") or HERE.parent / "build" / "parka")
+BUILD = HERE.parent / "build"
+PARKA = Path(os.environ.get("PARKA") or BUILD / "parka")
 FULL_ROWS = 5_000_000
 MIB = 1 << 20
 
@@ -31,19 +32,15 @@ class BenchError(Exception):
 
 @dataclass(frozen=True)
 class Cost:
-    process_seconds: float
+    seconds: float
     peak_bytes: int
     # The command's own JSON summary.
     summary: dict[str, Any]
     cpu_seconds: float = 0
 
-    @property
-    def seconds(self) -> float:
-        """The work alone where the command reports it, without starting and loading libraries."""
-        return float(self.summary.get("seconds", self.process_seconds))
-
 
 def measure(*command: Word, rows_on_stdout: bool = False) -> Cost:
+    """parka's time is that of its whole process. A baseline reports its own, without its start."""
     words = [str(word) for word in command]
     # What an earlier command left for the disk must not slow this one.
     os.sync()
@@ -59,6 +56,8 @@ def measure(*command: Word, rows_on_stdout: bool = False) -> Cost:
         seconds, peak_bytes, cpu_seconds = report.read().split()
     lines = (result.stderr if rows_on_stdout else result.stdout).splitlines()
     summary = json.loads(lines[-1]) if lines else {}
+    if Path(words[0]).name != PARKA.name:
+        seconds = summary.get("seconds", seconds)
     return Cost(float(seconds), int(peak_bytes), summary, float(cpu_seconds))
 
 

@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from digest import after_upserts
-from harness import PARKA, Bench, Cost, check_rows, measure, parka, read, require
+from harness import BUILD, Bench, Cost, check_rows, measure, parka, read, require
 from report import Report
 from workload import SHAPE, Workload, batches
 
 # Does the work twice and times the second, as the targets are for a running process.
-RUNNING = PARKA.with_name("running_bench")
+RUNNING = BUILD / "running_bench"
 WITHOUT = ("-c", "hoodie.metadata.enable=false")
 INDEXES = {
     "record index": ("-c", "hoodie.index.type=RECORD_INDEX"),

@@ -11,6 +11,7 @@ import time
 if __name__ == "__main__":
     report, *command = sys.argv[1:]
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+    os.environ.pop("LD_PRELOAD", None)  # It is for the peers alone.
     began = time.perf_counter()
     _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
     seconds = time.perf_counter() - began

@@ -11,13 +11,14 @@ class Report:
         self.missed = 0
 
     def heading(self, group: str) -> None:
-        print("\n" + LINE.format(group.upper(), "work s", "process s", "peak MiB", "").rstrip())
+        print("\n" + LINE.format(group.upper(), "seconds", "CPU s", "peak MiB", "").rstrip())
 
     def line(self, name: str, cost: Cost | None, remark: str = "") -> None:
         figures = ["", "", ""]
         if cost:
-            figures = [f"{cost.seconds:.3f}", f"{cost.process_seconds:.3f}"]
-            figures.append(f"{cost.peak_bytes / MIB:.0f}")
+            figures[0] = f"{cost.seconds:.3f}"
+        if cost and cost.peak_bytes:
+            figures[1:] = f"{cost.cpu_seconds:.2f}", f"{cost.peak_bytes / MIB:.0f}"
         print(LINE.format(name, *figures, remark).rstrip(), flush=True)
 
     def verdict(self, value: float, limit: float) -> str:
@@ -27,10 +28,8 @@ class Report:
         return f"at most {limit:g}: {'met' if met else 'MISSED'}"
 
     def ratio(self, name: str, cost: Cost, other: str, base: Cost, limit: float | None) -> None:
-        """Targets apply to the work alone; the ratio of whole processes is shown beside it."""
         ratio = cost.seconds / base.seconds
-        whole = cost.process_seconds / base.process_seconds
-        remark = f"{ratio:.3g} x {other} (process {whole:.3g})"
+        remark = f"{ratio:.3g} x {other}"
         self.line(name, cost, f"{remark}, {self.verdict(ratio, limit)}" if limit else remark)
 
     def peak(self, name: str, cost: Cost, limit_mib: float) -> None:

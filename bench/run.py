@@ -11,11 +11,13 @@ from comparisons import adoption, against
 from harness import FULL_ROWS, HERE, Bench, BenchError
 from indexes import STEPS as INDEX_STEPS
 from memory import memory
+from race.run import race
 from race.shapes import SHAPES
 from report import Report
 from s3 import s3
 from scale_out import task_sizes
 from speed import avro, speed
+from stream import stream
 from workload import Workload
 
 import ingest
@@ -24,6 +26,7 @@ from sql import sql
 
 GROUPS: dict[str, Sequence[Callable[[Bench, Report], None]]] = {
     "speed": [speed],
+    "stream": [stream],
     "sql": [sql],
     "avro": [avro],
     "s3": [s3],
@@ -41,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(GROUPS)}")
     parser.add_argument("--rows", type=int, default=FULL_ROWS, help="rows of the base load")
     parser.add_argument("--repeats", type=int, default=3, help="runs to take the median of")
-    parser.add_argument("--ten-times", action="store_true", help="memory, --peers: also 10 x rows")
+    parser.add_argument("--ten-times", action="store_true", help="also at 10 x rows")
     parser.add_argument("--peers", nargs="*", choices=SHAPES, help="race on these tables, or all")
     parser.add_argument("--cap", type=float, default=60, help="--peers: a native job's seconds")
     parser.add_argument("--without", action="append", default=[], help="--peers: skip this peer")
@@ -67,9 +70,6 @@ def main() -> int:
         workload = Workload(cache, arguments.rows)
         bench = Bench(workload, Path(scratch), arguments.repeats, arguments.ten_times)
         if arguments.peers is not None:
-            # Only the race has the peers installed.
-            from race.run import race
-
             shapes = arguments.peers or SHAPES
             print("\nResults are in", race(bench, report, shapes, arguments.cap, arguments.without))
         if arguments.against:

@@ -72,7 +72,7 @@ def many_groups(bench: Bench, report: Report) -> None:
     report.line(f"cluster {groups:,} groups", few)
     report.ratio(f"cluster {groups * 10:,} groups", many, "the time", few, 12)
     growth = many.peak_bytes / few.peak_bytes
-    report.line("", None, f"{growth:.2f} x the memory, {report.verdict(growth, 1.5)}")
+    report.line("", None, f"{growth:.2f} x the memory, {report.verdict(growth, 1.3)}")
 
 
 def many_commits(bench: Bench, report: Report) -> None:
@@ -88,9 +88,8 @@ def many_commits(bench: Bench, report: Report) -> None:
 
     def mean_up_to(commit: int) -> Cost:
         window = costs[commit - COMMIT_WINDOW : commit]
-        summary = {"seconds": fmean(cost.seconds for cost in window)}
         peak_bytes = max(cost.peak_bytes for cost in window)
-        return Cost(fmean(cost.process_seconds for cost in window), peak_bytes, summary)
+        return Cost(fmean(cost.seconds for cost in window), peak_bytes, {})
 
     early, late = mean_up_to(50), mean_up_to(len(costs))
     report.line(f"commit 50 (mean of {COMMIT_WINDOW})", early)

@@ -14,6 +14,7 @@ SHAPE = ("--key", "trip_id", "--order-by", "ts", "--partition-by", "day")
 FIRST_MS = int(np.datetime64("2026-03-01", "ms").astype(np.int64))
 SPAN_MS = 10 * 86_400_000
 CHUNK_ROWS = 1_000_000
+COMMIT_ROWS = 100
 
 DAYS = pa.array(np.arange("2026-03-01", "2026-03-11", dtype="datetime64[D]")).cast(pa.string())
 CITIES = pa.array(f"city_{number:03}" for number in range(200))
@@ -116,6 +117,11 @@ class Workload:
 
     def tiny(self) -> Path:
         return self._cached("tiny", self._changes(100, 0, 1, DAYS))
+
+    def stream(self) -> Path:
+        """The rows of 200 small commits, in the mix of `spread`. No key comes twice."""
+        size = min(200 * COMMIT_ROWS, self.rows)
+        return self._cached("stream", self._changes(size, size // 5, 1, DAYS))
 
     def _changes(
         self, size: int, inserts: int, revision: int, days: pa.Array

@@ -138,10 +138,8 @@ need_more_releases() {
 }
 
 need_peers() {
-  need_spark
+  need_python
   install_once "$root/bench/race/requirements.txt" peers pip_install "$root/bench/race/requirements.txt"
-  # pyarrow would load the system's older C++ library, on which the environment's SQLite fails.
-  export LD_PRELOAD=$state/env/lib/libstdc++.so.6
 }
 
 fetch_classpath() {

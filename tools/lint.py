@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -49,14 +50,24 @@ def unexplained_headers(files: list[Path]) -> list[str]:
     ]
 
 
-def common_headers() -> list[str]:
-    """What the build puts in front of every source."""
-    listed = (ROOT / "CMakeLists.txt").read_text().partition("set(common_headers")[2]
-    return listed.partition(")")[0].split()
+def build_setting(name: str) -> list[str]:
+    """The words that CMakeLists.txt sets a variable to."""
+    listed = (ROOT / "CMakeLists.txt").read_text().partition(f"set({name}")[2]
+    return listed.partition(")\n")[0].replace('"', "").split()
+
+
+def unit_of(path: Path) -> str:
+    folder = path.parent.relative_to(ROOT).as_posix()
+    if folder == "bench":  # Each source there is a program.
+        return path.stem
+    for unit in ("parser", "front"):
+        if re.match(build_setting(f"{unit}_folders")[0], f"{folder}/"):
+            return unit
+    return "core" if folder.startswith("src/") else folder.replace("/", "_")
 
 
 def tidy(preamble: list[str], name: str, sources: list[Path]) -> bool:
-    """Checks a folder as one unit, because its files share most of their templates."""
+    """Checks sources as one unit, because they share most of their templates."""
     passed, unit = stamp_of("tidy", sources), WORK / f"{name}.cc"
     unit.write_text("".join(f'#include "{source}"\n' for source in sources))
     command = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", str(unit), "--"]
@@ -72,11 +83,8 @@ def tidy(preamble: list[str], name: str, sources: list[Path]) -> bool:
 def tidy_units(files: list[Path]) -> dict[str, list[Path]]:
     units: dict[str, list[Path]] = {}
     for path in files:
-        folder = path.parent.relative_to(ROOT).as_posix()
         if path.suffix == ".cc":
-            # Each source in bench/ is a program.
-            name = path.stem if folder == "bench" else folder.replace("/", "_")
-            units.setdefault(name, []).append(path)
+            units.setdefault(unit_of(path), []).append(path)
     return {
         name: sources for name, sources in units.items() if not stamp_of("tidy", sources).exists()
     }
@@ -118,7 +126,7 @@ def main() -> int:
         with ThreadPoolExecutor(int(os.environ.get("PARKA_JOBS", os.cpu_count() or 1))) as pool:
             results.append(compile_alone(chosen, pool))
             if units := tidy_units(chosen):
-                preamble = precompile("common", common_headers())
+                preamble = precompile("common", build_setting("common_headers"))
                 results += pool.map(partial(tidy, preamble), units.keys(), units.values())
     print("lint passed" if all(results) else "lint failed")
     return 0 if all(results) else 1

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import fastavro
-from harness import HERE, PARKA, Bench, measure, require
+from harness import BUILD, HERE, Bench, measure, require
 from report import Report
 from workload import Dice
 
@@ -27,7 +27,7 @@ def against_java(bench: Bench, report: Report) -> None:
     require(spark is not None, "pyspark holds the Java Avro that Hudi runs on")
     jars = Path(str(spark and spark.origin)).parent / "jars" / "*"
     java = measure("java", "-cp", jars, HERE / "race" / "GenericRecords.java", source).summary
-    own = measure(PARKA.with_name("stamp_bench"), source, bench.fresh("stamped")).summary
+    own = measure(BUILD / "stamp_bench", source, bench.fresh("stamped")).summary
     require(java["rows"] == own["rows"] == ROWS, f"wrong counts: {java}, {own}")
     ratio = own["ns_per_row"] / java["ns_per_row"]
     print(f"\nAvro with meta columns: {own['ns_per_row']:.0f} ns a row, ", end="")

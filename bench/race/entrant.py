@@ -24,6 +24,7 @@ class Entrant:
     def __init__(self, shape: Shape, table: Path, kind: str | None = None) -> None:
         self.shape = shape
         self.table = table
+        self.location = str(table)
         self.kind = kind or self.kind
 
     def release(self) -> str:

@@ -28,7 +28,7 @@ class DeltaRs(Entrant):
 
     def load(self, source: Path) -> None:
         self.delta.write_deltalake(
-            self.table,
+            self.location,
             stream(source),
             partition_by=[self.shape.partition],
             writer_properties=self.zstd,
@@ -40,17 +40,17 @@ class DeltaRs(Entrant):
         values = ", ".join(f"'{value}'" for value in rows[partition].unique())
         equal = [f"t.{column} = s.{column}" for column in (*self.shape.key, partition)]
         predicate = " AND ".join([*equal, f"t.{partition} IN ({values})"])
-        merge = self.delta.DeltaTable(self.table).merge(
+        merge = self.delta.DeltaTable(self.location).merge(
             rows, predicate, source_alias="s", target_alias="t", writer_properties=self.zstd
         )
         merge.when_matched_update_all("s.ts >= t.ts").when_not_matched_insert_all().execute()
 
     def cluster(self) -> None:
-        optimize = self.delta.DeltaTable(self.table).optimize
+        optimize = self.delta.DeltaTable(self.location).optimize
         optimize.z_order(self.shape.cluster_by, writer_properties=self.zstd)
 
     def rows(self) -> Iterable[pa.RecordBatch]:
-        dataset = self.delta.DeltaTable(self.table).to_pyarrow_dataset()
+        dataset = self.delta.DeltaTable(self.location).to_pyarrow_dataset()
         return dataset.to_batches()  # type: ignore[no-any-return]
 
 

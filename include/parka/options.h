@@ -106,6 +106,8 @@ struct ReadOptions {
   /// Reads each change in the range rather than rows: `op` ("i", "u" or "d"), `ts_ms` (the
   /// commit's instant), and the structs `before` and `after`. The table must capture changes.
   bool cdc = false;
+  /// Ends after this many rows. Which ones those are is not defined.
+  std::optional<int64_t> limit;
 };
 
 }  // namespace parka

@@ -29,6 +29,8 @@ struct SqlStatement {
   bool has_semicolon = false;
   /// The script that it is from, whose statements share a job's run. Null if it stands alone.
   std::shared_ptr<const std::string> script;
+  /// An UPDATE or DELETE changes only rows that this keeps. Other statements refuse it.
+  Filter where;
 };
 
 /// Splits at the semicolons outside quotes and comments.

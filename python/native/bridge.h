@@ -31,8 +31,8 @@ class Rows {
   explicit Rows(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
   void ExportSchema(ArrowSchema* out) const;
-  /// Every stream of a table's rows gives the same ones. Of other rows, only the first to be read
-  /// does. `interrupted` is asked before each batch that the main thread reads.
+  /// Every stream of a reply's rows gives the same ones. Of a task's or a hook's, only the first to
+  /// be read does. `interrupted` is asked before each batch that the main thread reads.
   void Export(ArrowArrayStream* out, bool (*interrupted)()) const;
   /// Throws the error that ended the rows, whose kind a C stream cannot carry.
   void Check() const;

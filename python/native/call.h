@@ -10,6 +10,7 @@
 #include "base/arrow_types.h"
 #include "bridge.h"
 #include "cli/result_json.h"
+#include "engine/table_handle.h"
 #include "input/input.h"
 #include "parka/sql.h"
 #include "scan/ordered_stream.h"
@@ -18,6 +19,7 @@
 namespace parka::python {
 
 using StopSourcePtr = std::shared_ptr<arrow::StopSource>;
+class KeptRows;
 
 struct Session::State {
   StopSourcePtr stop = std::make_shared<arrow::StopSource>();
@@ -25,6 +27,14 @@ struct Session::State {
   /// A temporary folder, which goes once the session and all its rows have.
   std::shared_ptr<const std::string> scratch;
   std::optional<SqlSession> sql;
+  std::weak_ptr<KeptRows> last_rows;
+  /// The session's read of a table, which later requests narrow.
+  TableHandle::PinnedRead read;
+  ReadOptions read_options;
+  SchemaPtr read_schema;
+  Table::Rows taken_in_parts;
+
+  std::string SpillFolder() const;
 
   /// Streams outlive their call, and may then still have something to tell.
   struct Listener {
@@ -51,6 +61,7 @@ struct Request {
   bool Flag(std::string_view field) const { return Child(fields, field) == true; }
 
   void Answer(const JsonLine& json) { reply.json = JsonText(json); }
+  /// They can be read again.
   Status AnswerRows(const Result<Table::Rows>& result);
 };
 
@@ -59,9 +70,19 @@ JobRun JobRunOf(const Request& request);
 
 /// Answers what is asked of a table.
 Status AnswerTable(Request& request);
+Status AnswerNarrow(Request& request);
+Status AnswerHead(Request& request);
+Status AnswerNext(Request& request);
+Status AnswerCount(Request& request);
+Status AnswerPreview(Request& request);
+Status AnswerMetadata(Request& request);
 Status AnswerIngest(Request& request);
 Status AnswerCheckpoint(Request& request);
 Status AnswerSearch(Request& request);
+
+/// Reads the last answer's rows to their end if Python still has them, as a statement ends those
+/// of the one before.
+void KeepLastRows(Session::State& session);
 
 /// Throws a failed status as a Failure.
 void Raise(const Status& status);

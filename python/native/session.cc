@@ -7,6 +7,7 @@
 
 #include "call.h"
 #include "cli/row_output.h"
+#include "expr/condition.h"
 #include "job/worker.h"
 #include "storage/local_file.h"
 
@@ -69,7 +70,12 @@ Status AnswerSql(Request& request) {
   if (!sql) {
     PARKA_ASSIGN(sql, SqlSession::Open(request.Text("warehouse"), request.session.options));
   }
-  PARKA_ASSIGN(const SqlResult result, sql->Run(request.Text("script"), JobRunOf(request)));
+  const JobRun job = JobRunOf(request);
+  KeepLastRows(request.session);
+  const SqlStatement one{.text = request.Text("script"),
+                         .where = FilterFromJson(Child(request.fields, "where"))};
+  PARKA_ASSIGN(const SqlResult result,
+               request.Flag("one") ? sql->Execute(one, job) : sql->Run(one.text, job));
   request.Answer({{"statement", result.statement},
                   {"write", result.write ? JsonOf(*result.write) : JsonLine()}});
   return request.AnswerRows(result.rows ? result.rows
@@ -77,9 +83,7 @@ Status AnswerSql(Request& request) {
 }
 
 Status AnswerScratch(Request& request) {
-  const std::string& given = request.session.options.spill_folder;
-  const std::string parent =
-      given.empty() ? std::filesystem::temp_directory_path().string() : given;
+  const std::string parent = request.session.SpillFolder();
   std::string path = std::filesystem::absolute(JoinPath(parent, "parka-XXXXXX")).string();
   if (mkdtemp(path.data()) == nullptr) return DiskError("create", path, errno);
   const auto remove = [owner = getpid()](const std::string* folder) {
@@ -95,6 +99,12 @@ Status AnswerScratch(Request& request) {
 Status AnswerRequest(Request& request) {
   const std::string job = request.Text("do");
   if (job == "sql") return AnswerSql(request);
+  if (job == "narrow") return AnswerNarrow(request);
+  if (job == "head") return AnswerHead(request);
+  if (job == "next") return AnswerNext(request);
+  if (job == "count") return AnswerCount(request);
+  if (job == "preview") return AnswerPreview(request);
+  if (job == "metadata") return AnswerMetadata(request);
   if (job == "ingest") return AnswerIngest(request);
   if (job == "checkpoint") return AnswerCheckpoint(request);
   if (job == "search") return AnswerSearch(request);
@@ -119,9 +129,9 @@ Status Catch(const std::function<void()>& hook) {
   }
 }
 
-Status Request::AnswerRows(const Result<Table::Rows>& result) {
-  if (result.ok()) reply.rows = MakeRows(*result, session);
-  return result.status();
+std::string Session::State::SpillFolder() const {
+  const std::string& given = options.spill_folder;
+  return given.empty() ? std::filesystem::temp_directory_path().string() : given;
 }
 
 Session::Session(const std::string& options) : state_(std::make_shared<State>()) {

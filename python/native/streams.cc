@@ -64,7 +64,7 @@ class ExportedRows final : public arrow::RecordBatchReader {
         reader_ = state_->pinned->Again();
       }
     }
-    if (!reader_) return Usage("these rows have been read already; run the statement again");
+    if (!reader_) return Usage("these rows have been read already");
     const InterruptGuard guard(state_->stop);
     if (guard.is_active() && interrupted_()) return Cancelled("interrupted");
     return reader_->ReadNext(batch);
@@ -100,7 +100,8 @@ InterruptGuard::~InterruptGuard() {
 }
 
 Rows MakePinnedRows(OrderedStreamPtr rows, const Session::State& session) {
-  return Rows(std::make_shared<Rows::State>(rows->schema(), session.stop, nullptr, nullptr, rows));
+  return Rows(
+      std::make_shared<Rows::State>(rows->schema(), session.stop, session.scratch, nullptr, rows));
 }
 
 Rows MakeRows(Table::Rows reader, const Session::State& session) {

@@ -71,6 +71,11 @@ Result<TableCall> CallOf(const Request& request) {
   return call;
 }
 
+std::optional<int64_t> LimitOf(const Request& request) {
+  if (Child(request.fields, "limit").is_null()) return std::nullopt;
+  return NumberOf(request.fields, "limit");
+}
+
 Status AnswerRead(Request& request, const TableHandle& handle) {
   const ReadOptions options{.columns = request.Texts("columns"),
                             .where = FilterFromJson(Child(request.fields, "where")),
@@ -79,9 +84,14 @@ Status AnswerRead(Request& request, const TableHandle& handle) {
                             .until = request.Text("until"),
                             .read_optimized = request.Flag("read_optimized"),
                             .meta = request.Flag("meta"),
-                            .cdc = request.Flag("cdc")};
+                            .cdc = request.Flag("cdc"),
+                            .limit = LimitOf(request)};
   if (!handle.runtime()->cluster) {
-    PARKA_ASSIGN(OrderedStreamPtr rows, handle.Read(options));
+    Session::State& session = request.session;
+    PARKA_ASSIGN(session.read, handle.Pin(options));
+    PARKA_ASSIGN(OrderedStreamPtr rows, session.read(options));
+    session.read_options = options;
+    session.read_schema = rows->schema();
     request.reply.rows = MakePinnedRows(std::move(rows), request.session);
     return Status::OK();
   }
@@ -111,6 +121,23 @@ JobRun JobRunOf(const Request& request) {
   JobRun job{.name = request.Text("job"), .watermark = request.Text("watermark")};
   if (!Child(request.fields, "run").is_null()) job.run = NumberOf(request.fields, "run");
   return job;
+}
+
+Status AnswerNarrow(Request& request) {
+  const Session::State& session = request.session;
+  ReadOptions options = session.read_options;
+  options.where = options.where && FilterFromJson(Child(request.fields, "where"));
+  options.columns = request.Texts("columns");
+  // To count rows, any column will do.
+  const arrow::FieldVector& fields = session.read_schema->fields();
+  if (options.columns.empty() && !fields.empty()) {
+    const auto cheap = std::ranges::find_if(
+        fields, [](const FieldPtr& field) { return arrow::is_primitive(field->type()->id()); });
+    options.columns = {(cheap == fields.end() ? fields[0] : *cheap)->name()};
+  }
+  PARKA_ASSIGN(OrderedStreamPtr rows, session.read(options));
+  request.reply.rows = MakePinnedRows(std::move(rows), session);
+  return Status::OK();
 }
 
 Status AnswerTable(Request& request) {

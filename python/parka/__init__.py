@@ -1,6 +1,8 @@
 """Write, read and maintain Apache Hudi tables, with no JVM."""
 
 from parka import _native
+from parka._changes import Merge as Merge
+from parka._changes import expr as expr
 from parka._executor import Executor as Executor
 from parka._filter import Filter as Filter
 from parka._filter import col as col

@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import Any, NoReturn
 from uuid import UUID
 
-from parka._rows import library_of
+from parka._session import library_of
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

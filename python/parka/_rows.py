@@ -1,6 +1,8 @@
 """Rows in and out, through Arrow's PyCapsule interface."""
 
+import operator
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -8,12 +10,16 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from parka import _native
-from parka._session import Location
+from parka._display import SHOWN_ROWS, Preview
+from parka._filter import Filter, where_field
+from parka._session import Location, Reply, Session, library_of
+from parka.errors import InvalidError, ParkaError
 
 if TYPE_CHECKING:
     import pandas
     import polars
     import pyarrow
+    import pyarrow.dataset
 
 
 class ArrowStream(Protocol):
@@ -25,12 +31,6 @@ class ArrowStream(Protocol):
 Data: TypeAlias = (
     ArrowStream | Location | Sequence[Location] | Iterable[Any] | Mapping[str, Any] | Any
 )
-
-
-def library_of(value: object) -> str:
-    """Tells pandas, Spark and others apart without importing them."""
-    homes = [kind.__module__.partition(".")[0] for kind in type(value).__mro__]
-    return next((home for home in homes if home in ("pandas", "polars", "pyspark", "ray")), "")
 
 
 def files_of(data: Data) -> list[str]:
@@ -117,12 +117,50 @@ class Source:
 class Rows:
     """A stream of rows, which pyarrow, Polars and DuckDB take as it is.
 
-    Those of a table can be read again and again, and are always those that it had when `read` was
-    called. Those of a SQL statement can be read once.
+    They can be read again and again. Those of a table are always those that it had when `read` was
+    called.
     """
 
-    def __init__(self, rows: _native.Rows) -> None:
+    def __init__(self, rows: _native.Rows, read_by: Session | None = None) -> None:
+        """`read_by` can read the same rows with fewer columns and a further filter."""
         self._rows = rows
+        self._read_by = read_by
+        self._lock = threading.Lock()
+
+    def _narrowed(self, columns: Sequence[str], where: Filter | None = None) -> "Rows":
+        """At least these columns, and at least the rows that the filter keeps."""
+        if self._read_by is None:
+            return self
+        with self._lock:
+            try:
+                return Rows(
+                    self._read_by.call("narrow", columns=columns, where=where_field(where)).rows
+                )
+            except InvalidError:
+                if where is None:
+                    raise
+        # The filter is past one of parka's limits, and its library tests the rows anyway.
+        return self._narrowed(columns)
+
+    def _ask(self, request: str, **fields: object) -> Reply:
+        with self._typed_errors():
+            return Session({"progress": False}).call(request, self.__arrow_c_stream__(), **fields)
+
+    def head(self, n: int = 5) -> "Rows":
+        """The first rows."""
+        return Rows(self._ask("head", limit=row_limit(n)).rows)
+
+    def count(self) -> int:
+        return int(self._narrowed([])._ask("count").value)
+
+    def _title(self) -> str:
+        return "parka.Rows"
+
+    def __repr__(self) -> str:
+        return shown(self._title(), lambda: self, Preview.text)
+
+    def _repr_html_(self) -> str:
+        return shown(self._title(), lambda: self, Preview.html)
 
     def __arrow_c_schema__(self) -> object:
         return self._rows.schema()
@@ -166,6 +204,45 @@ class Rows:
         with self._typed_errors():
             return polars.DataFrame(self)
 
+    def scan_polars(self) -> "polars.LazyFrame":
+        """Reads when it is collected, and then only the columns and files that the query needs."""
+        import polars
+        from polars.io.plugins import register_io_source
+
+        from parka._pushdown import of_polars
+
+        schema = self.head(0).to_polars().schema
+
+        def source(
+            columns: list[str] | None, predicate: Any, limit: int | None, _batch_rows: int | None
+        ) -> Iterator["polars.DataFrame"]:
+            given = list(schema) if columns is None else columns
+            tested = [] if predicate is None else predicate.meta.root_names()
+            # Polars' limit counts the rows before its predicate.
+            passes_on = predicate is not None and limit is None
+            where = of_polars(predicate, schema) if passes_on else None
+            rows = self._narrowed(list(dict.fromkeys([*given, *tested])), where)
+            for part in (rows if limit is None else rows.head(limit))._parts():
+                frame = polars.DataFrame(part)
+                yield (frame if predicate is None else frame.filter(predicate)).select(given)
+
+        return register_io_source(source, schema=schema)
+
+    def _parts(self) -> Iterator["Rows"]:
+        """A batch at a time, without pyarrow."""
+        session = Session({"progress": False})
+        with self._typed_errors():
+            part = session.call("next", self.__arrow_c_stream__()).rows
+            while part is not None:
+                yield Rows(part)
+                part = session.call("next").rows
+
+    def to_dataset(self) -> "pyarrow.dataset.Dataset":
+        """For pyarrow and DuckDB. A scan reads only the columns and files that it needs."""
+        from parka._dataset import Dataset
+
+        return Dataset(self)
+
     def to_pylist(self) -> list[dict[str, Any]]:
         return list(self.to_arrow().to_pylist())
 
@@ -179,3 +256,17 @@ class Rows:
             except Exception as typed:
                 raise typed from None
             raise error
+
+
+def row_limit(count: Any) -> int:
+    if operator.index(count) < 0:
+        raise InvalidError(f"a count of rows cannot be negative, as {count} is")
+    return min(operator.index(count), 2**62)
+
+
+def shown(title: str, rows: Callable[[], Rows], form: Callable[[Preview, str], str]) -> str:
+    """Showing an object never raises, or a debugger would fail on it."""
+    try:
+        return form(Preview(**rows()._ask("preview", limit=SHOWN_ROWS + 1).value), title)
+    except ParkaError as error:
+        return form(Preview([], [], []), f"{title} cannot be read: {error}")

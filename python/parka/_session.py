@@ -69,6 +69,12 @@ def names(columns: Columns | None) -> list[str]:
     return [name.strip() for name in listed]
 
 
+def library_of(value: object) -> str:
+    """Tells pandas, Spark and others apart without importing them."""
+    homes = [kind.__module__.partition(".")[0] for kind in type(value).__mro__]
+    return next((home for home in homes if home in ("pandas", "polars", "pyspark", "ray")), "")
+
+
 def check_keywords(given: Mapping[str, object], *known: type) -> None:
     for keyword in given:
         if not any(keyword in kind.__annotations__ for kind in known):

@@ -9,8 +9,7 @@ from typing import Any
 
 from parka import errors
 from parka._executor import Executor, Job, Stage, run_task, scan_slices, store_rows
-from parka._rows import library_of
-from parka._session import Progress
+from parka._session import Progress, library_of
 
 
 class SparkExecutor(Executor):

@@ -1,5 +1,6 @@
 import threading
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -9,7 +10,7 @@ from parka.results import WriteResult, _made
 
 
 class SqlResult(Rows):
-    """The rows of a script's last statement. They end once its session runs another."""
+    """The rows of a script's last statement."""
 
     def __init__(self, rows: Any, fields: dict[str, Any]) -> None:
         super().__init__(rows)
@@ -17,6 +18,14 @@ class SqlResult(Rows):
         self.statement: str = fields["statement"]
         #: What it wrote, if it writes rows.
         self.write: WriteResult | None = fields["write"] and _made(WriteResult, fields["write"])
+
+    def _title(self) -> str:
+        if (wrote := self.write) is None:
+            return self.statement
+        counts = (
+            f"{wrote.inserted:,} inserted, {wrote.updated:,} updated, {wrote.deleted:,} deleted"
+        )
+        return f"{self.statement}: {counts}"
 
 
 class SqlSession:
@@ -62,10 +71,13 @@ class SqlSession:
         """
         is_job = isinstance(views.get("job"), str) or isinstance(views.get("run"), int)
         job = job_fields({key: views.pop(key, None) for key in JobRun.__annotations__ if is_job})
+        return self._execute(script, views, **job)
+
+    def _execute(self, script: str, views: Mapping[str, Data], **fields: object) -> SqlResult:
         with self._lock:
             for name, data in views.items():
                 self.register(name, data)
-            reply = self._session.call("sql", warehouse=self._warehouse, script=script, **job)
+            reply = self._session.call("sql", warehouse=self._warehouse, script=script, **fields)
         return SqlResult(reply.rows, reply.value)
 
 

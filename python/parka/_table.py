@@ -6,11 +6,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, overload
 
+from parka._changes import Expression, Merge, Values, path_of, set_clause
+from parka._display import Preview
 from parka._executor import Executor, Stage
 from parka._filter import Filter, where_field
 from parka._ingest import IngestOptions, Model, ingest, model_hooks
 from parka._ray import RayExecutor
-from parka._rows import Data, Rows, Source, files_of, library_of, value_options
+from parka._rows import Data, Rows, Source, files_of, row_limit, shown, value_options
 from parka._session import (
     Columns,
     JobRun,
@@ -22,6 +24,7 @@ from parka._session import (
     Time,
     check_keywords,
     job_fields,
+    library_of,
     names,
     setting_texts,
 )
@@ -46,7 +49,9 @@ from parka.results import (
 )
 
 if TYPE_CHECKING:
+    import polars
     import pyarrow
+    import pyarrow.dataset
 
 #: None or "threads" for this process; "spark" or a SparkSession; "ray"; or an Executor.
 Where = Executor | Literal["threads", "spark", "ray"] | Any
@@ -92,6 +97,8 @@ class ReadOptions(TypedDict, total=False):
     read_optimized: bool
     #: With the _hoodie_* columns.
     meta: bool
+    #: At most this many rows.
+    limit: int | None
 
 
 class Steps(TypedDict, total=False):
@@ -123,6 +130,12 @@ def _executor_of(where: Where, data: Any = None) -> Executor | None:
 
 def _paths(partitions: str | Sequence[str]) -> list[str]:
     return [os.fspath(p) for p in ([partitions] if isinstance(partitions, str) else partitions)]
+
+
+def _condition(where: str | Filter) -> str | Filter:
+    if isinstance(where, str) and not where.strip():
+        raise InvalidError('where is empty; to change every row, pass where="true"')
+    return where
 
 
 class Table:
@@ -170,7 +183,10 @@ class Table:
         return table
 
     def __repr__(self) -> str:
-        return f"parka.Table({self.uri!r})"
+        return shown(f"parka.Table({self.uri!r})", self.read, Preview.text)
+
+    def _repr_html_(self) -> str:
+        return shown(f"parka.Table({self.uri!r})", self.read, Preview.html)
 
     def _call(self, request: str, /, **fields: object) -> Reply:
         return Session(self._options).call(request, uri=self.uri, **fields)
@@ -192,9 +208,57 @@ class Table:
         """Appends without looking keys up, into new files."""
         return self._write("bulk-insert", data, options)
 
-    def delete(self, keys: Data, **options: Unpack[WriteOptions]) -> WriteResult:
-        """Deletes by key. Without the partition columns, every partition is searched."""
-        return self._write("delete", keys, options)
+    def delete(
+        self,
+        keys: Data = None,
+        *,
+        where: str | Filter | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> WriteResult:
+        """Deletes by key, or the rows that `where` keeps.
+
+        Where keys come without the partition columns, every partition is searched.
+        """
+        if (keys is None) == (where is None):
+            raise InvalidError("delete takes either keys or where=")
+        if where is None:
+            return self._write("delete", keys, options)
+        return self._change("DELETE FROM {}", {}, _condition(where), options)
+
+    def update(self, values: Values, *, where: str | Filter | None = None, **job: Unpack[JobRun]) -> WriteResult:
+        """Sets columns in the rows that `where` keeps, or in all.
+
+        Each gets a value, another column as parka.col("tip"), or parka.expr("fare * 2").
+        """
+        views: dict[str, Data] = {}
+        text = "UPDATE {} " + set_clause(values, views)
+        return self._change(text, views, where if where is None else _condition(where), job)
+
+    def merge(self, source: Data, on: Columns | Expression | None = None) -> Merge:
+        """Starts a MERGE INTO. Rows match by these columns, by default the key, or by a parka.expr.
+
+        table.merge(frame).when_matched_update().when_not_matched_insert().execute()
+        """
+        if isinstance(on, Expression):
+            condition = f"({on.text}\n)"
+        elif paths := [path_of(name) for name in names(on) or self._call("info").value["key"]]:
+            condition = " AND ".join(f"target.{path} = source.{path}" for path in paths)
+        else:
+            raise InvalidError("the table has no key, so a merge needs on=")
+        text = f"MERGE INTO {{}} target USING parka_source source ON {condition}"
+        return Merge(lambda *made: self._change(*made, None, {}), {"parka_source": source}, text)
+
+    def _change(
+        self, text: str, views: dict[str, Data], where: Any, options: Mapping[str, Any]
+    ) -> WriteResult:
+        """The first {} in the text stands for the table."""
+        check_keywords(options, JobRun)
+        session, name = self._sql_session()
+        statement = text.replace("{}", name, 1)
+        fields = {"one": True, "where": where_field(where), **job_fields(options)}
+        written = session._execute(statement, views, **fields).write
+        assert written is not None
+        return written
 
     def overwrite(self, data: Data, **options: Unpack[WriteOptions]) -> WriteResult:
         """Replaces all rows."""
@@ -253,10 +317,32 @@ class Table:
         check_keywords(options, ReadOptions)
         fields = {**options, "columns": names(options.get("columns"))}
         fields["where"] = where_field(options.get("where"))
+        if (limit := options.get("limit")) is not None:
+            fields["limit"] = row_limit(limit)
         if (cluster := _executor_of(executor)) is None:
-            return Rows(self._call("read", **fields).rows)
+            session = Session(self._options)
+            narrows = limit is None and not options.get("cdc")
+            return Rows(
+                session.call("read", uri=self.uri, **fields).rows, session if narrows else None
+            )
         _, rows, messages = self._call("read", executor=_describe(cluster), **fields)
         return cluster._scan(Rows(rows).schema, messages[0], messages[1:])
+
+    def head(self, n: int = 5, **options: Unpack[ReadOptions]) -> Rows:
+        """Some rows, for a look at the table."""
+        return self.read(**options).head(n)
+
+    def count(self, **options: Unpack[ReadOptions]) -> int:
+        """How many rows `read` would give."""
+        return self.read(**options).count()
+
+    def scan_polars(self, **options: Unpack[ReadOptions]) -> "polars.LazyFrame":
+        """The present rows. Polars' columns and filters decide what is read."""
+        return self.read(**options).scan_polars()
+
+    def to_dataset(self, **options: Unpack[ReadOptions]) -> "pyarrow.dataset.Dataset":
+        """The present rows. The columns and filters of pyarrow and DuckDB decide what is read."""
+        return self.read(**options).to_dataset()
 
     def search(
         self,
@@ -272,7 +358,6 @@ class Table:
         """The rows nearest to a question or a vector, nearest first, with `_hudi_distance` last.
 
         A question goes to the model and endpoint that ingestion recorded, unless others are given.
-        They can be read once.
         """
         check_keywords(model, Model)
         fields: dict[str, Any] = {**model, "limit": limit, "metric": metric}
@@ -296,11 +381,14 @@ class Table:
 
         table.sql("MERGE INTO trips t USING fares f ON t.id = f.id ...", fares=frame)
         """
+        return self._sql_session()[0].execute(script, **views)
+
+    def _sql_session(self) -> tuple[SqlSession, str]:
         running = {k: v for k, v in self._options.items() if k in Running.__annotations__}
         session = SqlSession(None, **running)
         name = identifier(self._call("info").value["name"])
         session.execute(f"CREATE TABLE {name} USING hudi LOCATION {quoted(self.uri)}")
-        return session.execute(script, **views)
+        return session, name
 
     def info(self) -> TableInfo:
         return _made(TableInfo, self._call("summary").value)

@@ -72,7 +72,7 @@ _KINDS: tuple[type[ParkaError], ...] = (
 )
 # Messages name the command line's flags, which are keywords here.
 _FLAG = re.compile(
-    r"(?<![\w`-])--(key|order-by|partition-by|table-version|evolve|as-of|since|until|cdc|memory"
+    r"(?<![\w`-])--(key|order-by|partition-by|table-version|evolve|as-of|since|until|cdc|limit|memory"
     r"|allow-empty|spill-dir|sanitize-names|delimiter|encoding|date-order|decimal-mark"
     r"|catalog|database"
     r"|embed-[a-z-]+|per-chunk|vector-column|(ignore-)?checkpoint|format|source|schema|op)(?![\w-])"

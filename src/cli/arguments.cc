@@ -266,6 +266,7 @@ class Grammar {
     Text(read, "--as-of", "TIME", "The table as it was then", options.as_of);
     Text(read, "--since", "TIME", "Only rows changed after this, or `earliest`", options.since);
     Text(read, "--until", "TIME", "The end of that range", options.until);
+    read.add_option("--limit", options.limit, "At most this many rows")->type_name("N");
     read.add_flag("--cdc", options.cdc, "Each change, with the row before and after");
     read.add_flag("--read-optimized", options.read_optimized, "Base files only, without logs");
     read.add_flag("--meta", options.meta, "Include the _hoodie_* columns");

@@ -41,6 +41,7 @@ struct ScanningSlices {
 
 Result<ScanJob> PlanClusterScan(const TableHandle& table, const ReadOptions& options) {
   if (options.cdc) return Unsupported("change data cannot be read on an executor");
+  if (options.limit) return Unsupported("a read on an executor takes no limit");
   PARKA_ASSIGN(const TableState target, table.Load());
   PARKA_ASSIGN(const ReadRange range, ResolveReadRange(target.meta, options));
   PARKA_ASSIGN(const ScanPlan plan, PlanScan(target, range, options));

@@ -77,10 +77,19 @@ Result<TableDraft> TableHandle::LoadForWriting() const {
 }
 
 Result<OrderedStreamPtr> TableHandle::Read(const ReadOptions& options) const {
+  PARKA_ASSIGN(const PinnedRead read, Pin(options));
+  return read(options);
+}
+
+Result<TableHandle::PinnedRead> TableHandle::Pin(const ReadOptions& times) const {
   PARKA_ASSIGN(const TableState target, Load());
-  PARKA_ASSIGN(const ReadRange range, ResolveReadRange(target.meta, options));
-  if (options.cdc) return ScanChanges(range, target.merge, options);
-  return ScanTable(target, range, options);
+  PARKA_ASSIGN(const ReadRange range, ResolveReadRange(target.meta, times));
+  return [target, range](const ReadOptions& options) -> Result<OrderedStreamPtr> {
+    if (options.limit.value_or(0) < 0) return Usage("--limit cannot be negative");
+    PARKA_ASSIGN(OrderedStreamPtr rows, options.cdc ? ScanChanges(range, target.merge, options)
+                                                    : ScanTable(target, range, options));
+    return options.limit ? FirstRowsOf(std::move(rows), *options.limit) : rows;
+  };
 }
 
 Result<TableDraft> TableHandle::Draft(const TableSchema& schema, bool keeps_all_settings) const {

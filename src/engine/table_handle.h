@@ -47,6 +47,10 @@ class TableHandle : public std::enable_shared_from_this<TableHandle> {
     });
   }
   Result<OrderedStreamPtr> Read(const ReadOptions& options) const;
+  /// Fixes the commits that a read sees. The result takes the same times, with any columns, filter
+  /// and limit.
+  using PinnedRead = std::function<Result<OrderedStreamPtr>(const ReadOptions& options)>;
+  Result<PinnedRead> Pin(const ReadOptions& times) const;
   std::string name() const;
   /// kAlreadyExists if there is a table.
   /// `is_declared` says that the user stated the types, which were not inferred from values.

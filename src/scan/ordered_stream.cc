@@ -123,7 +123,34 @@ class ThreadedStream final : public OrderedStream {
   bool closed_ = false;
 };
 
+class LimitedStream final : public OrderedStream {
+ public:
+  LimitedStream(OrderedStreamPtr rows, int64_t limit) : rows_(std::move(rows)), limit_(limit) {}
+
+  SchemaPtr schema() const override { return rows_->schema(); }
+  OrderedStreamPtr Again() const override { return FirstRowsOf(rows_->Again(), limit_); }
+
+  Status ReadNext(BatchPtr* batch) override {
+    *batch = nullptr;
+    if (given_ == limit_) return Status::OK();
+    PARKA_TRY(rows_->ReadNext(batch));
+    if (!*batch) return Status::OK();
+    *batch = SliceRows(**batch, 0, std::min((*batch)->num_rows(), limit_ - given_));
+    given_ += (*batch)->num_rows();
+    return Status::OK();
+  }
+
+ private:
+  const OrderedStreamPtr rows_;
+  const int64_t limit_;
+  int64_t given_ = 0;
+};
+
 }  // namespace
+
+OrderedStreamPtr FirstRowsOf(OrderedStreamPtr rows, int64_t limit) {
+  return std::make_shared<LimitedStream>(std::move(rows), limit);
+}
 
 OrderedStreamPtr MakeOrderedStream(RuntimePtr runtime, SchemaPtr schema,
                                    std::vector<StreamPart> parts) {

@@ -28,4 +28,6 @@ using OrderedStreamPtr = std::shared_ptr<OrderedStream>;
 OrderedStreamPtr MakeOrderedStream(RuntimePtr runtime, SchemaPtr schema,
                                    std::vector<StreamPart> parts);
 
+OrderedStreamPtr FirstRowsOf(OrderedStreamPtr rows, int64_t limit);
+
 }  // namespace parka

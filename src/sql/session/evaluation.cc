@@ -243,6 +243,12 @@ std::string Evaluation::WithOffset(const std::string& time) const {
   return spark::TimeText(spark::Zone::Named(session_.time_zone()).InstantOf(*local)) + "Z";
 }
 
+void Evaluation::RestrictLastScan(const Filter& where) {
+  TableScan& scan = *scans_.at(scans_.size() - 1);
+  Must(Predicate::Bind(where, *scan.schema).status());
+  scan.options.where = scan.options.where && where;
+}
+
 // DuckDB tests every row again, so a filter that cannot be had only costs time.
 void Evaluation::AddFilter(const ScanFilter& filter) {
   constexpr size_t kMaxFilterCost = 4096;

@@ -29,6 +29,9 @@ class Evaluation final : public Environment {
   /// The table's own columns, in SQL's order: the partition columns come last.
   Columns ColumnsOf(const OpenedTable& table);
 
+  /// The table that was opened last gives only the rows that this keeps.
+  void RestrictLastScan(const Filter& where);
+
   /// The columns take their Spark names.
   Rows Run(const Selection& selection);
   /// A line for each scan, with the files that it reads and skips.

@@ -5,9 +5,11 @@
 namespace parka::sql {
 namespace {
 
-Selection ChangedRows(const Change& change, const TableConfig& config, Translator& translator,
-                      bool names_rows) {
+Selection ChangedRows(const Change& change, const Filter& where, const TableConfig& config,
+                      Evaluation& evaluation, bool names_rows) {
+  Translator& translator = evaluation.translator();
   Relation target = translator.From(*change.table);
+  if (!where.empty()) evaluation.RestrictLastScan(where);
   if (names_rows) target = WithRowNames(std::move(target), config, translator);
   const Columns stored = WithoutMetaColumns(target.columns);
   Columns row = Assigned(stored, change.assignments, target.columns, translator);
@@ -55,7 +57,7 @@ void Execute(const Change& change, Execution& run) {
   WriteChanges(
       table, {change.assignments.empty() ? Operation::kDelete : Operation::kUpsert},
       [&](Evaluation& evaluation, const std::string&, bool names_rows) {
-        return ChangedRows(change, table.target.config(), evaluation.translator(), names_rows);
+        return ChangedRows(change, run.where, table.target.config(), evaluation, names_rows);
       },
       run);
   WarnOfDiscarded(run);

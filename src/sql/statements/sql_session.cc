@@ -57,6 +57,10 @@ Result<SqlResult> sql::RunStatement(Session& session, const SqlStatement& statem
         std::ranges::count(SplitList("SELECT, INSERT, UPDATE, DELETE, MERGE"), parsed.verb) == 0) {
       sql::Refuse(run.at, "EXPLAIN " + parsed.verb);
     }
+    run.where = statement.where;
+    if (!run.where.empty() && !std::holds_alternative<sql::Change>(parsed.body)) {
+      sql::Refuse(run.at, parsed.verb + " with a filter");
+    }
     session.Reset();
     if (sql::MayCommit(parsed))
       run.step = session.script().StepOf(statement, text, job, session.settings());

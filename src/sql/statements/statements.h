@@ -15,6 +15,8 @@ struct Execution {
   bool explains = false;
   SqlResult result;
   JobStep step;
+  /// As in SqlStatement.
+  Filter where;
 };
 
 Result<SqlResult> RunStatement(Session& session, const SqlStatement& statement,

@@ -19,7 +19,7 @@ dependencies:
   - libcurl=8
   - azure-identity-cpp=1.13
   - azure-storage-blobs-cpp=12.18
-  - poppler=26
+  - pypdfium2=5.6
   - libxml2-devel=2.15
   - libzip=1
   - prometheus-cpp=1.3

@@ -24,7 +24,6 @@ include(CMakePackageConfigHelpers)
 write_basic_package_version_file(version.cmake COMPATIBILITY SameMinorVersion)
 
 # One wheel serves every Python from 3.11 on, with a module for 3.11 and one for the stable ABI.
-cmake_path(SET toolchain NORMALIZE ${Arrow_DIR}/../../..)
 set(nanobind ${toolchain}/lib/python3.12/site-packages/nanobind)
 function(parka_module target python_headers suffix)
   add_library(${target} MODULE native/module.cc ${nanobind}/src/nb_combined.cpp)

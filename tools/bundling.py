@@ -9,6 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TOOLCHAIN = (ROOT / ".dev").resolve() / "env"
 LIBRARIES = TOOLCHAIN / "lib"
+PYTHON_PACKAGES = LIBRARIES / "python3.12" / "site-packages"
 # A process must have only one unwinder, and every system's will do.
 OF_THE_SYSTEM = ("libgcc_s.so.1",)
 CERTIFICATES = b"/etc/ssl/certs/ca-certificates.crt"
@@ -21,6 +22,10 @@ def run(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def library(name: str) -> Path:
+    return (PYTHON_PACKAGES / "pypdfium2_raw" if name == "libpdfium.so" else LIBRARIES) / name
+
+
 def needed_by(path: Path) -> list[str]:
     return run("patchelf", "--print-needed", path).split()
 
@@ -31,9 +36,9 @@ def closure(names: Iterable[str]) -> list[str]:
     queue = list(names)
     while queue:
         name = queue.pop()
-        if name not in found and name not in OF_THE_SYSTEM and (LIBRARIES / name).exists():
+        if name not in found and name not in OF_THE_SYSTEM and library(name).exists():
             found.add(name)
-            queue += needed_by(LIBRARIES / name)
+            queue += needed_by(library(name))
     return sorted(found)
 
 

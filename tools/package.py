@@ -7,14 +7,24 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bundling import LIBRARIES, ROOT, TOOLCHAIN, closure, copy, needed_by, private_name, run
+from bundling import (
+    PYTHON_PACKAGES,
+    ROOT,
+    TOOLCHAIN,
+    closure,
+    copy,
+    library,
+    needed_by,
+    private_name,
+    run,
+)
 
 BUILT = ROOT / "build" / "python"
 STAGE = ROOT / "build" / "package"
 DIST = ROOT / "dist"
 LIBRARY, PROGRAM = BUILT / "libparka.so", BUILT / "parka"
 # Loaded by name when first needed, so they keep it.
-LOADED_LATER = ["libduckdb.so", "librdkafka.so.1", "libpoppler-glib.so.8"]
+LOADED_LATER = ["libduckdb.so", "librdkafka.so.1", "libpdfium.so"]
 LOADED_LATER += ["libprometheus-cpp-pull.so.1.3"]
 
 # Also loaded later, but looked for under its private name first.
@@ -26,7 +36,7 @@ def dependencies() -> list[str]:
 
 
 def copy_libraries(names: list[str], folder: Path, renamed: dict[str, str]) -> None:
-    targets = {LIBRARIES / name: folder / renamed.get(name, name) for name in names}
+    targets = {library(name): folder / renamed.get(name, name) for name in names}
     targets[LIBRARY] = folder / renamed.get(LIBRARY.name, LIBRARY.name)
     for stale in set(folder.glob("*.so*")) - set(targets.values()):
         stale.unlink()
@@ -35,12 +45,14 @@ def copy_libraries(names: list[str], folder: Path, renamed: dict[str, str]) -> N
 
 
 def notices(names: list[str]) -> str:
-    bundled = {f"lib/{name}" for name in names}
+    bundled = {str(library(name).relative_to(TOOLCHAIN)) for name in names}
     lines = ["parka comes with libraries of these conda-forge packages, under their licences:", ""]
     for path in sorted((TOOLCHAIN / "conda-meta").glob("*.json")):
         package = json.loads(path.read_text())
         if bundled.intersection(package["files"]):
             lines.append(f"{package['name']} {package['version']}: {package.get('license')}")
+    for path in sorted(PYTHON_PACKAGES.glob("pypdfium2-*/licenses/data/*/BUILD_LICENSES/*")):
+        lines += ["", f"== In PDFium, {path.stem}", "", path.read_text(errors="replace")]
     return "\n".join(lines) + "\n"
 
 

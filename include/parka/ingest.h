@@ -103,6 +103,7 @@ struct IngestOptions {
   std::vector<std::string> null_values;
   std::vector<std::string> column_types;
   bool exact_text = false;
+  bool round_timestamps = false;
   /// Lets a column become a string or binary. Changes that lose nothing need no asking.
   bool evolve = false;
 

@@ -105,6 +105,8 @@ class Table {
   arrow::Result<Verification> Verify() const;
   /// One self-contained HTML page on the table's health.
   arrow::Result<std::string> Report() const;
+  /// The same findings as a JSON object.
+  arrow::Result<std::string> ReportAsJson() const;
 
   /// Table services also run by themselves after writes. Called directly, they ignore triggers.
   arrow::Result<ServiceResult> Compact(ServiceStep step = ServiceStep::kRun) const;

@@ -114,7 +114,8 @@ InputOptions InputOptionsOf(const Request& request) {
           .null_values = request.Texts("null_values"),
           .column_types = request.Texts("column_types"),
           .checks_column_types = true,
-          .exact_text = request.Flag("exact_text")};
+          .exact_text = request.Flag("exact_text"),
+          .round_timestamps = request.Flag("round_timestamps")};
 }
 
 JobRun JobRunOf(const Request& request) {

@@ -1,5 +1,6 @@
 """A schema and the first rows, as text and as HTML."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
@@ -23,7 +24,7 @@ class Preview:
     rows: list[list[str | None]]
 
     def _lines(self) -> list[list[str]]:
-        lines = [self.names, self.types, *self.rows[:SHOWN_ROWS]]
+        lines: list[Sequence[str | None]] = [self.names, self.types, *self.rows[:SHOWN_ROWS]]
         return [[_cut(cell) for cell in line[:_SHOWN_COLUMNS]] for line in lines]
 
     def _footer(self) -> str:

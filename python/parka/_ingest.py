@@ -45,6 +45,7 @@ class IngestOptions(Model, total=False):
     null_values: str | Sequence[str] | None
     column_types: Mapping[str, str] | None
     exact_text: bool
+    round_timestamps: bool
     #: Lets a column become a string or binary. Changes that lose nothing need no asking.
     evolve: bool
     #: Bytes of files, such as "256M", or events of Kafka, in one round.

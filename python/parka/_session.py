@@ -11,6 +11,7 @@ from datetime import date
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from parka import _native
+from parka._spelling import respelled
 from parka.errors import InvalidError, OutcomeUnknownError, ParkaError, ParkaWarning
 
 Location = str | os.PathLike[str]
@@ -148,7 +149,7 @@ class Session:
         def tell() -> None:
             line.clear()
             for message in dict.fromkeys(warned.pop(0) for _ in range(len(warned))):
-                warnings.warn(message, ParkaWarning, stacklevel=_depth_of_user())
+                warnings.warn(respelled(message), ParkaWarning, stacklevel=_depth_of_user())
 
         def hook(name: str, *arguments: Any) -> object:
             try:

@@ -3,6 +3,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, overload
 
@@ -70,8 +71,9 @@ class FileOptions(TypedDict, total=False):
     null_values: str | Sequence[str]
     #: Keeps the apostrophe before a formula in CSV.
     exact_text: bool
-    #: These two also serve data that is no file. A type is a word such as "string" or "long".
+    #: These three also serve data that is no file. A type is a word such as "string" or "long".
     sanitize_names: bool
+    round_timestamps: bool
     column_types: Mapping[str, str]
 
 
@@ -246,7 +248,7 @@ class Table:
         else:
             raise InvalidError("the table has no key, so a merge needs on=")
         text = f"MERGE INTO {{}} target USING parka_source source ON {condition}"
-        return Merge(lambda *made: self._change(*made, None, {}), {"parka_source": source}, text)
+        return Merge(partial(self._change, where=None, options={}), {"parka_source": source}, text)
 
     def _change(
         self, text: str, views: dict[str, Data], where: Any, options: Mapping[str, Any]
@@ -553,8 +555,10 @@ def _write(
             return None
 
     if executor is not None:
-        if options["column_types"] or options.get("sanitize_names"):
-            raise InvalidError("on a cluster, rename and cast columns before the write")
+        if any(
+            options.get(name) for name in ("column_types", "sanitize_names", "round_timestamps")
+        ):
+            raise InvalidError("on a cluster, rename, cast and round columns before the write")
         reply = _on(executor, data, session, operation, **fields)
     elif files := files_of(data):
         reply = session.call(operation, files=files, **fields)

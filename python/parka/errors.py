@@ -1,6 +1,6 @@
 """What parka raises, by what to do next."""
 
-import re
+from parka._spelling import respelled
 
 
 class ParkaError(Exception):
@@ -70,22 +70,10 @@ _KINDS: tuple[type[ParkaError], ...] = (
     InternalError,
     SyncError,
 )
-# Messages name the command line's flags, which are keywords here.
-_FLAG = re.compile(
-    r"(?<![\w`-])--(key|order-by|partition-by|table-version|evolve|as-of|since|until|cdc|limit|memory"
-    r"|allow-empty|spill-dir|sanitize-names|delimiter|encoding|date-order|decimal-mark"
-    r"|catalog|database"
-    r"|embed-[a-z-]+|per-chunk|vector-column|(ignore-)?checkpoint|format|source|schema|op)(?![\w-])"
-)
-_COLUMN_TYPE = re.compile(r"--column-type '?([\w.]+)=(decimal\(\d+,\d+\)|\w+)'?")
-_NULL_VALUE = re.compile(r"--null-value ('[^']*')")
 
 
 def _make(kind: int, message: str) -> ParkaError:
-    message = _COLUMN_TYPE.sub(r'column_types={"\1": "\2"}', message)
-    message = _NULL_VALUE.sub(r"null_values=\1", message)
-    message = _FLAG.sub(lambda flag: flag[1].replace("-", "_") + "=", message)
-    return _KINDS[kind](message.replace(" -c hoodie.", " the setting hoodie."))
+    return _KINDS[kind](respelled(message))
 
 
 def _tell(error: BaseException) -> tuple[int, bytes]:

@@ -211,6 +211,8 @@ class Grammar {
                    input.null_values),
           Repeated(command, "--column-type", "NAME=TYPE", "Such as zip=string; may be repeated",
                    input.column_types),
+          command.add_flag("--round-timestamps", input.round_timestamps,
+                           "Drop what is finer than a microsecond"),
           command.add_flag("--exact-text", input.exact_text,
                            "Keep the apostrophe before a formula in CSV")}) {
       option->group("Input");

@@ -81,6 +81,7 @@ Result<Outcome> RunOperation(const Table& table, const TableCall& call, const Op
   if (name == "files") return table.Files(call.as_of);
   if (name == "verify") return table.Verify();
   if (name == "report") return table.Report();
+  if (name == "findings") return table.ReportAsJson();
 
   if (name == "config") return table.Config();
   if (name == "configure") return table.Configure(call.settings, call.unset);

@@ -115,6 +115,11 @@ Status RunVerify(const Arguments& arguments) {
 }
 
 Status RunReport(const Arguments& arguments) {
+  if (arguments.json) {
+    PARKA_ASSIGN(const auto findings, Ask<std::string>(arguments, {"findings"}));
+    PrintJson(JsonLine::parse(findings));
+    if (arguments.output.empty()) return Status::OK();
+  }
   PARKA_ASSIGN(const auto page, Ask<std::string>(arguments, arguments.call));
   ClearProgress();
   PARKA_ASSIGN(const auto file, OutputFile::Open(arguments.output));

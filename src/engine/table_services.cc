@@ -149,4 +149,8 @@ Result<std::string> Table::Report() const {
       [&]() -> Result<std::string> { return RenderReport(info, timeline, health); });
 }
 
+Result<std::string> Table::ReportAsJson() const {
+  return handle_->Run(AssessHealth).Map(HealthAsJson);
+}
+
 }  // namespace parka

@@ -121,6 +121,7 @@ void RecallWayOfWriting(const StringMap& recipe, IngestOptions& options) {
   if (options.date_order.empty()) options.date_order = Lookup(recipe, "--date-order");
   if (options.decimal_mark.empty()) options.decimal_mark = Lookup(recipe, "--decimal-mark");
   options.exact_text |= recipe.contains("--exact-text");
+  options.round_timestamps |= recipe.contains("--round-timestamps");
   options.evolve |= recipe.contains("--evolve");
   StringMap given;
   AddWayOfWriting(options, given);
@@ -163,6 +164,7 @@ Result<StringMap> RecipeOf(const IngestOptions& options, const Properties& prope
       {"--date-order", options.date_order},
       {"--decimal-mark", options.decimal_mark},
       {"--exact-text", options.exact_text ? "true" : ""},
+      {"--round-timestamps", options.round_timestamps ? "true" : ""},
       {"--evolve", options.evolve ? "true" : ""},
       {"--per-chunk", options.per_chunk ? "true" : ""},
       {"--chunk-column", options.chunk_column},

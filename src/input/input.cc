@@ -10,6 +10,7 @@
 #include "input/cell_text.h"
 #include "input/common_schema.h"
 #include "input/folder_columns.h"
+#include "input/rounding.h"
 #include "input/text_input.h"
 #include "input/typed_input.h"
 #include "types/column_names.h"
@@ -64,6 +65,7 @@ class FileInput final : public Input {
     }
     Status status = batches_.Next().Value(out);
     if (*out == nullptr) ending_ = status;
+    if (status.ok() && options_.round_timestamps) return RoundedToMicroseconds(*out).Value(out);
     return status;
   }
 

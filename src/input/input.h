@@ -86,6 +86,8 @@ struct InputOptions {
   std::vector<std::string> declared_columns;
   /// A CSV cell keeps the apostrophe that would guard a formula.
   bool exact_text = false;
+  /// Drops what is finer than a microsecond, which would otherwise be refused.
+  bool round_timestamps = false;
   /// Of times without an offset. Empty: UTC.
   std::string time_zone;
   /// The Avro form of `table_schema`, whose aliases name the fields of Avro files. With
@@ -117,6 +119,7 @@ void CopyTextOptions(const auto& from, auto& to) {
   to.null_values = from.null_values;
   to.column_types = from.column_types;
   to.exact_text = from.exact_text;
+  to.round_timestamps = from.round_timestamps;
   to.evolve = from.evolve;
 }
 

@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "types/date_text.h"
+
 namespace parka {
 
 Result<BufferPtr> Int96Column::Next(int64_t slots) {
@@ -38,9 +40,9 @@ Status Int96Column::ReadMore() {
     const parquet::Int96& value = values[next++];
     int64_t nanos = 0;
     std::memcpy(&nanos, value.value.data(), sizeof(nanos));
-    if (nanos % 1000 != 0) {
-      return Invalid("row {}, column {}: the timestamp is finer than Hudi's microseconds", rows_,
-                     leaf_.field->name());
+    if (nanos % 1000 != 0 && !rounds_) {
+      return Invalid("row {}, column {}: the timestamp is finer than Hudi's microseconds{}", rows_,
+                     leaf_.field->name(), kRoundingHint);
     }
     // Spark's own sum wraps around for the last years of the range, and so must this one.
     const auto days = static_cast<uint64_t>(static_cast<int32_t>(value.value[2]) - kJulianEpoch);

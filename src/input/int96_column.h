@@ -17,8 +17,9 @@ namespace parka {
 class Int96Column {
  public:
   /// `file` must outlive the reader.
-  Int96Column(parquet::ParquetFileReader& file, const parquet::arrow::SchemaField& leaf)
-      : file_(file), leaf_(leaf) {}
+  Int96Column(parquet::ParquetFileReader& file, const parquet::arrow::SchemaField& leaf,
+              bool rounds)
+      : file_(file), leaf_(leaf), rounds_(rounds) {}
 
   /// The microseconds of the leaf array's next slots, null ones too.
   Result<BufferPtr> Next(int64_t slots);
@@ -28,6 +29,7 @@ class Int96Column {
 
   parquet::ParquetFileReader& file_;
   const parquet::arrow::SchemaField& leaf_;
+  const bool rounds_;
   std::shared_ptr<parquet::ColumnReader> chunk_;
   int next_group_ = 0;
   int64_t rows_ = 0;

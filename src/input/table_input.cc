@@ -2,6 +2,7 @@
 
 #include <arrow/api.h>
 
+#include "input/rounding.h"
 #include "types/avro_types.h"
 #include "types/column_names.h"
 #include "types/evolution.h"
@@ -40,6 +41,9 @@ Result<std::shared_ptr<Input>> OpenInputFor(const Table* table,
 }
 
 Result<RowStream> AdaptRows(RowStream rows, const InputOptions& options) {
+  if (options.round_timestamps) {
+    rows = MakeRows(rows->schema(), [rows] { return rows->Next().Map(RoundedToMicroseconds); });
+  }
   if (!options.sanitize_names && options.column_types.empty()) return rows;
   PARKA_TRY(options.Check());
   const SchemaPtr named = options.sanitize_names ? SanitizeNames(*rows->schema()) : rows->schema();

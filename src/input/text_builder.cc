@@ -172,7 +172,9 @@ class TreeBuilder final : public TextBatchBuilder {
 Result<std::unique_ptr<TextBatchBuilder>> TextBatchBuilder::Make(TextColumn& root,
                                                                  size_t file_index,
                                                                  const InputOptions& options) {
-  TextRules rules{.counts_time = options.counts_time, .null_values = options.null_values};
+  TextRules rules{.counts_time = options.counts_time,
+                  .rounds_times = options.round_timestamps,
+                  .null_values = options.null_values};
   if (!options.time_zone.empty()) {
     PARKA_ASSIGN(rules.zone, TimeZone::Find(options.time_zone));
   }

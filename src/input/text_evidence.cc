@@ -287,8 +287,9 @@ TypePtr TextEvidence::Type(bool is_key, std::string& doubt) const {
   if (booleans_.exception.empty()) return arrow::boolean();
   if (dates_.exception.empty()) {
     if (!has_time_) return arrow::date32();
-    if (!has_nanos_) return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
-    doubt = "its times are finer than a microsecond";
+    if (!has_nanos_ || options_.round_timestamps)
+      return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
+    doubt = "its times are finer than a microsecond (to round them, pass --round-timestamps)";
   } else if (numbers_.exception.empty()) {
     if (has_codes_ || !has_finite_) return arrow::utf8();
     if (is_key && has_cells_ && !range_.spelled_as_integers) {

@@ -79,7 +79,7 @@ Result<FieldPtr> FieldAsMeant(const parquet::arrow::SchemaField& node,
 /// Streams pages, so memory does not grow with the size of a row group.
 class ParquetInput final : public arrow::RecordBatchReader {
  public:
-  Status Open(const RandomAccessPtr& file, bool use_threads) {
+  Status Open(const RandomAccessPtr& file, bool use_threads, bool rounds) {
     BEGIN_PARQUET_CATCH_EXCEPTIONS
     const auto footer = parquet::ReadMetaData(file);
     parquet::ReaderProperties properties;
@@ -101,7 +101,7 @@ class ParquetInput final : public arrow::RecordBatchReader {
     }
     for (const auto& [leaf, node] : file_->manifest().column_index_to_field) {
       if (footer->schema()->Column(leaf)->physical_type() != parquet::Type::INT96) continue;
-      int96_.try_emplace(leaf, *file_->parquet_reader(), *node);
+      int96_.try_emplace(leaf, *file_->parquet_reader(), *node, rounds);
       calendar_ = LegacyCalendar::Of(footer->key_value_metadata().get());
     }
     schema_ = arrow::schema(std::move(fields));
@@ -239,7 +239,7 @@ Result<RowStream> ReadTypedFile(const InputFile& file, bool use_threads,
     return InFile(ReadArrowFile(file, options.memory_bytes), file.name);
   PARKA_ASSIGN(const RandomAccessPtr bytes, file.open());
   auto reader = std::make_shared<ParquetInput>();
-  PARKA_TRY(InFile(reader->Open(bytes, use_threads), file.name));
+  PARKA_TRY(InFile(reader->Open(bytes, use_threads, options.round_timestamps), file.name));
   return reader;
 }
 

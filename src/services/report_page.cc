@@ -1,6 +1,7 @@
 #include "services/report_page.h"
 
 #include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
 #include <ranges>
 
 namespace parka {
@@ -196,6 +197,30 @@ std::string RenderReport(const TableInfo& info, const std::vector<InstantInfo>& 
   return std::string(kPageHead) + SummarySection(info, health) + AdviceSection(info, health) +
          PartitionSection(health) + ClusteringSection(health) + TimelineSection(timeline) +
          "</html>\n";
+}
+
+std::string HealthAsJson(const TableHealth& health) {
+  using Ordered = nlohmann::ordered_json;
+  const auto sizes = [](const PartitionHealth& files) {
+    return Ordered{{"base_files", files.base_sizes.size()},
+                   {"base_bytes", files.base_bytes},
+                   {"small_files", files.small_files},
+                   {"log_files", files.log_files},
+                   {"log_bytes", files.log_bytes}};
+  };
+  Ordered all = sizes(health.total);
+  all["small_file_bytes"] = health.small_file_bytes;
+  all["advice"] = all["clustering"] = all["partitions"] = Ordered::array();
+  for (const PartitionHealth& partition : health.partitions) {
+    all["partitions"].emplace_back(sizes(partition))["path"] = partition.path;
+  }
+  for (const auto& [column, overlap] : health.clustering) {
+    all["clustering"].push_back({{"column", column}, {"overlap", overlap}});
+  }
+  for (const auto& [command, reason] : health.advice) {
+    all["advice"].push_back({{"command", "parka " + command}, {"reason", reason}});
+  }
+  return all.dump(-1, ' ', false, Ordered::error_handler_t::replace);
 }
 
 }  // namespace parka

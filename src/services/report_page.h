@@ -1,4 +1,4 @@
-// The page that `parka report` writes.
+// What `parka report` writes.
 
 #pragma once
 
@@ -9,5 +9,7 @@ namespace parka {
 /// One HTML page that loads nothing and runs no script.
 std::string RenderReport(const TableInfo& info, const std::vector<InstantInfo>& timeline,
                          const TableHealth& health);
+
+std::string HealthAsJson(const TableHealth& health);
 
 }  // namespace parka

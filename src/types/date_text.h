@@ -8,6 +8,9 @@
 
 namespace parka {
 
+/// Ends a message about a time that is finer than a microsecond.
+inline constexpr std::string_view kRoundingHint = "; pass --round-timestamps to round it down";
+
 /// A date, perhaps with a time, as read from text.
 struct DateText {
   /// Days since the epoch where the day comes before the month, and where it comes after. Only a

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "types/conversion.h"
+#include "types/date_text.h"
 #include "types/number_text.h"
 
 namespace parka {
@@ -19,8 +20,10 @@ using arrow::Type;
 
 Status DoesNotFit(const ConversionSpec& spec, const DataPtr& data, int64_t row) {
   PARKA_ASSIGN(const auto value, arrow::MakeArray(data)->GetScalar(row));
-  return RowError(row, fmt::format("column {}: {} does not fit {} exactly", spec.path,
-                                   value->ToString(), spec.to->ToString()));
+  const bool rounding_helps = NanosPerTick(*spec.from) == 1 && NanosPerTick(*spec.to) == 1000;
+  return RowError(
+      row, fmt::format("column {}: {} does not fit {} exactly{}", spec.path, value->ToString(),
+                       spec.to->ToString(), rounding_helps ? kRoundingHint : ""));
 }
 
 /// `convert(value, out)` says whether the value fits. It also sees the bytes under nulls.

@@ -82,6 +82,14 @@ Status TextCast::DoesNotFit() const {
   return Invalid("does not fit {} exactly", type_->ToString());
 }
 
+Status TextCast::CheckPrecision(int64_t nanos) const {
+  const int64_t tick = NanosPerTick(*type_);
+  if (nanos % tick == 0) return Status::OK();
+  if (nanos % tick >= 1000) return DoesNotFit();
+  if (rules_.rounds_times) return Status::OK();
+  return Invalid("{}{}", DoesNotFit().message(), rules_.column.empty() ? "" : kRoundingHint);
+}
+
 Result<const NumberText*> TextCast::ReadNumber(std::string_view text, bool is_json_number) {
   using Fit = NumberReader::Fit;
   using Mark = Spelling::Mark;
@@ -189,7 +197,8 @@ Status TextCast::AppendDate(std::string_view text, arrow::ArrayBuilder& builder)
   }
   const Int128 ticks =
       Int128{int64_t{day} * 86'400 - offset} * (1'000'000'000 / tick) + date->nanos / tick;
-  if (date->nanos % tick != 0 || ticks < INT64_MIN || ticks > INT64_MAX) return DoesNotFit();
+  PARKA_TRY(CheckPrecision(date->nanos));
+  if (ticks < INT64_MIN || ticks > INT64_MAX) return DoesNotFit();
   return AppendAs<arrow::TimestampBuilder>(builder, static_cast<int64_t>(ticks));
 }
 
@@ -197,7 +206,7 @@ Status TextCast::AppendTime(std::string_view text, arrow::ArrayBuilder& builder)
   const auto nanos = ReadTimeOfDay(text);
   if (!nanos) return IsNot("a time such as 09:30:00", text);
   const int64_t tick = NanosPerTick(*type_);
-  if (*nanos % tick != 0) return DoesNotFit();
+  PARKA_TRY(CheckPrecision(*nanos));
   return type_->id() == arrow::Type::TIME32
              ? AppendAs<arrow::Time32Builder>(builder, static_cast<int32_t>(*nanos / tick))
              : AppendAs<arrow::Time64Builder>(builder, *nanos / tick);

@@ -26,6 +26,7 @@ struct TextRules {
   bool is_key = false;
   /// A JSON number in a column of dates or times counts days or ticks, as in Avro.
   bool counts_time = false;
+  bool rounds_times = false;
   /// For messages that name the flags for reading files. Empty if the text comes from no file.
   std::string column;
   std::vector<std::string> null_values;
@@ -54,6 +55,7 @@ class TextCast {
   Status IsNot(std::string_view wanted, std::string_view text) const;
   Status NeedsDeclaring(std::string_view fault) const;
   Status DoesNotFit() const;
+  Status CheckPrecision(int64_t nanos) const;
 
   TypePtr type_;
   TextRules rules_;

@@ -122,3 +122,15 @@ def test_the_report_keeps_names_as_text_and_loads_nothing(parka):
     assert name in texts and "<b id=x>" in texts
     assert not attributes & {"src", "href", "onerror", "id"}
     assert any(text.startswith("parka cluster ") for text in texts)
+
+
+def test_read_stops_at_a_limit(parka, trips):
+    assert [len(parka.rows("trips", "--limit", count)) for count in ("0", "3", "99")] == [0, 3, 10]
+
+
+def test_the_report_has_a_json_form(parka):
+    for _ in range(2):
+        parka("bulk-insert", "t", parka.file("a.csv", "id,p\n1,a\n"), "--partition-by", "p")
+    findings = json.loads(parka("report", "t", "--json"))
+    assert (findings["base_files"], findings["partitions"][0]["small_files"]) == (2, 2)
+    assert findings["advice"][0]["command"].startswith("parka cluster")

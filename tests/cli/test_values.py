@@ -507,3 +507,16 @@ def test_the_files_of_one_write_must_sort_together(parka):
     told = parka("upsert", "t", "a.parquet", "b.parquet", "--key", "id", "--order-by", "at", code=1)
     assert "batch9" in told
     assert "batch10" in told
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "int96"])
+def test_nanoseconds_are_rounded_down_when_asked(parka, form):
+    parka("upsert", "t", parka.file("a.csv", "id,at\n1,2020-01-01T00:00:00Z\n"), "--key", "id")
+    path = parka.file("b.csv", "id,at\n1,1969-12-31T23:59:59.999999999Z\n")
+    if form != "csv":
+        path = parka.folder / "b.parquet"
+        rows = pa.table({"id": [1], "at": pa.array([-1], pa.timestamp("ns", "UTC"))})
+        pq.write_table(rows, path, use_deprecated_int96_timestamps=form == "int96")
+    assert "pass --round-timestamps" in parka("upsert", "t", path, code=1)
+    parka("upsert", "t", path, "--round-timestamps")
+    assert parka.rows("t")[0]["at"].replace("T", " ").startswith("1969-12-31 23:59:59.999999")

@@ -63,8 +63,10 @@ def test_everyday_types(form):
 
 def test_nanoseconds_are_not_lost_silently():
     frame = pd.DataFrame({"id": [1], "at": [pd.Timestamp("2026-03-01 12:00:00.000000001")]})
-    with pytest.raises(parka.InvalidError, match="row 1, column at"):
+    with pytest.raises(parka.InvalidError, match=r"row 1, column at.* round_timestamps=True"):
         parka.write("t", frame, key="id")
+    parka.write("t", frame, key="id", round_timestamps=True)
+    assert parka.Table("t").read().to_pandas()["at"][0] == frame["at"][0].floor("us")
 
 
 def test_a_named_index_is_a_column():

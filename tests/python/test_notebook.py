@@ -163,3 +163,15 @@ def test_merge(months):
     assert {row["id"]: row["fare"] for row in months.read().to_pylist()} == {0: 9, 2: 0.5, 20: 2}
     with pytest.raises(parka.InvalidError, match="needs a clause"):
         months.merge(source).execute()
+
+
+def test_messages_use_the_words_of_python_and_sql(months):
+    Path("d.csv").write_text("id,day\n1,01/02/2024\n")
+    with pytest.raises(parka.InvalidError, match='pass date_order="dmy" if'):
+        parka.write("t", "d.csv", key="id")
+    with pytest.raises(parka.ParkaError, match=r"table\.indexes\(\) lists"):
+        months.drop_index("none")
+    with pytest.raises(parka.InvalidError, match="pass the option dateOrder dmy"):
+        parka.sql("SELECT * FROM csv.`d.csv`").to_pylist()
+    view = "CREATE TEMPORARY VIEW d USING csv OPTIONS (path 'd.csv', dateOrder 'dmy')"
+    assert parka.sql(f"{view}; SELECT day FROM d").to_pylist() == [{"day": date(2024, 2, 1)}]

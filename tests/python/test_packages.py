@@ -27,6 +27,16 @@ def test_nothing_leads_back_to_the_toolchain(trips):
     assert [path.name for path in libraries if toolchain.encode() in path.read_bytes()] == []
 
 
+def test_nothing_bundled_is_under_the_plain_gpl():
+    notices = (Path(parka.__file__).parent / "THIRD-PARTY.txt").read_text()
+    licences = dict(line.split(": ") for line in notices.split("\n\n")[1].splitlines())
+    assert any(name.startswith("pypdfium2") for name in licences)
+    for name, licence in licences.items():
+        choices = re.split(" or ", licence, flags=re.IGNORECASE)
+        binding = [one for one in choices if re.search(r"\bA?GPL", one) and " WITH " not in one]
+        assert licence != "None" and binding != choices, name
+
+
 def test_the_command_is_in_the_wheel(trips):
     assert output("parka", "--version") == f"parka {parka.__version__}\n"
     assert (

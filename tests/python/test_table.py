@@ -116,8 +116,7 @@ def test_sql(trips):
     assert trips.sql(merge, f=fares).write.updated == 2
     total = parka.sql("SELECT sum(fare) AS s FROM t WHERE id < 3", t=trips)
     assert duckdb.sql("SELECT s FROM total").fetchall() == [(300.0,)]
-    with pytest.raises(parka.InvalidError, match="read already"):
-        total.to_arrow()
+    assert total.to_pylist() == [{"s": 300.0}]
 
     # The stream outlives its session, and the view's temporary copy must too.
     many = parka.sql("SELECT id FROM v", v={"id": range(300_000)}).__arrow_c_stream__()

@@ -1,4 +1,4 @@
-// poppler can be neither stopped nor bounded, so it runs in a process of its own. The usual way to
+// PDFium can be neither stopped nor bounded, so it runs in a process of its own. The usual way to
 // make it work for ever, a stream that inflates, is caught sooner.
 
 #include <arrow/util/compression.h>
@@ -11,6 +11,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "base/encodings.h"
 #include "ingest/round.h"
 #include "ingest/shared_library.h"
 #include "ingest/sources/document_text.h"
@@ -25,55 +26,66 @@ constexpr int64_t kPdfSeconds = 10;
 constexpr int64_t kPdfBytesPerSecond = 1 << 20;
 constexpr int64_t kPdfMemoryBytes = 512 << 20;
 
-// poppler's GLib interface, which unlike its others keeps its ABI.
-struct PopplerApi {
-  struct Error {
-    uint32_t domain;
-    int code;
-    char* message;
-  };
-  SharedLibrary library{"libpoppler-glib.so.8", "reading PDF"};
+// PDFium's C interface, which keeps its ABI.
+struct PdfiumApi {
+  static constexpr uint64_t kNeedsPassword = 4;
+  SharedLibrary library{"libpdfium.so", "reading PDF"};
 
-#define PARKA_POPPLER(name, ...) \
+#define PARKA_PDFIUM(name, ...) \
   std::add_pointer_t<__VA_ARGS__> name = library.Find<__VA_ARGS__>(#name)
-  PARKA_POPPLER(poppler_document_new_from_data, void*(const char*, int, const char*, Error**));
-  PARKA_POPPLER(poppler_document_get_n_pages, int(void*));
-  PARKA_POPPLER(poppler_document_get_page, void*(void*, int));
-  PARKA_POPPLER(poppler_document_get_title, char*(void*));
-  PARKA_POPPLER(poppler_document_get_author, char*(void*));
-  PARKA_POPPLER(poppler_page_get_text, char*(void*));
-  PARKA_POPPLER(g_object_unref, void(void*));
-  PARKA_POPPLER(g_error_free, void(Error*));
-  PARKA_POPPLER(g_free, void(void*));
-#undef PARKA_POPPLER
+  PARKA_PDFIUM(FPDF_InitLibrary, void());
+  PARKA_PDFIUM(FPDF_LoadMemDocument64, void*(const void*, size_t, const char*));
+  PARKA_PDFIUM(FPDF_GetLastError, uint64_t());
+  PARKA_PDFIUM(FPDF_GetPageCount, int(void*));
+  PARKA_PDFIUM(FPDF_GetMetaText, uint64_t(void*, const char*, void*, uint64_t));
+  PARKA_PDFIUM(FPDF_LoadPage, void*(void*, int));
+  PARKA_PDFIUM(FPDF_ClosePage, void(void*));
+  PARKA_PDFIUM(FPDFText_LoadPage, void*(void*));
+  PARKA_PDFIUM(FPDFText_ClosePage, void(void*));
+  PARKA_PDFIUM(FPDFText_CountChars, int(void*));
+  PARKA_PDFIUM(FPDFText_GetUnicode, uint32_t(void*, int));
+#undef PARKA_PDFIUM
 };
 
-Status RunPoppler(const PopplerApi& api, std::string_view bytes, size_t max_bytes,
-                  DocumentText& out) {
-  const auto take = [&](char* text) {
-    std::string copy = text == nullptr ? "" : AsUtf8(text);
-    api.g_free(text);
-    return copy;
-  };
+std::string PdfProperty(const PdfiumApi& api, void* document, const char* name) {
+  std::u16string units(api.FPDF_GetMetaText(document, name, nullptr, 0) / 2, u'\0');
+  api.FPDF_GetMetaText(document, name, units.data(), units.size() * 2);
+  return ToUtf8(units.substr(0, units.find(u'\0')));
+}
+
+Result<std::string> PdfPageText(const PdfiumApi& api, void* document, int number) {
   using Object = std::unique_ptr<void, void (*)(void*)>;
-  PopplerApi::Error* error = nullptr;
-  const Object document(api.poppler_document_new_from_data(
-                            bytes.data(), static_cast<int>(bytes.size()), nullptr, &error),
-                        api.g_object_unref);
-  if (!document) {
-    const std::unique_ptr<PopplerApi::Error, void (*)(PopplerApi::Error*)> owned(error,
-                                                                                 api.g_error_free);
-    return Invalid("the PDF cannot be opened: {}", owned ? owned->message : "it is damaged");
+  const Object page(api.FPDF_LoadPage(document, number), api.FPDF_ClosePage);
+  const Object text(page ? api.FPDFText_LoadPage(page.get()) : nullptr, api.FPDFText_ClosePage);
+  if (!text) return Invalid("page {} of the PDF is damaged", number + 1);
+  std::u16string units;
+  for (int at = 0, count = api.FPDFText_CountChars(text.get()); at < count; ++at) {
+    const uint32_t code = api.FPDFText_GetUnicode(text.get(), at);
+    // PDFium ends a line with CR LF, and gives 2 for the hyphen that breaks a word.
+    if (code == 0 || code == '\r' || code == 2) continue;
+    if (code > 0xFFFF) units.push_back(0xD800 + ((code - 0x10000) >> 10));
+    units.push_back(code > 0xFFFF ? 0xDC00 + (code & 0x3FF) : code);
   }
-  const int pages = api.poppler_document_get_n_pages(document.get());
+  return ToUtf8(units, U'\uFFFD');
+}
+
+// The process ends after this, which closes the document.
+Status RunPdfium(const PdfiumApi& api, std::string_view bytes, size_t max_bytes,
+                 DocumentText& out) {
+  api.FPDF_InitLibrary();
+  void* document = api.FPDF_LoadMemDocument64(bytes.data(), bytes.size(), nullptr);
+  if (document == nullptr) {
+    const bool is_locked = api.FPDF_GetLastError() == PdfiumApi::kNeedsPassword;
+    return Invalid("the PDF cannot be opened: it {}", is_locked ? "has a password" : "is damaged");
+  }
+  const int pages = api.FPDF_GetPageCount(document);
   out.metadata = {{"Content-Type", "application/pdf"},
                   {"xmpTPg:NPages", std::to_string(pages)},
-                  {"dc:title", take(api.poppler_document_get_title(document.get()))},
-                  {"dc:creator", take(api.poppler_document_get_author(document.get()))}};
+                  {"dc:title", PdfProperty(api, document, "Title")},
+                  {"dc:creator", PdfProperty(api, document, "Author")}};
   for (int number = 0; number < pages && out.text.size() <= max_bytes; ++number) {
-    const Object page(api.poppler_document_get_page(document.get(), number), api.g_object_unref);
-    if (!page) return Invalid("page {} of the PDF is damaged", number + 1);
-    out.text.append(Trim(take(api.poppler_page_get_text(page.get())))).append("\n\n");
+    PARKA_ASSIGN(const std::string text, PdfPageText(api, document, number));
+    out.text.append(Trim(text)).append("\n\n");
   }
   return Status::OK();
 }
@@ -171,9 +183,8 @@ Status AwaitPdfProcess(pid_t child, int64_t seconds, const Runtime& runtime) {
 
 Status ReadPdf(std::string_view bytes, size_t max_bytes, const Runtime& runtime,
                DocumentText& out) {
-  static const PopplerApi api;
+  static const PdfiumApi api;
   PARKA_TRY(api.library.status());
-  if (!std::in_range<int>(bytes.size())) return Invalid("the PDF is too large");
   PARKA_TRY(CheckInflatedSize(bytes));
   const int64_t seconds = kPdfSeconds + std::ssize(bytes) / kPdfBytesPerSecond;
   const int64_t memory = kPdfMemoryBytes + 2 * std::ssize(bytes);
@@ -186,7 +197,7 @@ Status ReadPdf(std::string_view bytes, size_t max_bytes, const Runtime& runtime,
   if (child < 0) return IoError("cannot start reading a PDF: {}", std::strerror(errno));
   if (child == 0) {
     LimitThisProcess(seconds, memory);
-    const Status status = Guarded([&] { return RunPoppler(api, bytes, max_bytes, out); });
+    const Status status = Guarded([&] { return RunPdfium(api, bytes, max_bytes, out); });
     PackAnswer(status, out).copy(shared + 1, size - 2);
     shared[0] = 1;
     _exit(0);

@@ -196,6 +196,14 @@ Selection Evaluation::OpenFiles(const std::string& format, const StringMap& opti
       input.null_values = {value};
     } else if (key == "inferschema" && format == "csv" && EqualsIgnoreCase(value, "false")) {
       infers_types = false;
+    } else if (key == "dateorder") {
+      input.date_order = value;
+    } else if (key == "decimalmark") {
+      input.decimal_mark = value;
+    } else if (key == "columntype" && format != "parquet") {
+      input.column_types = SplitList(value, ';');
+    } else if (key == "roundtimestamps" && EqualsIgnoreCase(value, "true")) {
+      input.round_timestamps = true;
     } else if (key == "encoding") {
       input.encoding = value;
     } else if ((key != "header" && key != "inferschema" && key != "multiline") ||
@@ -216,7 +224,7 @@ Selection Evaluation::OpenFiles(const std::string& format, const StringMap& opti
            std::filesystem::is_regular_file(file.name, ignored);
   };
   if (format == "parquet" && storage->traits().is_file_system && !files.empty() &&
-      std::ranges::all_of(files, is_plain) && AreFootersPlain(files)) {
+      !input.round_timestamps && std::ranges::all_of(files, is_plain) && AreFootersPlain(files)) {
     return ScanLocalParquet(database(), files, at);
   }
 

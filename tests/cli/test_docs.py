@@ -41,6 +41,8 @@ def test_shell_examples(parka, page):
         )
     assert result.returncode == 0, result.stderr
     assert "parka: warning" not in result.stderr
+    for shown in re.findall(r"^```csv\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+        assert shown in result.stdout
 
 
 def anchors_of(page):

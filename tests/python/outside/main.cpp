@@ -7,6 +7,7 @@
 arrow::Status Load(std::shared_ptr<arrow::RecordBatchReader> rows);
 arrow::Status IngestOnce();
 void Register();
+arrow::Result<int64_t> CountSince(const std::string& uri, int64_t ts);
 
 arrow::Status Run() {
   arrow::Int64Builder builder;
@@ -16,6 +17,8 @@ arrow::Status Run() {
   const auto rows = arrow::RecordBatch::Make(schema, 2, {ids, ids});
   ARROW_RETURN_NOT_OK(Load(*arrow::RecordBatchReader::Make({rows})));
   ARROW_RETURN_NOT_OK(Load(*arrow::RecordBatchReader::Make({rows})));
+  ARROW_ASSIGN_OR_RAISE(const int64_t count, CountSince("trips", 2));
+  if (count != 1) return arrow::Status::Invalid("counted ", count, " rows");
   return IngestOnce();
 }
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from parka._filter import Column
 from parka._rows import Data
+from parka._session import JobRun
 from parka._sql import identifier
 from parka.errors import InvalidError
 from parka.results import WriteResult
@@ -66,7 +67,7 @@ class Merge:
     Spark SQL, such as "source.ts > target.ts".
     """
 
-    _run: Callable[[str, dict[str, Data]], WriteResult]
+    _run: Callable[[str, dict[str, Data], Mapping[str, Any]], WriteResult]
     _views: dict[str, Data]
     _text: str
     _has_clause: bool = False
@@ -109,10 +110,10 @@ class Merge:
     def when_not_matched_by_source_delete(self, *, where: str | None = None) -> Self:
         return self._with("NOT MATCHED BY SOURCE", where, "DELETE", self._views)
 
-    def execute(self) -> WriteResult:
+    def execute(self, **job: Unpack[JobRun]) -> WriteResult:
         if not self._has_clause:
             raise InvalidError("a merge needs a clause, such as when_matched_update()")
-        return self._run(self._text, self._views)
+        return self._run(self._text, self._views, job)
 
     def __repr__(self) -> str:
         return f"parka.Merge, which runs on execute():\n{self._text}"

@@ -225,16 +225,18 @@ class Table:
             raise InvalidError("delete takes either keys or where=")
         if where is None:
             return self._write("delete", keys, options)
-        return self._change("DELETE FROM {}", {}, _condition(where), options)
+        return self._change("DELETE FROM {}", {}, options, _condition(where))
 
-    def update(self, values: Values, *, where: str | Filter | None = None, **job: Unpack[JobRun]) -> WriteResult:
+    def update(
+        self, values: Values, *, where: str | Filter | None = None, **job: Unpack[JobRun]
+    ) -> WriteResult:
         """Sets columns in the rows that `where` keeps, or in all.
 
         Each gets a value, another column as parka.col("tip"), or parka.expr("fare * 2").
         """
         views: dict[str, Data] = {}
         text = "UPDATE {} " + set_clause(values, views)
-        return self._change(text, views, where if where is None else _condition(where), job)
+        return self._change(text, views, job, where if where is None else _condition(where))
 
     def merge(self, source: Data, on: Columns | Expression | None = None) -> Merge:
         """Starts a MERGE INTO. Rows match by these columns, by default the key, or by a parka.expr.
@@ -248,10 +250,10 @@ class Table:
         else:
             raise InvalidError("the table has no key, so a merge needs on=")
         text = f"MERGE INTO {{}} target USING parka_source source ON {condition}"
-        return Merge(partial(self._change, where=None, options={}), {"parka_source": source}, text)
+        return Merge(partial(self._change, where=None), {"parka_source": source}, text)
 
     def _change(
-        self, text: str, views: dict[str, Data], where: Any, options: Mapping[str, Any]
+        self, text: str, views: dict[str, Data], options: Mapping[str, Any], where: Any
     ) -> WriteResult:
         """The first {} in the text stands for the table."""
         check_keywords(options, JobRun)

@@ -7,11 +7,17 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/packed_rows.h"
+
 namespace parka {
 namespace {
 
 // Spilling and reading a piece costs about as much as moving this many rows once more.
 constexpr int64_t kRowsWorthAPiece = 256;
+// A run's pieces may be smaller, since the alternative spills its rows twice.
+constexpr int64_t kRowsWorthAPieceOfRun = 64;
+// Up to here, packing rows in memory would save too little to be worth any time.
+constexpr int64_t kPlainBytes = 64 << 20;
 
 constexpr size_t kSpread = 1024;
 
@@ -24,13 +30,57 @@ size_t Spread(Shuffle::Bucket bucket) {
 }  // namespace
 
 struct Shuffle::Resident {
-  Resident(BatchPtr batch, int64_t bytes, std::shared_ptr<MemoryBudget> budget)
-      : batch(std::move(batch)), bytes(bytes), budget(std::move(budget)) {}
+  Resident(BatchPtr batch, BufferPtr packed, int64_t bytes, std::shared_ptr<MemoryBudget> budget)
+      : batch(std::move(batch)),
+        packed(std::move(packed)),
+        bytes(bytes),
+        budget(std::move(budget)) {}
   ~Resident() { budget->Release(bytes); }
 
+  /// One of the two.
   BatchPtr batch;
+  BufferPtr packed;
   int64_t bytes;
   std::shared_ptr<MemoryBudget> budget;
+};
+
+struct Shuffle::Run {
+  struct Addition {
+    Turn turn;
+    Sorted sorted;
+    std::shared_ptr<const Resident> reservation;
+  };
+  /// A bucket's stretch in each addition, or null.
+  using Part = std::pair<Bucket, std::vector<const Stretch*>>;
+
+  /// No more is added after this.
+  void Divide(bool is_last) {
+    std::ranges::sort(additions, {}, &Addition::turn);
+    std::map<Bucket, std::vector<const Stretch*>> stretches;
+    std::vector<Turn> own_turns;
+    int64_t rows = 0;
+    for (const Addition& addition : additions) {
+      for (const Stretch& stretch : addition.sorted.stretches) {
+        auto& of_bucket = stretches.try_emplace(stretch.bucket, additions.size()).first->second;
+        of_bucket[own_turns.size()] = &stretch;
+      }
+      own_turns.push_back(addition.turn);
+      rows += addition.sorted.rows->num_rows();
+    }
+    if (is_last || rows >= std::ssize(stretches) * kRowsWorthAPieceOfRun) {
+      for (auto& [bucket, own] : stretches) parts.emplace_back(bucket, std::move(own));
+    }
+    turns = std::make_shared<const std::vector<Turn>>(std::move(own_turns));
+  }
+
+  std::vector<Addition> additions;
+  int64_t bytes = 0;
+  /// Null until it is divided.
+  std::shared_ptr<const std::vector<Turn>> turns;
+  /// Empty if they would be tiny. The additions are then stored one by one.
+  std::vector<Part> parts;
+  std::atomic<size_t> next = 0;
+  int helpers = 0;
 };
 
 Shuffle::Shuffle(RuntimePtr runtime, SchemaPtr schema)
@@ -98,35 +148,138 @@ Status Shuffle::Store(int64_t order, const Sorted& sorted) {
     size.rows += stretch.rows;
     size.bytes += bytes * stretch.rows / rows;
   }
+  const bool is_large = (added_bytes_ += bytes) > RunBytes();
   lock.unlock();
-  const auto resident = TryToKeep(sorted.rows);
   const bool crumbles = sorted.stretches.size() > 2 * kLanes &&
                         rows < std::ssize(sorted.stretches) * kRowsWorthAPiece;
-  return !resident && crumbles ? StoreInLanes(turn, sorted)
-                               : StoreInBuckets(turn, sorted, resident);
+  if (!crumbles) return StoreInBuckets(turn, sorted, TryToKeepPlain(sorted.rows));
+  const auto resident = is_large ? nullptr : TryToKeep(sorted.rows, RunBytes());
+  return resident ? StoreInBuckets(turn, sorted, resident) : StoreInRun(turn, sorted);
 }
 
-std::shared_ptr<const Shuffle::Resident> Shuffle::TryToKeep(const BatchPtr& batch) const {
+// Half of what the budget has for waiting rows.
+int64_t Shuffle::RunBytes() const {
+  constexpr int64_t kMostBytes = 256 << 20;
+  return std::min(2 * runtime_->memory->task_bytes() * runtime_->executor->threads(), kMostBytes);
+}
+
+int64_t Shuffle::MostBuckets(Size sample) const {
+  const int64_t rows = RunBytes() / (1 + (sample.bytes / std::max<int64_t>(1, sample.rows)));
+  return std::max<int64_t>(rows / kRowsWorthAPiece, 2 * kLanes);
+}
+
+std::shared_ptr<const Shuffle::Resident> Shuffle::TryToKeep(const BatchPtr& batch,
+                                                            int64_t spare) const {
   const int64_t held = HeldBytes(*batch);
-  if (!runtime_->memory->TryReserve(held)) return nullptr;
-  return std::make_shared<Resident>(batch, held, runtime_->memory);
+  if (!runtime_->memory->TryReserve(held + spare)) return nullptr;
+  runtime_->memory->Release(spare);
+  return std::make_shared<Resident>(batch, nullptr, held, runtime_->memory);
+}
+
+std::shared_ptr<const Shuffle::Resident> Shuffle::TryToKeepPlain(const BatchPtr& batch) const {
+  if (plain_bytes_ > kPlainBytes && packing_pays_) return nullptr;
+  auto resident = TryToKeep(batch, RunBytes());
+  if (resident) plain_bytes_ += resident->bytes;
+  return resident;
+}
+
+Status Shuffle::Pack(const arrow::RecordBatch& rows, Piece& piece) const {
+  MemoryBudget& budget = *runtime_->memory;
+  const int64_t plain = ByteSize(rows);
+  const int64_t spare = RunBytes();
+  if (plain_bytes_ <= kPlainBytes || !packing_pays_ || !budget.TryReserve(plain + spare)) {
+    PARKA_ASSIGN(SpillFile * file, spill_file());
+    return file->Write(rows).Value(&piece.extent);
+  }
+  budget.Release(plain + spare);
+  PARKA_ASSIGN(BufferPtr packed, PackRows(rows, Packing::kQuick));
+  const int64_t size = packed->size();
+  // A few rows tell nothing of the rest.
+  if (piece.rows >= kRowsWorthAPiece && 2 * size > plain) packing_pays_ = false;
+  // The copy has no unused room at its end.
+  PARKA_ASSIGN(packed, packed->CopySlice(0, size));
+  const int64_t reserved = budget.TryReserve(size) ? size : 0;
+  piece.resident =
+      std::make_shared<Resident>(nullptr, std::move(packed), reserved, runtime_->memory);
+  return Status::OK();
+}
+
+void Shuffle::Place(Bucket bucket, Piece piece) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = buckets_.find(bucket);
+  // A run or a lane may hold rows of a bucket that was dropped unread.
+  if (found == buckets_.end()) return;
+  std::vector<Piece>& pieces = found->second.pieces;
+  pieces.insert(std::ranges::upper_bound(pieces, piece.turn, {}, &Piece::turn), std::move(piece));
 }
 
 Status Shuffle::StoreInBuckets(Turn turn, const Sorted& sorted,
                                const std::shared_ptr<const Resident>& resident) const {
   for (const Stretch& stretch : sorted.stretches) {
-    Piece piece{turn, stretch.rows, resident, {stretch.offset, 0}};
-    if (!resident) {
-      PARKA_ASSIGN(SpillFile * file, spill_file());
-      PARKA_ASSIGN(piece.extent, file->Write(*sorted.rows->Slice(stretch.offset, stretch.rows)));
-    }
-    const std::lock_guard lock(mutex_);
-    const auto found = buckets_.find(stretch.bucket);
-    // A lane may hold rows of a bucket that was dropped unread.
-    if (found == buckets_.end()) continue;
-    std::vector<Piece>& pieces = found->second.pieces;
-    pieces.insert(std::ranges::upper_bound(pieces, turn, {}, &Piece::turn), std::move(piece));
+    Piece piece{turn, stretch.rows, resident, {resident ? stretch.offset : 0, 0}};
+    if (!resident) PARKA_TRY(Pack(*SliceRows(*sorted.rows, stretch.offset, stretch.rows), piece));
+    Place(stretch.bucket, std::move(piece));
   }
+  return Status::OK();
+}
+
+Status Shuffle::StoreInRun(Turn turn, const Sorted& sorted) const {
+  std::unique_lock lock(run_mutex_);
+  while (run_ && run_->turns) PARKA_TRY(FinishRun(lock, false));
+  if (!run_) run_ = std::make_shared<Run>();
+  auto reservation = TryToKeep(sorted.rows, 0);
+  if (reservation) run_->bytes += reservation->bytes;
+  const bool has_room = reservation && run_->bytes < RunBytes();
+  run_->additions.push_back({turn, sorted, std::move(reservation)});
+  return has_room ? Status::OK() : FinishRun(lock, false);
+}
+
+Status Shuffle::FinishRun(std::unique_lock<std::mutex>& lock, bool is_last) const {
+  const std::shared_ptr<Run> run = run_;
+  if (!run->turns) run->Divide(is_last);
+  const size_t parts = run->parts.empty() ? run->additions.size() : run->parts.size();
+  ++run->helpers;
+  lock.unlock();
+  const Status status = Guarded([&] {
+    for (size_t part = run->next++; part < parts; part = run->next++) {
+      PARKA_TRY(StorePartOf(*run, part));
+    }
+    return Status::OK();
+  });
+  lock.lock();
+  // A run that failed halfway must fail every later read too, or rows would go missing.
+  run_failure_ &= status;
+  if (--run->helpers == 0) {
+    // The next run needs their share of the budget at once.
+    run->additions.clear();
+    run_ = nullptr;
+    run_stored_.notify_all();
+  }
+  run_stored_.wait(lock, [&] { return run_ != run; });
+  return run_failure_;
+}
+
+Status Shuffle::StorePartOf(const Run& run, size_t part) const {
+  if (run.parts.empty()) {
+    const auto& [turn, sorted, reservation] = run.additions[part];
+    const auto resident = TryToKeep(sorted.rows, RunBytes());
+    return resident ? StoreInBuckets(turn, sorted, resident) : StoreInLanes(turn, sorted);
+  }
+  const auto& [bucket, stretches] = run.parts[part];
+  Piece piece{.turn = run.turns->front(), .rows = 0, .turns = run.turns};
+  piece.rows_of_turn.resize(stretches.size());
+  std::vector<BatchPtr> slices;
+  for (size_t i = 0; i < stretches.size(); ++i) {
+    if (stretches[i] == nullptr) continue;
+    const auto& [own, offset, rows] = *stretches[i];
+    slices.push_back(SliceRows(*run.additions[i].sorted.rows, offset, rows));
+    piece.rows += piece.rows_of_turn[i] = static_cast<int32_t>(rows);
+  }
+  PARKA_ASSIGN(const BatchPtr rows, ConcatRows(schema_, slices));
+  // A lone slice would keep all of its batch.
+  if (slices.size() > 1) piece.resident = TryToKeepPlain(rows);
+  if (!piece.resident) PARKA_TRY(Pack(*rows, piece));
+  Place(bucket, std::move(piece));
   return Status::OK();
 }
 
@@ -136,7 +289,7 @@ SchemaPtr Shuffle::LaneSchema() const {
   return arrow::schema(std::move(fields));
 }
 
-Status Shuffle::StoreInLanes(Turn turn, const Sorted& sorted) {
+Status Shuffle::StoreInLanes(Turn turn, const Sorted& sorted) const {
   std::unique_lock lock(mutex_);
   std::shared_ptr<SpillFile> file = lane_file_.lock();
   if (!file) {
@@ -159,7 +312,7 @@ Status Shuffle::StoreInLanes(Turn turn, const Sorted& sorted) {
   for (size_t number = 0; number < kLanes; ++number) {
     Piece piece{turn, rows_of_lane[number], nullptr, {}};
     if (piece.rows == 0) continue;
-    PARKA_ASSIGN(piece.extent, file->Write(*labelled->Slice(offset, piece.rows)));
+    PARKA_ASSIGN(piece.extent, file->Write(*SliceRows(*labelled, offset, piece.rows)));
     offset += piece.rows;
     Lane& lane = lanes_[number];
     const std::lock_guard lane_lock(lane.mutex);
@@ -170,6 +323,10 @@ Status Shuffle::StoreInLanes(Turn turn, const Sorted& sorted) {
 }
 
 Status Shuffle::SettleLaneOf(Bucket bucket) const {
+  {
+    std::unique_lock lock(run_mutex_);
+    PARKA_TRY(run_ ? FinishRun(lock, true) : run_failure_);
+  }
   const size_t number = LaneOf(bucket);
   Lane& lane = lanes_[number];
   const std::lock_guard lock(lane.mutex);
@@ -187,7 +344,10 @@ Status Shuffle::SortOut(size_t number, std::vector<Piece> pieces, const SpillFil
   std::unique_lock lock(mutex_);
   for (const auto& [bucket, content] : buckets_) {
     if (LaneOf(bucket) != number) continue;
-    for (const Piece& piece : content.pieces) direct.insert(piece.turn);
+    for (const Piece& piece : content.pieces) {
+      direct.insert(piece.turn);
+      if (piece.turns) direct.insert(piece.turns->begin(), piece.turns->end());
+    }
   }
   lock.unlock();
 
@@ -208,7 +368,7 @@ Status Shuffle::SortOut(size_t number, std::vector<Piece> pieces, const SpillFil
     PARKA_ASSIGN(const Sorted sorted,
                  Sort(arrow::RecordBatch::Make(schema_, labelled->num_rows(), columns),
                       ValuesOf<Bucket>(*labelled, schema_->num_fields())));
-    PARKA_TRY(StoreInBuckets(first, sorted, TryToKeep(sorted.rows)));
+    PARKA_TRY(StoreInBuckets(first, sorted, TryToKeepPlain(sorted.rows)));
   }
   return Status::OK();
 }
@@ -284,8 +444,9 @@ Result<SpillFile*> Shuffle::spill_file() const {
 std::vector<Shuffle::Bucket> Shuffle::Buckets(Bucket begin, Bucket end) const {
   const std::lock_guard lock(mutex_);
   std::vector<Bucket> found;
-  for (auto at = buckets_.lower_bound(begin); at != buckets_.end() && at->first < end; ++at) {
-    found.push_back(at->first);
+  for (auto at = buckets_.lower_bound(begin * width_);
+       at != buckets_.end() && at->first / width_ < end; ++at) {
+    if (found.empty() || found.back() != at->first / width_) found.push_back(at->first / width_);
   }
   return found;
 }
@@ -293,7 +454,8 @@ std::vector<Shuffle::Bucket> Shuffle::Buckets(Bucket begin, Bucket end) const {
 Shuffle::Size Shuffle::SizeOf(Bucket begin, Bucket end) const {
   const std::lock_guard lock(mutex_);
   Size size;
-  for (auto at = buckets_.lower_bound(begin); at != buckets_.end() && at->first < end; ++at) {
+  for (auto at = buckets_.lower_bound(begin * width_);
+       at != buckets_.end() && at->first / width_ < end; ++at) {
     size.rows += at->second.size.rows;
     size.bytes += at->second.size.bytes;
   }
@@ -301,30 +463,69 @@ Shuffle::Size Shuffle::SizeOf(Bucket begin, Bucket end) const {
 }
 
 Status Shuffle::Read(Bucket bucket, const BatchVisitor& visit, int64_t begin, int64_t end) const {
+  for (int64_t part = 0; part < width_; ++part) {
+    PARKA_TRY(ReadNarrow((bucket * width_) + part, visit, begin, end));
+  }
+  return Status::OK();
+}
+
+Result<BatchPtr> Shuffle::Load(const Piece& piece) const {
+  if (!piece.resident) {
+    PARKA_ASSIGN(const SpillFile* file, spill_file());
+    return file->Read(piece.extent, schema_);
+  }
+  if (piece.resident->batch) return piece.resident->batch;
+  return UnpackRows(std::string_view(*piece.resident->packed), schema_);
+}
+
+Status Shuffle::ReadNarrow(Bucket bucket, const BatchVisitor& visit, int64_t& begin,
+                           int64_t& end) const {
   PARKA_TRY(SettleLaneOf(bucket));
   std::unique_lock lock(mutex_);
   const auto found = buckets_.find(bucket);
   if (found == buckets_.end()) return Status::OK();
-  const SpillFile* file = spill_file_.get();
   lock.unlock();
 
-  PARKA_ASSIGN(int64_t piece_end, ReadParcels(found->second.parcels, visit, begin, end));
+  // An addition that came late belongs between the rows that a run has joined.
+  struct Segment {
+    Turn turn;
+    const Piece* piece;
+    int64_t offset;
+    int64_t rows;
+  };
+  std::vector<Segment> segments;
   for (const Piece& piece : found->second.pieces) {
-    const int64_t piece_begin = std::exchange(piece_end, piece_end + piece.rows);
-    const int64_t from = std::max(begin, piece_begin);
-    const int64_t rows = std::min(end, piece_end) - from;
+    if (!piece.turns) segments.push_back({piece.turn, &piece, 0, piece.rows});
+    int64_t offset = 0;
+    for (size_t i = 0; i < piece.rows_of_turn.size(); offset += piece.rows_of_turn[i++]) {
+      if (piece.rows_of_turn[i] == 0) continue;
+      segments.push_back({(*piece.turns)[i], &piece, offset, piece.rows_of_turn[i]});
+    }
+  }
+  if (!std::ranges::is_sorted(segments, {}, &Segment::turn)) {
+    std::ranges::sort(segments, {}, &Segment::turn);
+  }
+
+  PARKA_ASSIGN(int64_t passed, ReadParcels(found->second.parcels, visit, begin, end));
+  std::map<const Piece*, BatchPtr> loaded;
+  for (auto at = segments.begin(); at != segments.end();) {
+    Segment segment = *at;
+    while (++at != segments.end() && at->piece == segment.piece) segment.rows += at->rows;
+    const Piece& piece = *segment.piece;
+    const int64_t first = std::exchange(passed, passed + segment.rows);
+    const int64_t from = std::max(begin, first);
+    const int64_t rows = std::min(end, passed) - from;
     if (rows <= 0) continue;
     PARKA_TRY(runtime_->CheckStop());
-    BatchPtr batch;
-    int64_t offset = from - piece_begin;
-    if (piece.resident) {
-      batch = piece.resident->batch;
-      offset += piece.extent.offset;
-    } else {
-      PARKA_ASSIGN(batch, file->Read(piece.extent, schema_));
-    }
+    BatchPtr batch = std::exchange(loaded[&piece], nullptr);
+    if (!batch) PARKA_TRY(Load(piece).Value(&batch));
+    if (segment.offset + segment.rows < piece.rows) loaded[&piece] = batch;
+    const int64_t offset =
+        (piece.resident ? piece.extent.offset : 0) + segment.offset + from - first;
     PARKA_TRY(visit(rows == batch->num_rows() ? batch : SliceRows(*batch, offset, rows)));
   }
+  begin -= passed;
+  end -= passed;
   return Status::OK();
 }
 
@@ -338,9 +539,11 @@ Result<BatchPtr> Shuffle::ReadWhole(Bucket bucket) const {
 }
 
 void Shuffle::Drop(Bucket bucket) {
-  std::unique_lock lock(mutex_);
-  const auto freed_outside_the_lock = buckets_.extract(bucket);
-  lock.unlock();
+  for (int64_t part = 0; part < width_; ++part) {
+    std::unique_lock lock(mutex_);
+    const auto freed_outside_the_lock = buckets_.extract((bucket * width_) + part);
+    lock.unlock();
+  }
 }
 
 }  // namespace parka

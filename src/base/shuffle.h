@@ -3,6 +3,8 @@
 #pragma once
 
 #include <array>
+#include <atomic>
+#include <condition_variable>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -20,8 +22,10 @@ namespace parka {
 /// bucket reads back by the `order` of each addition, so thread timing never shows in the order of
 /// rows. Thread-safe; read a bucket only after all additions to it and all scattering.
 ///
-/// A batch that would spill as many tiny pieces spills as one piece for each *lane* of buckets, and
-/// the first read in a lane sorts them out. Otherwise pieces would grow as the square of the rows.
+/// Batches that would be stored as many tiny pieces are first gathered in a *run*, which gives each
+/// bucket one piece. If even those are tiny, a batch spills as one piece for each *lane* of
+/// buckets, and the first read in a lane sorts them out. Otherwise pieces would grow as the square
+/// of the rows.
 class Shuffle {
  public:
   using Bucket = int64_t;
@@ -54,6 +58,12 @@ class Shuffle {
   /// Sends each row to its bucket, keeping their order. A negative bucket drops the row.
   Status Scatter(int64_t order, const BatchPtr& batch, std::span<const Bucket> bucket_of_row);
 
+  /// How many buckets rows of this mean size can be scattered over, and still spill only once.
+  int64_t MostBuckets(Size sample) const;
+  /// Follows the last addition. Bucket n then reads as the `factor` buckets from n × `factor` did,
+  /// one after the other.
+  void Widen(int64_t factor) { width_ = factor; }
+
   /// A bucket's parcels come in the order of their receipt, before any rows that were added here.
   void Receive(std::span<const Parcel> parcels, ParcelReader read);
   /// What another process must receive to read the range as it is here. Empty if that holds rows
@@ -78,6 +88,7 @@ class Shuffle {
   static constexpr size_t kLanes = 32;
 
   struct Resident;
+  struct Run;
   /// An addition's `order`, and then its number.
   using Turn = std::pair<int64_t, int64_t>;
   struct Piece {
@@ -86,6 +97,9 @@ class Shuffle {
     std::shared_ptr<const Resident> resident;
     /// Bytes of the spill file, or when resident, the first row in `offset`.
     SpillFile::Extent extent;
+    /// From a run: its turns, and how many of the rows each gave.
+    std::shared_ptr<const std::vector<Turn>> turns;
+    std::vector<int32_t> rows_of_turn;
   };
   struct Content {
     std::vector<Parcel> parcels;
@@ -115,12 +129,25 @@ class Shuffle {
   static size_t LaneOf(Bucket bucket);
   static Result<Sorted> Sort(const BatchPtr& batch, std::span<const Bucket> bucket_of_row);
   Status Store(int64_t order, const Sorted& sorted);
-  std::shared_ptr<const Resident> TryToKeep(const BatchPtr& batch) const;
+  int64_t RunBytes() const;
+  /// Null unless that leaves `spare` bytes of the budget.
+  std::shared_ptr<const Resident> TryToKeep(const BatchPtr& batch, int64_t spare) const;
+  /// Null if the rows are better packed, or must spill.
+  std::shared_ptr<const Resident> TryToKeepPlain(const BatchPtr& batch) const;
+  Status Pack(const arrow::RecordBatch& rows, Piece& piece) const;
+  void Place(Bucket bucket, Piece piece) const;
   Status StoreInBuckets(Turn turn, const Sorted& sorted,
                         const std::shared_ptr<const Resident>& resident) const;
-  Status StoreInLanes(Turn turn, const Sorted& sorted);
+  Status StoreInRun(Turn turn, const Sorted& sorted) const;
+  /// Every thread that meets a full run helps to store it.
+  Status FinishRun(std::unique_lock<std::mutex>& lock, bool is_last) const;
+  Status StorePartOf(const Run& run, size_t part) const;
+  Status StoreInLanes(Turn turn, const Sorted& sorted) const;
   Status SortOut(size_t number, std::vector<Piece> pieces, const SpillFile& file) const;
   Status SettleLaneOf(Bucket bucket) const;
+  /// Of one bucket as it was added. Takes its rows off `begin` and `end`.
+  Status ReadNarrow(Bucket bucket, const BatchVisitor& visit, int64_t& begin, int64_t& end) const;
+  Result<BatchPtr> Load(const Piece& piece) const;
   /// Returns how many rows all of the parcels hold.
   Result<int64_t> ReadParcels(std::span<const Parcel> parcels, const BatchVisitor& visit,
                               int64_t begin, int64_t end) const;
@@ -133,8 +160,17 @@ class Shuffle {
   mutable std::map<Bucket, Content> buckets_;
   mutable std::array<Lane, kLanes> lanes_;
   mutable std::unique_ptr<SpillFile> spill_file_;
-  std::weak_ptr<SpillFile> lane_file_;
+  mutable std::weak_ptr<SpillFile> lane_file_;
+  mutable std::mutex run_mutex_;
+  mutable std::condition_variable run_stored_;
+  mutable std::shared_ptr<Run> run_;
+  mutable Status run_failure_;
+  /// The bytes that were kept as they came, and whether packing more in memory still saves half.
+  mutable std::atomic<int64_t> plain_bytes_ = 0;
+  mutable std::atomic<bool> packing_pays_ = true;
   int64_t additions_ = 0;
+  int64_t added_bytes_ = 0;
+  int64_t width_ = 1;
   ParcelReader read_parcel_;
 };
 using ShufflePtr = std::shared_ptr<Shuffle>;

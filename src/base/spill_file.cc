@@ -1,13 +1,13 @@
 #include "base/spill_file.h"
 
 #include <arrow/api.h>
-#include <arrow/io/memory.h>
-#include <arrow/ipc/api.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
+
+#include "base/packed_rows.h"
 
 namespace parka {
 namespace {
@@ -34,9 +34,7 @@ Result<std::unique_ptr<SpillFile>> SpillFile::Create(const std::string& folder) 
 SpillFile::~SpillFile() { close(descriptor_); }
 
 Result<SpillFile::Extent> SpillFile::Write(const arrow::RecordBatch& batch) {
-  auto options = arrow::ipc::IpcWriteOptions::Defaults();
-  options.max_recursion_depth = 256;
-  PARKA_ASSIGN(const BufferPtr bytes, arrow::ipc::SerializeRecordBatch(batch, options));
+  PARKA_ASSIGN(const BufferPtr bytes, PackRows(batch, Packing::kTight));
   return WriteBytes(std::string_view(*bytes));
 }
 
@@ -63,10 +61,7 @@ Status SpillFile::ReadBytes(Extent extent, uint8_t* out) const {
 Result<BatchPtr> SpillFile::Read(Extent extent, const SchemaPtr& schema) const {
   PARKA_ASSIGN(const BufferPtr bytes, arrow::AllocateBuffer(extent.size));
   PARKA_TRY(ReadBytes(extent, bytes->mutable_data()));
-  auto options = arrow::ipc::IpcReadOptions::Defaults();
-  options.max_recursion_depth = 256;
-  arrow::io::BufferReader input(bytes);
-  return arrow::ipc::ReadRecordBatch(schema, nullptr, options, &input);
+  return UnpackRows(std::string_view(*bytes), schema);
 }
 
 }  // namespace parka

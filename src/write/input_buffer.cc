@@ -110,7 +110,6 @@ Status InputBuffer::Fill(const TableState& target, const Snapshot& snapshot,
   const bool scoped = preparer.knows_partitions() && (!global || names_files);
 
   LoadingRows stage{.deletes = deletes,
-                    .merges_keys = merges_keys_,
                     .knows_partitions = preparer.knows_partitions(),
                     .width = preparer.row_schema()->num_fields(),
                     .checks = choice_ ? choice_->checks() : RowChecks(),
@@ -119,10 +118,12 @@ Status InputBuffer::Fill(const TableState& target, const Snapshot& snapshot,
                     .rule = rule};
   LoadingRows::Report loaded;
   if (job.is_local()) {
+    ShardLoader loader(runtime, appended->schema(), scoped);
+    if (merges_keys_) stage.loader = &loader;
     stage.buffered = appended;
     PARKA_ASSIGN(loaded, stage.Load(preparer, feed, 0, request, partitions));
     if (merges_keys_) {
-      PARKA_ASSIGN(sharded, ShardedRows::Make(runtime, *appended, scoped));
+      PARKA_ASSIGN(sharded, loader.Finish());
     }
   } else {
     // Workers must agree on the partitions' ids and the number of shards, so a first pass counts.

@@ -79,12 +79,12 @@ Result<LoadingRows::Report> LoadingRows::Load(
     if (parts.empty()) return Status::OK();
     PARKA_ASSIGN(const BatchPtr rows, ConcatRows(preparer.row_schema(), parts));
     PARKA_ASSIGN(report.found, checks.Survey(*rows));
+    if (loader != nullptr) return loader->Add(order, rows);
     if (sharded.rows) return sharded.Add(order, rows);
     if (!buffered) {
       report.size.bytes = ByteSize(*rows);
       return Status::OK();
     }
-    if (merges_keys) return buffered->Add(order, 0, rows);
     PARKA_ASSIGN(auto partitions, PartitionsToAppend(*rule, *rows));
     report.marked_deleted = std::ranges::count(partitions, -1);
     return placement.Scatter(order, rows, std::move(partitions), *buffered);

@@ -6,6 +6,7 @@
 #include "job/job.h"
 #include "job/stored_input.h"
 #include "locate/placement.h"
+#include "locate/shard_loader.h"
 #include "write/row_preparer.h"
 #include "write/schema_choice.h"
 #include "write/write_request.h"
@@ -24,23 +25,22 @@ struct LoadingRows {
   };
 
   bool deletes = false;
-  bool merges_keys = false;
   /// What the RowPreparer of the whole input says, and so must that of each file.
   bool knows_partitions = false;
   int width = 0;
   RowChecks checks;
   Placement placement;
   IdsByPath known_paths;
-  /// Rows go to whichever of these has a shuffle, and are only counted if neither has. In the
-  /// second, those whose keys merge wait by their first row's number, and others by their place.
+  /// Rows go to whichever of these is set, and are only counted if none is. In `buffered`, they
+  /// wait by their place.
+  ShardLoader* loader = nullptr;
   ShardedRows sharded;
   ShufflePtr buffered;
   MetaClientPtr meta;
   MergeRulePtr rule;
 
   auto Fields() {
-    return std::tie(deletes, merges_keys, knows_partitions, width, checks, placement, known_paths,
-                    sharded);
+    return std::tie(deletes, knows_partitions, width, checks, placement, known_paths, sharded);
   }
   auto Shuffles() { return std::array{&sharded.rows, &buffered}; }
   static int64_t Weight(const Task& file) { return file.size; }

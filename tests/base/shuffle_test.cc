@@ -89,6 +89,71 @@ TEST(Shuffle, JoinsTinyPiecesThatSpill) {
   for (int64_t bucket = 0; bucket < kBuckets; ++bucket) EXPECT_EQ(numbers.ExpectInOrder(bucket), 1);
 }
 
+TEST(Shuffle, GathersBatchesInRunsAndPutsLateOnesBetweenThem) {
+  for (const bool is_late : {false, true}) {
+    const RuntimePtr runtime = RuntimeOf(4 << 20);
+    std::mt19937 random(1);
+    ShuffledNumbers numbers(runtime);
+    for (int i = 0; i < 60; ++i) {
+      numbers.Scatter(is_late ? static_cast<int64_t>(random() % 60) : i, 8000, kBuckets, random);
+    }
+    for (int64_t bucket = 0; bucket < kBuckets; ++bucket) {
+      const int64_t pieces = numbers.ExpectInOrder(bucket);
+      if (!is_late) EXPECT_LT(pieces, 20);
+    }
+    const BatchPtr whole = Must(numbers.shuffle.ReadWhole(7));
+    std::vector<BatchPtr> parts;
+    const auto keep = [&](const BatchPtr& rows) {
+      parts.push_back(rows);
+      return Status::OK();
+    };
+    Must(numbers.shuffle.Read(7, keep, 300, 700));
+    EXPECT_TRUE(Must(ConcatRows(whole->schema(), parts))->Equals(*whole->Slice(300, 400)));
+  }
+}
+
+TEST(Shuffle, KeepsTheOrderOfThreadsThatShareRunsAndReadsWidenedBuckets) {
+  constexpr int64_t kRows = 5000;
+  constexpr int64_t kBatches = 100;
+  const RuntimePtr runtime = RuntimeOf(4 << 20);
+  const SchemaPtr schema = arrow::schema({arrow::field("n", arrow::int64())});
+  Shuffle shuffle(runtime, schema);
+  Must(runtime->RunStage("", kBatches, [&](size_t order) {
+    std::vector<int64_t> numbers(kRows);
+    std::iota(numbers.begin(), numbers.end(), static_cast<int64_t>(order) * kRows);
+    std::vector<Shuffle::Bucket> places = numbers;
+    for (Shuffle::Bucket& place : places) place %= kBuckets;
+    return shuffle.Scatter(static_cast<int64_t>(order),
+                           arrow::RecordBatch::Make(schema, kRows, {ToArray(std::move(numbers))}),
+                           places);
+  }));
+  shuffle.Widen(4);
+  shuffle.Drop(0);
+  EXPECT_EQ(shuffle.Buckets().size(), (kBuckets / 4) - 1);
+  for (const Shuffle::Bucket wide : shuffle.Buckets()) {
+    std::vector<int64_t> expected;
+    for (int64_t bucket = 4 * wide; bucket < 4 * (wide + 1); ++bucket) {
+      for (int64_t n = bucket; n < kRows * kBatches; n += kBuckets) expected.push_back(n);
+    }
+    const BatchPtr rows = Must(shuffle.ReadWhole(wide));
+    EXPECT_TRUE(std::ranges::equal(ValuesOf<int64_t>(*rows, 0), expected)) << wide;
+    EXPECT_EQ(shuffle.SizeOf(wide).rows, std::ssize(expected));
+  }
+}
+
+TEST(Shuffle, PacksALargeInputInMemory) {
+  const RuntimePtr runtime = RuntimeOf(int64_t{2} << 30);
+  const SchemaPtr schema = arrow::schema({arrow::field("n", arrow::int64())});
+  Shuffle shuffle(runtime, schema);
+  std::vector<int64_t> numbers(1 << 20);
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = static_cast<int64_t>(i % 200);
+  const BatchPtr rows = arrow::RecordBatch::Make(schema, 1 << 20, {ToArray(std::move(numbers))});
+  for (int64_t bucket = 0; bucket < 12; ++bucket) Must(shuffle.Add(bucket, 0, rows));
+  // Two fifths of the limit are for such rows, and these are 96 MiB.
+  EXPECT_TRUE(runtime->memory->TryReserve((runtime->memory->limit() / 5 * 2) - (70 << 20)));
+  EXPECT_TRUE(Must(shuffle.ReadWhole(11))->Equals(*rows));
+}
+
 TEST(Shuffle, NeverGivesPartOfABucketAfterAFailedRead) {
   arrow::StopSource stop;
   std::mt19937 random(1);

@@ -46,7 +46,7 @@ def joining(bench: Bench, report: Report) -> None:
     step = -(-base.num_rows // (bench.scaled(1_000, 100) // len(DAYS)))
     for start in range(0, base.num_rows, step):
         pq.write_table(base.slice(start, step), part)
-        parka("bulk-insert", table, part, *SHAPE)
+        parka("bulk-insert", table, part, *SHAPE, "-c", "parka.join.min.files=0")
     plain = bench.plain_on("rewrite", table)
     cost = bench.on_copy(table, after_upserts(bench.workload.base()), "cluster")
     require(len(file_slices(bench.last_copy)) == len(DAYS), "the files were not all joined")

@@ -110,6 +110,8 @@ constexpr auto kCatalog = std::to_array<SettingSpec>({
     {"hoodie.enable.data.skipping", kBool, "true"},
 
     // Compaction.
+    {"parka.compact.max.read.overhead", kNumber, "0.5"},
+    {"parka.compact.max.staleness.seconds", kInteger, "21600"},
     {"hoodie.compact.inline", kBool, "true"},
     {"hoodie.compact.schedule.inline", kBool, "false"},
     {"hoodie.compact.inline.trigger.strategy", kText, "NUM_COMMITS", "",
@@ -124,6 +126,7 @@ constexpr auto kCatalog = std::to_array<SettingSpec>({
     {"hoodie.compaction.partition.path.regex", kText, ".*"},
 
     // Clustering.
+    {"parka.join.min.files", kInteger, "16"},
     {"hoodie.clustering.inline", kBool, "false"},
     {"hoodie.clustering.schedule.inline", kBool, "false"},
     {"hoodie.clustering.inline.max.commits", kInteger, "4"},

@@ -162,11 +162,14 @@ Status CheckArchivalLimits(const Settings& settings) {
   return cross ? Usage("{} is below {}", kMost, kLeast) : Status::OK();
 }
 
-Result<ServiceResult> RunArchival(const TableState& table, bool dry_run) {
+Result<ServiceResult> RunArchival(const TableState& table, bool dry_run, SnapshotPtr latest) {
   ServiceResult result{"archive"};
   TableDraft target{table, table.stored};
-  PARKA_ASSIGN(SnapshotPtr snapshot, Snapshot::Latest(target.meta));
-  PARKA_TRY(CheckWritable(*snapshot));
+  SnapshotPtr snapshot = std::move(latest);
+  if (!snapshot) {
+    PARKA_ASSIGN(snapshot, Snapshot::Latest(target.meta));
+    PARKA_TRY(CheckWritable(*snapshot));
+  }
   PARKA_TRY(FindRetention(target, *snapshot));
   PARKA_ASSIGN(const size_t surplus, SurplusWrites(target.settings, *snapshot));
   const bool knows_limits = KnowsRetention(target) || target.Knows("hoodie.keep.max.commits");

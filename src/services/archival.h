@@ -8,7 +8,8 @@
 namespace parka {
 
 /// Moves the oldest instants to the history, once there are more than hoodie.keep.max.commits.
-Result<ServiceResult> RunArchival(const TableState& target, bool dry_run);
+Result<ServiceResult> RunArchival(const TableState& target, bool dry_run,
+                                  SnapshotPtr latest = nullptr);
 
 Status CheckArchivalLimits(const Settings& settings);
 

@@ -7,56 +7,89 @@
 #include "services/cleaning.h"
 #include "services/clustering.h"
 #include "services/compaction.h"
+#include "services/compaction_by_cost.h"
 #include "services/savepoints.h"
+#include "services/small_files.h"
 #include "storage/heartbeat.h"
 
 namespace parka {
 namespace {
 
-template <const RewriteService& kService>
-Result<ServiceResult> RewriteIfDue(const TableState& target) {
-  const bool compacts = kService.kind == Action::kCompaction;
-  if (compacts && target.config().type != TableType::kMergeOnRead) return ServiceResult();
-  const std::string family = compacts ? "hoodie.compact" : "hoodie.clustering";
-  const bool only_schedules = target.settings.Bool(family + ".schedule.inline");
-  if (!only_schedules && !target.settings.Bool(family + ".inline")) return ServiceResult();
-  PARKA_ASSIGN(const SnapshotPtr snapshot, Snapshot::Latest(target.meta));
-  if (!kService.is_due(target, *snapshot)) return ServiceResult();
-  return RunRewriteService(target, kService,
-                           only_schedules ? ServiceStep::kScheduleOnly : ServiceStep::kRun, true);
-}
+// The services share one snapshot for as long as none of them changes the table.
+class ServiceTurn {
+ public:
+  ServiceTurn(const TableState& target, SnapshotPtr latest)
+      : target_(target), settings_(target.settings), latest_(std::move(latest)) {}
 
-Result<ServiceResult> CleanIfDue(const TableState& target) {
-  if (!target.settings.Bool("hoodie.clean.automatic")) return ServiceResult();
-  if (int64_t wanted = target.settings.Integer("hoodie.clean.max.commits"); wanted > 1) {
-    PARKA_ASSIGN(const Timeline timeline, target.meta->LoadTimeline());
-    for (const Instant& instant : std::views::reverse(timeline.instants())) {
-      if (instant.action == Action::kClean) break;
-      if (instant.is_write() && instant.is_completed()) --wanted;
-    }
-    if (wanted > 0) return ServiceResult();
+  Result<ServiceResult> Compact() {
+    if (target_.config().type != TableType::kMergeOnRead) return ServiceResult();
+    if (CompactsByCost(settings_)) return Rewrite(kCompactionByCost, ServiceStep::kRun);
+    const auto step = StepAskedOf("hoodie.compact");
+    return step ? Rewrite(kCompaction, *step) : ServiceResult();
   }
-  return RunClean(target, ServiceStep::kRun, /*automatic=*/true);
-}
 
-Result<ServiceResult> ArchiveIfDue(const TableState& target) {
-  if (!target.settings.Bool("hoodie.archive.automatic")) return ServiceResult();
-  // The clean has said so.
-  if (!KnowsRetention(target) && !target.Knows("hoodie.keep.max.commits")) return ServiceResult();
-  return RunArchival(target, /*dry_run=*/false);
-}
+  Result<ServiceResult> Cluster() {
+    if (const auto step = StepAskedOf("hoodie.clustering")) return Rewrite(kClustering, *step);
+    return MayJoinFiles(target_) ? Rewrite(kJoining, ServiceStep::kRun) : ServiceResult();
+  }
+
+  Result<ServiceResult> Clean() {
+    if (!settings_.Bool("hoodie.clean.automatic")) return ServiceResult();
+    PARKA_TRY(Load());
+    if (int64_t wanted = settings_.Integer("hoodie.clean.max.commits"); wanted > 1) {
+      for (const Instant& instant : std::views::reverse(latest_->timeline().instants())) {
+        if (instant.action == Action::kClean) break;
+        if (instant.is_write() && instant.is_completed()) --wanted;
+      }
+      if (wanted > 0) return ServiceResult();
+    }
+    auto result = RunClean(target_, ServiceStep::kRun, /*automatic=*/true, latest_);
+    if (!result.ok() || !result->completed.empty()) latest_ = nullptr;
+    return result;
+  }
+
+  Result<ServiceResult> Archive() {
+    if (!settings_.Bool("hoodie.archive.automatic")) return ServiceResult();
+    // The clean has said so.
+    if (!KnowsRetention(target_) && !target_.Knows("hoodie.keep.max.commits"))
+      return ServiceResult();
+    PARKA_TRY(Load());
+    return RunArchival(target_, /*dry_run=*/false, latest_);
+  }
+
+ private:
+  Status Load() { return latest_ ? Status::OK() : Snapshot::Latest(target_.meta).Value(&latest_); }
+
+  std::optional<ServiceStep> StepAskedOf(const std::string& family) const {
+    if (settings_.Bool(family + ".schedule.inline")) return ServiceStep::kScheduleOnly;
+    return settings_.Bool(family + ".inline") ? std::optional(ServiceStep::kRun) : std::nullopt;
+  }
+
+  Result<ServiceResult> Rewrite(const RewriteService& service, ServiceStep step) {
+    PARKA_TRY(Load());
+    PARKA_ASSIGN(const bool is_due, service.is_due(target_, *latest_));
+    if (!is_due) return ServiceResult();
+    latest_ = nullptr;
+    return RunRewriteService(target_, service, step, /*automatic=*/true);
+  }
+
+  const TableState& target_;
+  const Settings& settings_;
+  SnapshotPtr latest_;
+};
 
 }  // namespace
 
-std::vector<ServiceResult> RunAutomaticServices(const TableState& target) {
+std::vector<ServiceResult> RunAutomaticServices(const TableState& target, SnapshotPtr latest) {
   std::vector<ServiceResult> results;
-  for (const auto& [name, run] : {std::pair{"compaction", &RewriteIfDue<kCompaction>},
-                                  {"clustering", &RewriteIfDue<kClustering>},
-                                  {"clean", &CleanIfDue},
-                                  {"archival", &ArchiveIfDue}}) {
+  ServiceTurn turn(target, std::move(latest));
+  for (const auto& [name, run] : {std::pair{"compaction", &ServiceTurn::Compact},
+                                  {"clustering", &ServiceTurn::Cluster},
+                                  {"clean", &ServiceTurn::Clean},
+                                  {"archival", &ServiceTurn::Archive}}) {
     if (!target.runtime().CheckStop().ok()) break;
     ServiceResult result;
-    const Status status = Guarded([&] { return run(target).Value(&result); });
+    const Status status = Guarded([&] { return (turn.*run)().Value(&result); });
     if (!result.items.empty()) results.push_back(std::move(result));
     // After a conflict or a stop, a later commit's turn will come.
     if (!status.ok() && !Is(status, ErrorKind::kConflict) && !Is(status, ErrorKind::kCancelled)) {

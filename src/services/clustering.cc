@@ -40,6 +40,10 @@ Result<RewriteWork> ClusteringTasks(const JobTable& table, const Instant& instan
   if (!plan) return Corrupt("{} holds no clustering plan", instant.requested);
   PARKA_TRY(CheckExecutionStrategy(plan->strategy));
   RewriteWork work{.sort_columns = SplitList(Lookup(plan->parameters, kSortColumnsSetting))};
+  // Copied as they are, the few rows of each commit would stay a row group for ever.
+  constexpr int64_t kRowsWorthARowGroup = 1 << 15;
+  if (plan->parameters.contains(kJoinsStreamParameter))
+    work.least_copied_rows = kRowsWorthARowGroup;
   std::string layout = Lookup(plan->parameters, kLayoutSetting);
   if (layout.empty()) layout = target.settings.Text(kLayoutSetting);
   if (layout != "LINEAR" && work.sort_columns.size() > 1) {

@@ -8,8 +8,6 @@
 namespace parka {
 namespace {
 
-constexpr std::string_view kExecutionPackage = "org.apache.hudi.client.clustering.run.strategy.";
-
 std::string StrategyKey(std::string_view name) {
   return fmt::format("hoodie.clustering.plan.strategy.{}", name);
 }
@@ -56,8 +54,7 @@ class ClusteringPlanner {
       return Unsupported("the clustering plan strategy {} is not supported", name);
     }
     PARKA_TRY(CheckExecutionStrategy(settings_.Text("hoodie.clustering.execution.strategy.class")));
-    plan_.strategy = fmt::format("{}Spark{}ExecutionStrategy", kExecutionPackage,
-                                 one_by_one_ ? "SingleFileSort" : "SortAndSize");
+    plan_.strategy = ExecutionClass(one_by_one_ ? "SingleFileSort" : "SortAndSize");
 
     const std::vector<std::string> columns = SplitList(settings_.Text(kSortColumnsSetting));
     PARKA_ASSIGN(const TableSchemaPtr schema, snapshot_.Schema());
@@ -118,11 +115,7 @@ class ClusteringPlanner {
       int64_t bytes = 0;
       do {
         const FileSlice& slice = slices[next++];
-        PlannedSlice& planned = group.slices.emplace_back(slice.group, slice.base_instant,
-                                                          slice.base ? slice.base->name : "");
-        for (const DataFile& log : slice.logs) planned.log_files.push_back(log.name);
-        group.base_bytes += slice.base_size();
-        group.log_bytes += slice.log_size();
+        AddToGroup(slice, group);
         bytes += bytes_of(slice);
       } while (!one_by_one_ && next < slices.size() && bytes + bytes_of(slices[next]) <= limit);
       const int64_t target =
@@ -164,6 +157,11 @@ class ClusteringPlanner {
 
 }  // namespace
 
+std::string ExecutionClass(std::string_view kind) {
+  return fmt::format("org.apache.hudi.client.clustering.run.strategy.Spark{}ExecutionStrategy",
+                     kind);
+}
+
 Status CheckExecutionStrategy(const std::string& class_name) {
   for (const char* known :
        {"SortAndSize", "SingleFileSort", "BinaryCopyClustering", "StreamCopyClustering"}) {
@@ -173,7 +171,7 @@ Status CheckExecutionStrategy(const std::string& class_name) {
   return Unsupported("the clustering execution strategy {} is not supported", class_name);
 }
 
-bool IsClusteringDue(const TableState& target, const Snapshot& snapshot) {
+Result<bool> IsClusteringDue(const TableState& target, const Snapshot& snapshot) {
   std::string last;
   for (const PendingService& service : snapshot.pending_services()) {
     const bool counts = target.settings.Bool("hoodie.clustering.schedule.inline");
@@ -192,12 +190,25 @@ Result<std::optional<RewritePlan>> PlanClustering(const TableState& target,
                                                   const Snapshot& snapshot) {
   PARKA_TRY(CheckCanCluster(target, snapshot));
   PARKA_ASSIGN(const ClusteringPlan clustering, ClusteringPlanner(target, snapshot).Run());
+  return RewritePlanOf(snapshot, clustering);
+}
+
+void AddToGroup(const FileSlice& slice, ClusteringGroup& group) {
+  PlannedSlice& planned = group.slices.emplace_back(slice.group, slice.base_instant,
+                                                    slice.base ? slice.base->name : "");
+  for (const DataFile& log : slice.logs) planned.log_files.push_back(log.name);
+  group.base_bytes += slice.base_size();
+  group.log_bytes += slice.log_size();
+}
+
+Result<std::optional<RewritePlan>> RewritePlanOf(const Snapshot& snapshot,
+                                                 const ClusteringPlan& clustering) {
   if (clustering.groups.empty()) return std::nullopt;
   RewritePlan plan;
   for (const ClusteringGroup& group : clustering.groups) {
     for (const PlannedSlice& slice : group.slices) plan.groups.push_back(slice.group);
   }
-  PARKA_ASSIGN(const PlanUris uris, PlanUris::Of(*target.meta, snapshot.timeline()));
+  PARKA_ASSIGN(const PlanUris uris, PlanUris::Of(snapshot.meta(), snapshot.timeline()));
   PARKA_ASSIGN(plan.content, EncodeClusteringPlan(clustering, uris));
   return plan;
 }

@@ -7,8 +7,10 @@
 namespace parka {
 
 /// Whether hoodie.compact.inline.trigger.strategy fires.
-bool IsCompactionDue(const TableState& target, const Snapshot& snapshot);
+Result<bool> IsCompactionDue(const TableState& target, const Snapshot& snapshot);
 
+/// kConflict if a plan must wait for a running write.
+Status CheckCanPlanCompaction(const Snapshot& snapshot);
 Result<std::optional<RewritePlan>> PlanCompaction(const TableState& target,
                                                   const Snapshot& snapshot);
 Result<RewriteWork> CompactionTasks(const JobTable& table, const Instant& instant);

@@ -56,7 +56,7 @@ Status ApplyStrategy(const std::string& name, const Settings& settings,
 
 }  // namespace
 
-bool IsCompactionDue(const TableState& target, const Snapshot& snapshot) {
+Result<bool> IsCompactionDue(const TableState& target, const Snapshot& snapshot) {
   const Settings& settings = target.settings;
   const std::string trigger = settings.Text("hoodie.compact.inline.trigger.strategy");
   // Scheduling alone would otherwise fire again at every commit until the plan has run.
@@ -83,18 +83,22 @@ bool IsCompactionDue(const TableState& target, const Snapshot& snapshot) {
   return by_count || (trigger == "NUM_OR_TIME" && by_time);
 }
 
+Status CheckCanPlanCompaction(const Snapshot& snapshot) {
+  // A version 6 log is named after its slice, so a running write's would miss the new one.
+  if (!snapshot.meta().config().version.names_logs_by_slice()) return Status::OK();
+  for (const Instant& pending : snapshot.timeline().Pending()) {
+    if (pending.action != Action::kDeltaCommit) continue;
+    return Conflict("on table version 6, compaction must wait for the running write {}",
+                    pending.requested);
+  }
+  return Status::OK();
+}
+
 Result<std::optional<RewritePlan>> PlanCompaction(const TableState& target,
                                                   const Snapshot& snapshot) {
   if (target.config().type != TableType::kMergeOnRead) return std::nullopt;
   const std::set<FileGroupId> busy = BusyGroups(snapshot);
-  for (const Instant& pending : snapshot.timeline().Pending()) {
-    // A version 6 log is named after its slice, so a running write's would miss the new one.
-    if (target.config().version.names_logs_by_slice() && pending.action == Action::kDeltaCommit) {
-      return Conflict("on table version 6, compaction must wait for the running write {}",
-                      pending.requested);
-    }
-  }
-
+  PARKA_TRY(CheckCanPlanCompaction(snapshot));
   PARKA_ASSIGN(const PartitionListing listing, snapshot.ListAll());
   PARKA_ASSIGN(Slices slices, snapshot.LatestSlices(listing));
   const std::vector<std::string> partitions = PartitionsOf(slices);

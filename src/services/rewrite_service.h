@@ -21,8 +21,8 @@ struct RewritePlan {
 /// A table service that rewrites file slices: compaction or clustering.
 struct RewriteService {
   Action kind;
-  /// Whether the settings' trigger fires.
-  bool (*is_due)(const TableState& target, const Snapshot& snapshot);
+  /// Whether it should follow the write that has just been made.
+  Result<bool> (*is_due)(const TableState& target, const Snapshot& snapshot);
   /// Empty if there is nothing to do.
   Result<std::optional<RewritePlan>> (*plan)(const TableState& target, const Snapshot& snapshot);
   /// The tasks of a pending plan, which will write in the table's `schema`.

@@ -78,7 +78,8 @@ class OutputFiles {
   std::vector<WriteStat> stats_;
 };
 
-Result<std::vector<WriteStat>> JoinSlices(const WriteContext& context, const RewriteTask& task) {
+Result<std::vector<WriteStat>> JoinSlices(const WriteContext& context, const RewriteTask& task,
+                                          int64_t least_copied_rows) {
   const auto weight_of = [](const FileSlice& slice) {
     return static_cast<double>(1 + (slice.base ? slice.base_size() : slice.log_size()));
   };
@@ -91,8 +92,11 @@ Result<std::vector<WriteStat>> JoinSlices(const WriteContext& context, const Rew
     const double row_weight =
         weight_of(slice) / static_cast<double>(std::max<int64_t>(1, reader->rows()));
     for (const SliceReader::Split& split : reader->splits()) {
-      PARKA_ASSIGN(BaseFileWriter * whole,
-                   outputs.Reserve(static_cast<double>(split.rows) * row_weight, row_weight));
+      BaseFileWriter* whole = nullptr;
+      if (split.rows >= least_copied_rows) {
+        PARKA_ASSIGN(whole,
+                     outputs.Reserve(static_cast<double>(split.rows) * row_weight, row_weight));
+      }
       if (whole != nullptr) {
         PARKA_TRY(CopySlice(
             context, *reader,
@@ -142,12 +146,13 @@ struct Rewriting {
   bool compacts = false;
   std::vector<std::string> sort_columns;
   Layout layout = Layout::kLinear;
+  int64_t least_copied_rows = 0;
   WriteContextPtr context;
   /// Bound to the carried columns.
   std::optional<SortKeys> keys;
 
   std::string name() const { return compacts ? "compacting" : "clustering"; }
-  auto Fields() { return std::tie(instant, compacts, sort_columns, layout); }
+  auto Fields() { return std::tie(instant, compacts, sort_columns, layout, least_copied_rows); }
   Status Bind(const JobTable& table) {
     if (context) return Status::OK();
     PARKA_ASSIGN(context, WriteContext::Make(table, instant));
@@ -158,7 +163,8 @@ struct Rewriting {
   Result<Report> Run(std::span<const Task> tasks) const {
     return Joined(RunEach<Report>(context->runtime(), name(), tasks, [&](const Task& task) {
       if (compacts) return CompactSlice(*context, task);
-      return keys ? SortSlices(*context, task, *keys, layout) : JoinSlices(*context, task);
+      return keys ? SortSlices(*context, task, *keys, layout)
+                  : JoinSlices(*context, task, least_copied_rows);
     }));
   }
 };
@@ -167,7 +173,7 @@ struct Rewriting {
 
 Result<CommitMetadata> Rewrite(const JobTable& table, const std::string& instant,
                                const RewriteWork& work, MarkerWriter& markers) {
-  Rewriting stage{instant, work.compacts, work.sort_columns, work.layout};
+  Rewriting stage{instant, work.compacts, work.sort_columns, work.layout, work.least_copied_rows};
   // A sort column that the table lacks is refused before any task starts.
   PARKA_TRY(stage.Bind(table));
   CommitMetadata metadata{.operation = work.compacts ? "COMPACT" : "CLUSTER"};

@@ -24,6 +24,8 @@ struct RewriteWork {
   /// Empty to join files as they are.
   std::vector<std::string> sort_columns;
   Layout layout = Layout::kLinear;
+  /// In joining, shorter row groups are decoded and written as one.
+  int64_t least_copied_rows = 0;
 };
 
 /// Announces the outputs, and writes them on the runtime's cluster or else its threads.

@@ -1,6 +1,7 @@
 #include "timeline/archived_files.h"
 
 #include "timeline/model.h"
+#include "timeline/snapshot.h"
 
 namespace parka {
 
@@ -18,6 +19,21 @@ Result<ArchivedFiles> LoadArchivedFiles(Storage& storage, const std::string& fir
     }
   }
   return files;
+}
+
+Result<std::shared_ptr<const ArchivedFiles>> RecentArchivedFiles(const MetaClient& meta,
+                                                                 const Timeline& timeline,
+                                                                 bool afresh) {
+  constexpr std::string_view kName = "archived files";
+  const Instant* first = timeline.Find(timeline.first_write());
+  const Stamp stamp = first == nullptr ? kNoStamp : first->stamp;
+  if (auto known = meta.Recall<ArchivedFiles>(kName, stamp); known && !afresh) return known;
+  PARKA_ASSIGN(ArchivedFiles loaded, LoadArchivedFiles(meta.storage(), timeline.first_write()));
+  int64_t files = 0;
+  for (const auto& [partition, sizes] : loaded.sizes) files += std::ssize(sizes);
+  auto record = std::make_shared<const ArchivedFiles>(std::move(loaded));
+  meta.Remember(kName, stamp, record, files * kBytesPerListedFile);
+  return record;
 }
 
 Status SaveArchivedFiles(Storage& storage, const ArchivedFiles& files) {

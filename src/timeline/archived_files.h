@@ -4,9 +4,11 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 
 #include "storage/storage.h"
+#include "timeline/meta_client.h"
 
 namespace parka {
 
@@ -21,6 +23,10 @@ struct ArchivedFiles {
 
 /// Has no `first_write` unless a record was saved for a timeline that starts with this write.
 Result<ArchivedFiles> LoadArchivedFiles(Storage& storage, const std::string& first_write);
+/// The same, as this process last loaded it unless `afresh`.
+Result<std::shared_ptr<const ArchivedFiles>> RecentArchivedFiles(const MetaClient& meta,
+                                                                 const Timeline& timeline,
+                                                                 bool afresh);
 Status SaveArchivedFiles(Storage& storage, const ArchivedFiles& files);
 
 }  // namespace parka

@@ -179,15 +179,8 @@ Result<std::vector<FileInfo>> Snapshot::ListFolder(const std::string& folder,
 Status Snapshot::AddLostFiles(const PartitionFilter& covers, Freshness freshness,
                               PartitionListing& listing) const {
   Storage& storage = meta_->storage();
-  const auto bytes = [](const ArchivedFiles& record) {
-    int64_t files = 0;
-    for (const auto& [partition, sizes] : record.sizes) files += std::ssize(sizes);
-    return files * kBytesPerListedFile;
-  };
   PARKA_ASSIGN(const auto archived,
-               meta_->Cached<ArchivedFiles>(
-                   "archived files", freshness == Freshness::kCached ? table_stamp_ : kNoStamp,
-                   [&] { return LoadArchivedFiles(storage, timeline_.first_write()); }, bytes));
+               RecentArchivedFiles(*meta_, timeline_, freshness == Freshness::kAfresh));
   for (const auto& [partition, sizes] : archived->sizes) {
     if (covers && !covers(partition)) continue;
     // Without its marker, a folder is not found by the walk.

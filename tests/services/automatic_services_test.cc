@@ -209,7 +209,7 @@ TEST_P(Joining, LosesNoUpdateOfAWriteThatItOvertakes) {
 
 TEST_P(Joining, IsFinishedAfterACrash) {
   AppendUnjoined(2);
-  const Process doomed = table.Start({{"parka.join.min.files", "3"}}, /*on_another_machine=*/true);
+  const Process doomed = table.Start({{"parka.join.min.files", "3"}});
   doomed.storage->FailAt(
       [created = 0](const StorageCall& call) mutable {
         return call.operation == "Create" && call.path.starts_with("a/") && ++created == 2;
@@ -217,7 +217,7 @@ TEST_P(Joining, IsFinishedAfterACrash) {
       Fault::kCrash);
   Must(Append(doomed.table));
   EXPECT_THAT(table.Instants(), Contains(EndsWith("inflight")));
-  table.host->AdvanceMs(kHourMs);
+  doomed.host->Kill();
   EXPECT_EQ(Append(), 3);
   EXPECT_THAT(table.Instants(), Each(EndsWith("completed")));
   EXPECT_EQ(table.Rows(), rows);

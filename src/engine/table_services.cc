@@ -92,11 +92,11 @@ Result<ServiceResult> Table::Cluster(const ClusterOptions& options, ServiceStep 
 }
 
 Result<ServiceResult> Table::Clean(ServiceStep step) const {
-  return handle_->Run(RunClean, step, /*automatic=*/false, /*latest=*/nullptr);
+  return handle_->Run(RunClean, step, /*automatic=*/false, SnapshotPtr());
 }
 
 Result<ServiceResult> Table::Archive(bool dry_run) const {
-  return handle_->Run(RunArchival, dry_run, /*latest=*/nullptr);
+  return handle_->Run(RunArchival, dry_run, SnapshotPtr());
 }
 
 Result<ServiceResult> Table::Savepoint(const std::string& instant, bool dry_run) const {

@@ -82,10 +82,19 @@ Status ScheduleClean(const TableState& target, const Snapshot& seen, CleanPlan p
 
 }  // namespace
 
-Result<ServiceResult> RunClean(const TableState& table, ServiceStep step, bool automatic) {
+Status CleanByPlan(LockPtr locked, CleanPlan plan) {
+  PARKA_ASSIGN(const std::string request, RequestOf(*locked, plan));
+  PARKA_ASSIGN(const Instant clean, locked->Request(Action::kClean, request));
+  ServiceResult ignored{"clean"};
+  return ExecuteClean(std::move(locked), clean, std::move(plan), request, ignored);
+}
+
+Result<ServiceResult> RunClean(const TableState& table, ServiceStep step, bool automatic,
+                               SnapshotPtr latest) {
   ServiceResult result{"clean"};
   TableDraft target{table, table.stored};
-  PARKA_ASSIGN(SnapshotPtr snapshot, Snapshot::Latest(target.meta));
+  PARKA_ASSIGN(const SnapshotPtr snapshot,
+               latest ? std::move(latest) : Snapshot::Latest(target.meta));
   if (!automatic) PARKA_TRY(CheckWritable(*snapshot));
   std::set<std::string> would_delete;
   for (const Instant& clean : snapshot->timeline().Of(Action::kClean)) {

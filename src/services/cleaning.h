@@ -4,11 +4,17 @@
 
 #include "merge/table_state.h"
 #include "parka/results.h"
+#include "txn/locked_timeline.h"
 
 namespace parka {
 
 /// With `automatic`, only where a commit has superseded files since the last clean.
-Result<ServiceResult> RunClean(const TableState& target, ServiceStep step, bool automatic = false);
+/// `latest` spares loading the snapshot again.
+Result<ServiceResult> RunClean(const TableState& target, ServiceStep step, bool automatic = false,
+                               SnapshotPtr latest = nullptr);
+
+/// Requests and executes a clean of just these files.
+Status CleanByPlan(LockPtr locked, CleanPlan plan);
 
 /// What a clean would delete now.
 Result<CleanPlan> PlanClean(const TableState& target, const Snapshot& snapshot, bool automatic);

@@ -7,6 +7,7 @@
 #include "keys/partition_path.h"
 #include "merge/slice_reader.h"
 #include "scan/ordered_stream.h"
+#include "scan/row_selection.h"
 #include "scan/slice_selection.h"
 
 namespace parka {
@@ -69,6 +70,7 @@ class Scan : public std::enable_shared_from_this<Scan> {
     if (!options.where.empty()) {
       PARKA_ASSIGN(predicate_, Predicate::Bind(options.where, *schema_->stored_arrow));
       columns.insert(columns.end(), predicate_->columns().begin(), predicate_->columns().end());
+      by_key_ = NamesKeys();
     }
     if (range.writes) {
       if (!config_->populate_meta_fields) {
@@ -97,7 +99,7 @@ class Scan : public std::enable_shared_from_this<Scan> {
                  SelectSlices(snapshot, table.settings,
                               {*schema_, predicate_.get(), keep, folders_tell, read_optimized_,
                                context_->rule()->spec().custom != nullptr}));
-    by_key_ = selected.by_key;
+    by_key_ |= selected.by_key;
     std::vector<FileSlice> slices = std::move(selected.slices);
     for (FileSlice& slice : slices) {
       if (read_optimized_) slice.logs.clear();
@@ -181,44 +183,53 @@ class Scan : public std::enable_shared_from_this<Scan> {
     return predicate_->MayMatch(PartitionBounds(config_->keys, *schema_->stored_arrow, partition));
   }
 
-  bool SplitMayMatch(const SliceReader& reader, const SliceReader::Split& split) const {
-    if (reader.HasLogs(split)) return true;
+  // Whether the predicate allows only a few values of each key field.
+  bool NamesKeys() const {
+    const auto is_named = [&](const std::string& name) {
+      const auto field = ResolveField(*schema_->stored_arrow, SplitList(name, '.'));
+      return field.ok() && predicate_->RequiredValues(field->dotted).has_value();
+    };
+    const std::vector<std::string>& fields = config_->keys.key_fields;
+    return is_named(std::string(kMetaColumnNames[kRecordKey])) ||
+           (!fields.empty() && std::ranges::all_of(fields, is_named));
+  }
+
+  bool MayMatch(const BoundsOf& bounds) const {
     if (commit_times_) {
-      const ColumnBounds times = reader.base()->Bounds(
-          split.row_group, std::string(kMetaColumnNames[kCommitTime]), arrow::utf8());
+      const ColumnBounds times = bounds(std::string(kMetaColumnNames[kCommitTime]));
       if (times.max && !MayHoldChanges(static_cast<arrow::StringScalar&>(*times.max).view())) {
         return false;
       }
     }
-    if (!predicate_) return true;
-    return predicate_->MayMatch([&](const std::string& path) {
-      const auto field = ResolveField(*schema_->stored_arrow, SplitList(path, '.'));
-      return field.ok() ? reader.base()->Bounds(split.row_group, path, field->type)
-                        : ColumnBounds();
-    });
+    return !predicate_ || predicate_->MayMatch(bounds);
   }
 
-  // When few rows match, decoding the predicate's columns first saves most of the others.
-  Result<SliceReader::Split> MatchingPart(const SliceReader& reader,
-                                          const SliceReader::Split& split) const {
-    if (!by_key_ || reader.HasLogs(split)) return split;
-    std::vector<bool> skipped;
-    std::vector<int> tested;
-    for (const FieldPtr& field : context_->payload()->fields()) {
-      skipped.push_back(std::ranges::count(predicate_->columns(), field->name()) == 0);
-      if (!skipped.back()) tested.push_back(static_cast<int>(skipped.size()) - 1);
+  bool SplitMayMatch(const SliceReader& reader, const SliceReader::Split& split) const {
+    return reader.HasLogs(split) || MayMatch([&](const std::string& path) {
+             const auto field = ResolveField(*schema_->stored_arrow, SplitList(path, '.'));
+             return field.ok() ? reader.base()->Bounds(split.row_group, path, field->type)
+                               : ColumnBounds();
+           });
+  }
+
+  Status ReadSplit(const SliceReader& reader, const SliceReader::Split& split,
+                   const BatchVisitor& visit) const {
+    if (reader.HasLogs(split) || (!predicate_ && !commit_times_)) {
+      return reader.Read(split, [&](MergedRows& rows) {
+        PARKA_ASSIGN(const BatchPtr live, rows.LiveRows());
+        return visit(live);
+      });
     }
-    SliceReader::Split part{.row_group = split.row_group};
-    const auto test = [&](MergedRows& rows) {
-      PARKA_ASSIGN(const BatchPtr columns, rows.stored()->SelectColumns(tested));
-      PARKA_ASSIGN(const BatchPtr passed, predicate_->Filter(columns));
-      if (passed->num_rows() == 0) return Status::OK();
-      if (part.rows == 0) part.first_position = rows.first_position();
-      part.rows = rows.first_position() + rows.size() - part.first_position;
-      return Status::OK();
-    };
-    PARKA_TRY(reader.Read(split, test, skipped));
-    return part;
+    const ParquetReader& file = *reader.base();
+    PARKA_ASSIGN(std::vector<RowRange> ranges,
+                 RowsInMatchingPages(file, split.row_group, *schema_->stored_arrow,
+                                     [&](const BoundsOf& bounds) { return MayMatch(bounds); }));
+    // When few rows match, decoding the predicate's columns first saves most of the others.
+    if (by_key_ && !ranges.empty()) {
+      PARKA_ASSIGN(ranges, RowsThatPass(*context_, file, split.row_group, ranges, *predicate_));
+    }
+    if (ranges.empty()) return Status::OK();
+    return ReadRanges(*context_, file, split.row_group, context_->payload(), ranges, visit);
   }
 
   Result<std::vector<StreamPart>> SplitsOf(const FileSlice& slice) const {
@@ -228,9 +239,7 @@ class Scan : public std::enable_shared_from_this<Scan> {
       if (!SplitMayMatch(*reader, split)) continue;
       parts.push_back({[scan = shared_from_this(), reader, group = slice.group,
                         split](const BatchVisitor& emit) -> Result<std::vector<StreamPart>> {
-        PARKA_ASSIGN(const SliceReader::Split part, scan->MatchingPart(*reader, split));
-        if (part.rows == 0) return std::vector<StreamPart>();
-        PARKA_TRY(reader->Read(part, [&](MergedRows& rows) {
+        PARKA_TRY(scan->ReadSplit(*reader, split, [&](const BatchPtr& rows) {
           PARKA_ASSIGN(const BatchPtr output, scan->Finish(rows));
           if (scan->on_match_ && output->num_rows() > 0) scan->on_match_(group);
           return emit(output);
@@ -241,8 +250,7 @@ class Scan : public std::enable_shared_from_this<Scan> {
     return parts;
   }
 
-  Result<BatchPtr> Finish(const MergedRows& merged) const {
-    PARKA_ASSIGN(BatchPtr rows, merged.LiveRows());
+  Result<BatchPtr> Finish(BatchPtr rows) const {
     if (commit_times_) {
       std::vector<int32_t> changed;
       const arrow::StringArray& times = StringsOf(*rows, kCommitTime);

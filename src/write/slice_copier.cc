@@ -2,30 +2,14 @@
 
 #include <arrow/api.h>
 
+#include <algorithm>
+
+#include "write/row_group_patch.h"
+
 namespace parka {
 namespace {
 
 using Split = SliceReader::Split;
-
-// Whether the column's values differ from the stored ones in any touched row.
-Result<std::vector<bool>> ChangedColumns(const MergedRows& rows, const std::vector<int>& columns) {
-  std::vector<Version> now;
-  std::vector<Version> before;
-  for (int32_t row = 0; row < rows.size(); ++row) {
-    if (rows.IsStored(row)) continue;
-    now.push_back(rows.versions()[row]);
-    before.push_back(rows.merger().At(0, row));
-  }
-  std::vector<bool> changed(columns.size());
-  if (now.empty()) return changed;
-  PARKA_ASSIGN(const arrow::ArrayVector new_values, rows.merger().Columns(now, columns));
-  PARKA_ASSIGN(const arrow::ArrayVector old_values, rows.merger().Columns(before, columns));
-  const auto exactly = arrow::EqualOptions().nans_equal(true).signed_zeros_equal(false);
-  for (size_t i = 0; i < columns.size(); ++i) {
-    changed[i] = !new_values[i]->Equals(*old_values[i], exactly);
-  }
-  return changed;
-}
 
 class SliceCopier {
  public:
@@ -100,63 +84,27 @@ class SliceCopier {
     });
   }
 
-  // An update cannot change a key, so key columns need no decoding, unless something reads them.
-  std::vector<bool> UndecodedColumns(const Split& split, std::vector<bool> copyable) const {
-    if (IsUpdated(split) || reader_.HasLogs(split)) {
-      const auto& ordering = context_.slices->rule()->ordering_fields();
-      for (int column = 0; column < width_; ++column) {
-        const bool is_key = column == kRecordKey || column == context_.key_field_column;
-        const bool orders = std::ranges::any_of(
-            ordering, [&](const FieldPath& field) { return field.positions[0] == column; });
-        if (!is_key || orders || options_.cdc != nullptr) copyable[column] = false;
-      }
-    }
-    if (!keys_known_) copyable[kRecordKey] = false;
-    return copyable;
-  }
+  Status Patch(const Split& split, const std::vector<bool>& copyable) const {
+    PARKA_ASSIGN(const ParquetReaderPtr file, reader_.base()->Holding(split.row_group));
+    RowGroupPatch patch(context_, *file, split.row_group);
+    PARKA_TRY(patch.Merge(reader_.logged(), options_));
+    std::vector<EncodedColumn> columns(width_);
+    PARKA_TRY(context_.runtime().RunStage("", context_.written_width(), [&](size_t column) {
+      if (!copyable[column]) return Status::OK();
+      return patch.Copy(static_cast<int>(column)).Value(&columns[column]);
+    }));
 
-  Status Patch(const Split& split, std::vector<bool> unchanged) const {
-    const std::vector<bool> undecoded = UndecodedColumns(split, unchanged);
-    std::vector<MergedRows> batches;
-    const auto compare = [&](MergedRows& rows) {
-      PARKA_TRY(ApplyIncoming(rows));
-      if (!keys_known_) writer_.AddKeys(StringsOf(*rows.stored(), kRecordKey));
-      if (rows.is_changed()) {
-        std::vector<int> undecided;
-        for (int column = 0; column < width_; ++column) {
-          if (unchanged[column] && !undecoded[column]) undecided.push_back(column);
-        }
-        PARKA_ASSIGN(const std::vector<bool> changed, ChangedColumns(rows, undecided));
-        for (size_t i = 0; i < undecided.size(); ++i) unchanged[undecided[i]] = !changed[i];
+    std::vector<int> decoded;
+    for (int column = 0; column < context_.written_width(); ++column) {
+      if (columns[column].empty() || (column == kRecordKey && !keys_known_)) {
+        decoded.push_back(column);
       }
-      batches.push_back(std::move(rows));
-      return Status::OK();
-    };
-    if (std::ranges::count(undecoded, false) > 0)
-      PARKA_TRY(reader_.Read(split, compare, undecoded));
-
-    std::vector<int> copied;
-    std::vector<int> encoded;
-    for (int column = 0; column < width_; ++column) {
-      (unchanged[column] ? copied : encoded).push_back(column);
     }
     std::vector<arrow::ArrayVector> parts(width_);
-    for (MergedRows& waiting : batches) {
-      const MergedRows rows = std::move(waiting);
-      arrow::ArrayVector values;
-      if (rows.is_changed()) {
-        PARKA_ASSIGN(values, rows.merger().Columns(rows.versions(), encoded));
-      }
-      for (size_t i = 0; i < encoded.size(); ++i) {
-        parts[encoded[i]].push_back(values.empty() ? rows.stored()->column(encoded[i]) : values[i]);
-      }
+    PARKA_TRY(patch.Decode(decoded, parts));
+    for (size_t i = 0; i < parts[kRecordKey].size() && !keys_known_; ++i) {
+      writer_.AddKeys(static_cast<const arrow::StringArray&>(*parts[kRecordKey][i]));
     }
-    std::vector<int> stored_columns(copied.size());
-    std::ranges::transform(copied, stored_columns.begin(), StoredColumnOf);
-    PARKA_ASSIGN(std::vector<EncodedColumn> chunks,
-                 reader_.base()->Copy(split.row_group, *context_.parquet, stored_columns));
-    std::vector<EncodedColumn> columns(width_);
-    for (size_t i = 0; i < copied.size(); ++i) columns[copied[i]] = std::move(chunks[i]);
     return writer_.AppendRowGroup(split.rows, std::move(columns), parts);
   }
 

@@ -25,7 +25,7 @@ struct CopyOptions {
 };
 
 /// Copies a slice's live rows into a base file: the one path of copy-on-write, compaction and
-/// joining small files. Column chunks and row groups that did not change are copied as bytes.
+/// joining small files. Pages in which no value changes are copied as bytes.
 /// The reader's payload is the carried columns.
 Status CopySlice(const WriteContext& context, const SliceReader& reader, const CopyOptions& options,
                  BaseFileWriter& writer);

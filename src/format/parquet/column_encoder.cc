@@ -5,11 +5,13 @@
 #include <arrow/util/byte_size.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
+#include <parquet/exception.h>
 #include <parquet/metadata.h>
 
 #include <algorithm>
 
 #include "base/text.h"
+#include "format/parquet/page_index.h"
 
 namespace parka {
 namespace {
@@ -78,41 +80,61 @@ bool DictionaryPays(const arrow::ArrayVector& parts) {
   return repeats * 2 > size || size * size < repeats * 2 * (values / 4);
 }
 
-std::shared_ptr<parquet::WriterProperties> MakeProperties(const ParquetOptions& options,
-                                                          bool dictionary) {
+std::shared_ptr<parquet::WriterProperties> MakeProperties(const ParquetOptions& options) {
   parquet::WriterProperties::Builder builder;
   builder.compression(options.codec)
       ->data_pagesize(options.page_bytes)
-      ->dictionary_pagesize_limit(512 << 10)
+      ->max_rows_per_page(kMaxPageRows)
+      ->dictionary_pagesize_limit(kMaxDictionaryBytes)
       ->max_row_group_length(INT64_MAX)
       ->write_batch_size(4096)
       ->enable_page_checksum()
-      ->disable_write_page_index()
+      ->enable_write_page_index()
       ->set_size_statistics_level(parquet::SizeStatisticsLevel::None);
-  if (!dictionary) builder.disable_dictionary();
+  if (!options.dictionary) builder.disable_dictionary();
   return builder.build();
 }
 
-}  // namespace
-
-ByteRange ChunkRange(const parquet::FileMetaData& footer, int row_group, int leaf) {
-  const auto chunk = footer.RowGroup(row_group)->ColumnChunk(leaf);
-  int64_t offset = chunk->data_page_offset();
-  if (chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0) {
-    offset = std::min(offset, chunk->dictionary_page_offset());
-  }
-  return {offset, chunk->total_compressed_size()};
-}
-
-EncodedColumn ChunksOf(const std::shared_ptr<const parquet::FileMetaData>& footer,
-                       const BufferPtr& file) {
+// The chunks of a file that holds one column of one row group.
+Result<EncodedColumn> ChunksOf(const std::shared_ptr<const parquet::FileMetaData>& footer,
+                               const BufferPtr& file) {
+  BEGIN_PARQUET_CATCH_EXCEPTIONS
+  PARKA_ASSIGN(const auto index,
+               PageIndex::Load(std::make_shared<arrow::io::BufferReader>(file), footer));
   EncodedColumn chunks;
   for (int leaf = 0; leaf < footer->num_columns(); ++leaf) {
-    const ByteRange range = ChunkRange(*footer, 0, leaf);
-    chunks.push_back({footer, 0, leaf, arrow::SliceBuffer(file, range.offset, range.size)});
+    const auto [offset, size] = ChunkRange(*footer, 0, leaf);
+    PARKA_ASSIGN(const auto chunk,
+                 StoredLeaf(*footer, *index, 0, leaf, arrow::SliceBuffer(file, offset, size)));
+    if (!chunk) return InternalError("Arrow wrote a column without an offset index");
+    // Arrow's bounds do not tell of NaN.
+    const auto type = footer->schema()->Column(leaf)->physical_type();
+    if (type == parquet::Type::FLOAT || type == parquet::Type::DOUBLE) chunk->has_bounds = false;
+    chunks.push_back(chunk);
   }
   return chunks;
+  END_PARQUET_CATCH_EXCEPTIONS
 }
+
+// Writes a whole file of this one column in memory, and keeps its pages.
+Result<EncodedColumn> EncodeByArrow(const FieldPtr& field, const arrow::ArrayVector& parts,
+                                    const ParquetOptions& options) {
+  int64_t bytes = 4096;
+  for (const ArrayPtr& part : parts) {
+    bytes += arrow::util::ReferencedBufferSize(*part).ValueOr(0) / (options.dictionary ? 8 : 1);
+  }
+  PARKA_ASSIGN(const auto sink, arrow::io::BufferOutputStream::Create(bytes));
+  PARKA_ASSIGN(const auto writer, parquet::arrow::FileWriter::Open(arrow::Schema({field}),
+                                                                   arrow::default_memory_pool(),
+                                                                   sink, MakeProperties(options)));
+  PARKA_TRY(writer->NewRowGroup());
+  PARKA_TRY(writer->WriteColumnChunk(std::make_shared<arrow::ChunkedArray>(parts)));
+  PARKA_TRY(writer->Close());
+  PARKA_ASSIGN(const BufferPtr file, sink->Finish());
+  return ChunksOf(writer->metadata(), file);
+}
+
+}  // namespace
 
 Result<arrow::Compression::type> ParseCodec(std::string_view name) {
   const std::string lower = ToLower(name);
@@ -131,39 +153,39 @@ Result<ColumnEncoderPtr> ColumnEncoder::Make(SchemaPtr schema, const ParquetOpti
   for (const FieldPtr& field : schema->fields()) fields.push_back(StorageField(field));
   encoder->schema_ = std::move(schema);
   encoder->options_ = options;
-  encoder->properties_ = MakeProperties(options, options.dictionary);
+  encoder->properties_ = MakeProperties(options);
   const arrow::Schema storage(std::move(fields));
   PARKA_TRY(
       parquet::arrow::ToParquetSchema(&storage, *encoder->properties_, &encoder->parquet_schema_));
+  const parquet::SchemaDescriptor& leaves = *encoder->parquet_schema_;
+  for (int leaf = 0; leaf < leaves.num_columns(); ++leaf) {
+    if (leaf == 0 || leaves.GetColumnRoot(leaf) != leaves.GetColumnRoot(leaf - 1)) {
+      encoder->first_leaves_.push_back(leaf);
+    }
+  }
   return encoder;
 }
 
 Result<EncodedColumn> ColumnEncoder::Encode(int column, const arrow::ArrayVector& parts) const {
+  return Encode(column, parts, options_);
+}
+
+Result<EncodedColumn> ColumnEncoder::EncodePlain(int column,
+                                                 const arrow::ArrayVector& parts) const {
+  return Encode(column, parts, {.codec = arrow::Compression::UNCOMPRESSED, .dictionary = false});
+}
+
+Result<EncodedColumn> ColumnEncoder::Encode(int column, const arrow::ArrayVector& parts,
+                                            ParquetOptions options) const {
   const FieldPtr field = StorageField(schema_->field(column));
   if (HasPlainLeaves(*field->type())) {
-    return EncodeLeaves(field, parts, options_.dictionary && DictionaryPays(parts));
+    options.dictionary = options.dictionary && DictionaryPays(parts);
+    return EncodeLeaves(column, parts, options);
   }
   arrow::ArrayVector stored;
   for (const ArrayPtr& part : parts) stored.push_back(StorageArray(part, field->type()));
-  return Write(field, stored, options_.dictionary && DictionaryPays(stored));
-}
-
-// Writes a whole file of this one column in memory, and keeps its pages.
-Result<EncodedColumn> ColumnEncoder::Write(const FieldPtr& field, const arrow::ArrayVector& parts,
-                                           bool dictionary) const {
-  int64_t bytes = 4096;
-  for (const ArrayPtr& part : parts) {
-    bytes += arrow::util::ReferencedBufferSize(*part).ValueOr(0) / (dictionary ? 8 : 1);
-  }
-  PARKA_ASSIGN(const auto sink, arrow::io::BufferOutputStream::Create(bytes));
-  PARKA_ASSIGN(const auto writer, parquet::arrow::FileWriter::Open(
-                                      arrow::Schema({field}), arrow::default_memory_pool(), sink,
-                                      MakeProperties(options_, dictionary)));
-  PARKA_TRY(writer->NewRowGroup());
-  PARKA_TRY(writer->WriteColumnChunk(std::make_shared<arrow::ChunkedArray>(parts)));
-  PARKA_TRY(writer->Close());
-  PARKA_ASSIGN(const BufferPtr file, sink->Finish());
-  return ChunksOf(writer->metadata(), file);
+  options.dictionary = options.dictionary && DictionaryPays(stored);
+  return EncodeByArrow(field, stored, options);
 }
 
 }  // namespace parka

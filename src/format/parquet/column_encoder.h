@@ -8,6 +8,7 @@
 
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
 #include "format/parquet/column_chunk.h"
@@ -33,24 +34,30 @@ class ColumnEncoder {
   const std::shared_ptr<parquet::WriterProperties>& properties() const { return properties_; }
   const ParquetOptions& options() const { return options_; }
 
+  /// The position of the column's first leaf in the Parquet schema.
+  int first_leaf(int column) const { return first_leaves_[column]; }
+
   Result<EncodedColumn> Encode(int column, const arrow::ArrayVector& parts) const;
+  /// With no dictionary and no compression.
+  Result<EncodedColumn> EncodePlain(int column, const arrow::ArrayVector& parts) const;
   /// A string column that holds one value throughout.
   Result<EncodedColumn> EncodeConstant(int column, std::string_view value, int64_t rows) const;
 
  private:
+  Result<EncodedColumn> Encode(int column, const arrow::ArrayVector& parts,
+                               ParquetOptions options) const;
+
   // leaf_encoder.cc
   static bool HasPlainLeaves(const arrow::DataType& type);
   /// A dictionary is dropped if it grows large.
-  Result<EncodedColumn> EncodeLeaves(const FieldPtr& field, const arrow::ArrayVector& parts,
-                                     bool dictionary) const;
-
-  Result<EncodedColumn> Write(const FieldPtr& field, const arrow::ArrayVector& parts,
-                              bool dictionary) const;
+  Result<EncodedColumn> EncodeLeaves(int column, const arrow::ArrayVector& parts,
+                                     const ParquetOptions& options) const;
 
   SchemaPtr schema_;
   ParquetOptions options_;
   std::shared_ptr<parquet::SchemaDescriptor> parquet_schema_;
   std::shared_ptr<parquet::WriterProperties> properties_;
+  std::vector<int> first_leaves_;
 };
 using ColumnEncoderPtr = std::shared_ptr<const ColumnEncoder>;
 

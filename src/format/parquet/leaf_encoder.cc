@@ -2,21 +2,19 @@
 // writer.
 
 #include <arrow/api.h>
-#include <arrow/io/memory.h>
 #include <arrow/util/bitmap_ops.h>
 #include <arrow/util/ubsan.h>
-#include <parquet/arrow/schema.h>
-#include <parquet/column_page.h>
-#include <parquet/column_writer.h>
 #include <parquet/exception.h>
-#include <parquet/metadata.h>
+#include <parquet/schema.h>
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "base/batches.h"
 #include "format/parquet/column_encoder.h"
 #include "format/parquet/dense_column.h"
+#include "format/parquet/encoded_leaf.h"
 #include "format/parquet/parquet_runs.h"
 #include "format/parquet/value_dictionary.h"
 
@@ -85,36 +83,52 @@ std::optional<std::pair<Value, Value>> ExtremesOf(std::span<const Value> values)
 template <typename Value>
 class ChunkWriter {
  public:
-  ChunkWriter(const ColumnEncoder& encoder, const DenseColumn<Value>& column)
-      : encoder_(encoder), column_(column) {}
+  ChunkWriter(const parquet::ColumnDescriptor& stored, const ParquetOptions& options,
+              const DenseColumn<Value>& column)
+      : stored_(&stored),
+        options_(options),
+        column_(column),
+        order_(stored),
+        maker_(stored, options.codec) {}
 
-  Status Run(bool dictionary, parquet::ColumnChunkMetaDataBuilder* chunk,
-             const std::shared_ptr<arrow::io::OutputStream>& sink) {
-    stored_ = chunk->descr();
+  Result<EncodedLeafPtr> Run() {
+    using parquet::Encoding;
     // No sample of a nested leaf has shown that its values repeat.
     const size_t most_distinct = column_.nested ? (column_.values.size() / 2) + 1 : SIZE_MAX;
-    indexed_ = dictionary && !column_.values.empty() &&
-               dictionary_.Build(column_.values, most_distinct,
-                                 encoder_.properties()->dictionary_pagesize_limit());
-    chunk->SetStatistics(
-        Statistics(indexed_ ? std::span<const Value>(dictionary_.values) : column_.values));
-    pages_ = parquet::PageWriter::Open(sink, encoder_.options().codec, chunk, -1, -1,
-                                       arrow::default_memory_pool(), /*buffered_row_group=*/false,
-                                       nullptr, nullptr, /*page_write_checksum_enabled=*/true);
-    PARKA_ASSIGN(compressed_, arrow::AllocateResizableBuffer(0));
+    indexed_ = options_.dictionary && !column_.values.empty() &&
+               dictionary_.Build(column_.values, most_distinct, kMaxDictionaryBytes);
+    auto leaf = std::make_shared<EncodedLeaf>();
     if (indexed_) {
       AppendPlain(dictionary_.values, page_);
-      pages_->WriteDictionaryPage(
-          {PageBytes(), static_cast<int32_t>(dictionary_.values.size()), parquet::Encoding::PLAIN});
+      PARKA_ASSIGN(leaf->dictionary,
+                   maker_.Dictionary(page_, std::ssize(dictionary_.values), Encoding::PLAIN));
+      leaf->dictionary_encodings[Encoding::PLAIN] = 1;
     }
-    for (int64_t row = 0, first = 0; row < column_.rows;) {
-      const auto [rows, count] = column_.nested ? NextNestedPage(row, first) : NextPage(row, first);
-      WritePage(row, rows, first, count);
-      row += rows;
+    const Encoding::type encoding = indexed_ ? Encoding::RLE_DICTIONARY : Encoding::PLAIN;
+    PageBounds whole{.nulls = column_.nulls()};
+    for (int64_t place = 0, first = 0; place < column_.rows;) {
+      const auto [places, count] =
+          column_.nested ? NextNestedPage(place, first) : NextPage(place, first);
+      FillPage(place, places, first, count);
+      EncodedPage& page = leaf->pages.emplace_back(nullptr, leaf->rows, BoundsOfPage(first, count));
+      PARKA_ASSIGN(page.bytes, maker_.Data(page_, places, encoding));
+      page.bounds.nulls = places - count;
+      if (page.bounds.has_extremes) {
+        order_.Widen(whole, std::array<Text, 2>{page.bounds.min, page.bounds.max});
+      }
+      order_.Shorten(page.bounds);
+      ++leaf->data_encodings[encoding];
+      leaf->rows += stored_->max_repetition_level() == 0
+                        ? places
+                        : CountOf(std::span(column_.nested->repetition).subspan(place, places), 0);
+      place += places;
       first += count;
     }
-    pages_->Close(indexed_, /*fallback=*/false);
-    return Status::OK();
+    leaf->has_bounds = true;
+    leaf->places = column_.rows;
+    leaf->uncompressed_bytes = maker_.uncompressed_bytes();
+    leaf->statistics = order_.Statistics(whole);
+    return leaf;
   }
 
  private:
@@ -140,31 +154,44 @@ class ChunkWriter {
     }
   }
 
-  parquet::EncodedStatistics Statistics(std::span<const Value> values) const {
-    parquet::EncodedStatistics statistics;
-    statistics.set_null_count(column_.nulls());
-    statistics.set_is_signed(stored_->sort_order() == parquet::SortOrder::SIGNED);
-    const auto extremes = ExtremesOf(values);
-    const auto limit =
-        static_cast<int64_t>(encoder_.properties()->max_statistics_size(stored_->path()));
-    if (!extremes ||
-        std::max(PlainSizeOf(extremes->first), PlainSizeOf(extremes->second)) > limit) {
-      return statistics;
+  // Comparing text costs more than noting which entries of the dictionary a page uses.
+  std::span<const Value> ComparedValues(int64_t first, int64_t count) {
+    if (column_.is_constant) return column_.values;
+    if (!indexed_ || !std::is_same_v<Value, Text>) return column_.values.subspan(first, count);
+    std::vector<uint8_t> is_used(dictionary_.values.size());
+    for (const uint32_t index : std::span(dictionary_.indexes).subspan(first, count)) {
+      is_used[index] = 1;
     }
-    const auto encoded = [&](Value value) {
-      std::string bytes;
-      AppendPlain({&value, 1}, bytes);
-      return bytes.substr(std::is_same_v<Value, Text> ? 4 : 0);
-    };
-    statistics.set_min(encoded(extremes->first)).set_max(encoded(extremes->second));
-    statistics.is_min_value_exact = statistics.is_max_value_exact = true;
-    return statistics;
+    used_.clear();
+    for (size_t index = 0; index < is_used.size(); ++index) {
+      if (is_used[index] != 0) used_.push_back(dictionary_.values[index]);
+    }
+    return used_;
+  }
+
+  PageBounds BoundsOfPage(int64_t first, int64_t count) {
+    const std::span<const Value> values = ComparedValues(first, count);
+    PageBounds bounds{.has_values = count > 0};
+    if constexpr (std::is_floating_point_v<Value>) {
+      for (const Value value : values) bounds.has_nan |= std::isnan(value);
+    }
+    if (const auto extremes = ExtremesOf(values)) {
+      bounds.has_extremes = true;
+      if constexpr (std::is_same_v<Value, Text>) {
+        std::tie(bounds.min, bounds.max) = *extremes;
+      } else {
+        AppendPlain({&extremes->first, 1}, bounds.min);
+        AppendPlain({&extremes->second, 1}, bounds.max);
+      }
+    }
+    return bounds;
   }
 
   // The rows and the values of the page that starts at `row`, and at the value `first`.
   std::pair<int64_t, int64_t> NextPage(int64_t row, int64_t first) const {
-    const int64_t limit = encoder_.options().page_bytes;
-    const int64_t rows_left = column_.rows - row;
+    if (column_.is_constant) return {column_.rows, column_.rows};
+    const int64_t limit = options_.page_bytes;
+    const int64_t rows_left = std::min(column_.rows - row, kMaxPageRows);
     if (indexed_ || !std::is_same_v<Value, Text>) {
       const int64_t rows =
           std::clamp<int64_t>(limit / (indexed_ ? 2 : sizeof(Value)), 1, rows_left);
@@ -188,89 +215,61 @@ class ChunkWriter {
     if (place == 0) {
       int64_t whole = column_.rows;
       for (const Value value : column_.values) whole += size_of(value);
-      if (whole <= encoder_.options().page_bytes) return {column_.rows, std::ssize(column_.values)};
+      if (whole <= options_.page_bytes) return {column_.rows, std::ssize(column_.values)};
     }
     const uint32_t present = stored_->max_definition_level();
     int64_t end = place;
     int64_t count = 0;
     for (int64_t bytes = 0; end < column_.rows; ++end, ++bytes) {
-      if (bytes > encoder_.options().page_bytes && (repetition.empty() || repetition[end] == 0))
-        break;
+      if (bytes > options_.page_bytes && (repetition.empty() || repetition[end] == 0)) break;
       if (definition[end] == present) bytes += size_of(column_.values[first + count++]);
     }
     return {end - place, count};
   }
 
-  void WritePage(int64_t row, int64_t rows, int64_t first, int64_t count) {
+  void FillPage(int64_t place, int64_t places, int64_t first, int64_t count) {
     page_.clear();
-    const auto append_levels = [&](uint16_t most, std::vector<uint32_t> ShreddedLeaf::* levels) {
-      if (most == 0) return;
-      const size_t start = page_.size();
-      page_.resize(start + 4);
-      if (column_.nested) {
-        AppendRuns(std::span(column_.nested->*levels).subspan(row, rows), std::bit_width(most),
-                   page_);
-      } else {
-        AppendBitRuns(column_.valid.data(), row, rows, count, page_);
-      }
-      const auto level_bytes = static_cast<uint32_t>(page_.size() - start - 4);
-      std::memcpy(page_.data() + start, &level_bytes, 4);
+    const auto append_levels = [&](uint16_t most, const std::vector<uint32_t>& levels) {
+      if (most > 0) AppendSizedLevels(std::span(levels).subspan(place, places), most, page_);
     };
-    append_levels(stored_->max_repetition_level(), &ShreddedLeaf::repetition);
-    append_levels(stored_->max_definition_level(), &ShreddedLeaf::definition);
-    if (indexed_) {
-      const int bit_width = std::max<int>(1, std::bit_width(dictionary_.values.size() - 1));
-      page_ += static_cast<char>(bit_width);
-      if (column_.is_constant) {
-        AppendRepeatedRun(0, count, bit_width, page_);
-      } else {
-        AppendRuns(std::span(dictionary_.indexes).subspan(first, count), bit_width, page_);
-      }
+    if (column_.nested) {
+      append_levels(stored_->max_repetition_level(), column_.nested->repetition);
+      append_levels(stored_->max_definition_level(), column_.nested->definition);
+    } else if (stored_->max_definition_level() > 0) {
+      page_.resize(4);
+      AppendBitRuns(column_.valid.data(), place, places, count, page_);
+      const auto level_bytes = static_cast<uint32_t>(page_.size() - 4);
+      std::memcpy(page_.data(), &level_bytes, 4);
+    }
+    if (!indexed_) return AppendPlain(column_.values.subspan(first, count), page_);
+    const int bit_width = IndexWidth(std::ssize(dictionary_.values));
+    page_ += static_cast<char>(bit_width);
+    if (column_.is_constant) {
+      AppendRepeatedRun(0, count, bit_width, page_);
     } else {
-      AppendPlain(column_.values.subspan(first, count), page_);
+      AppendRuns(std::span(dictionary_.indexes).subspan(first, count), bit_width, page_);
     }
-    BufferPtr bytes = PageBytes();
-    if (pages_->has_compressor()) {
-      pages_->Compress(*bytes, compressed_.get());
-      bytes = compressed_;
-    }
-    using parquet::Encoding;
-    pages_->WriteDataPage(parquet::DataPageV1(bytes, static_cast<int32_t>(rows),
-                                              indexed_ ? Encoding::RLE_DICTIONARY : Encoding::PLAIN,
-                                              Encoding::RLE, Encoding::RLE, std::ssize(page_)));
   }
 
-  BufferPtr PageBytes() const { return std::make_shared<arrow::Buffer>(Text(page_)); }
-
-  const ColumnEncoder& encoder_;
+  const parquet::ColumnDescriptor* const stored_;
+  const ParquetOptions& options_;
   const DenseColumn<Value>& column_;
-  const parquet::ColumnDescriptor* stored_ = nullptr;
+  const ValueOrder order_;
+  PageMaker maker_;
   ValueDictionary<Value> dictionary_;
   bool indexed_ = false;
-  std::unique_ptr<parquet::PageWriter> pages_;
   std::string page_;
-  std::shared_ptr<arrow::ResizableBuffer> compressed_;
+  std::vector<Value> used_;
 };
 
-// The chunks of one column, in a file of their own. `write_leaves` gets a call that adds one.
-Result<EncodedColumn> ColumnFile(const ColumnEncoder& encoder, const FieldPtr& field, int64_t rows,
-                                 bool dictionary, auto write_leaves) {
+// Encodes the next leaf of a column whose leaves start at `first_leaf`.
+template <typename Value>
+Status AddLeaf(const ColumnEncoder& encoder, int first_leaf, const ParquetOptions& options,
+               const DenseColumn<Value>& values, EncodedColumn& leaves) {
   BEGIN_PARQUET_CATCH_EXCEPTIONS
-  const arrow::Schema fields({field});
-  std::shared_ptr<parquet::SchemaDescriptor> schema;
-  PARKA_TRY(parquet::arrow::ToParquetSchema(&fields, *encoder.properties(), &schema));
-  const auto footer = parquet::FileMetaDataBuilder::Make(schema.get(), encoder.properties());
-  parquet::RowGroupMetaDataBuilder* group = footer->AppendRowGroup();
-  group->set_num_rows(rows);
-  PARKA_ASSIGN(const auto sink, arrow::io::BufferOutputStream::Create());
-  // A dictionary at offset 0 would read as none.
-  PARKA_TRY(sink->Write("PAR1", 4));
-  PARKA_TRY(write_leaves([&](const auto& leaf) {
-    return ChunkWriter(encoder, leaf).Run(dictionary, group->NextColumnChunk(), sink);
-  }));
-  PARKA_ASSIGN(const BufferPtr file, sink->Finish());
-  group->Finish(file->size());
-  return ChunksOf(footer->Finish(), file);
+  const auto* stored =
+      encoder.parquet_schema().Column(first_leaf + static_cast<int>(leaves.size()));
+  return ChunkWriter(*stored, options, values).Run().Value(&leaves.emplace_back());
   END_PARQUET_CATCH_EXCEPTIONS
 }
 
@@ -310,41 +309,41 @@ bool ColumnEncoder::HasPlainLeaves(const arrow::DataType& type) {
   }
 }
 
-Result<EncodedColumn> ColumnEncoder::EncodeLeaves(const FieldPtr& field,
-                                                  const arrow::ArrayVector& parts,
-                                                  bool dictionary) const {
-  int64_t rows = 0;
-  for (const ArrayPtr& part : parts) rows += part->length();
-  return ColumnFile(*this, field, rows, dictionary, [&](const auto& add) -> Status {
-    if (field->type()->num_fields() == 0) {
-      return WithValueOf(*field->type(), [&]<typename Value>(Value) -> Status {
-        PARKA_ASSIGN(const DenseColumn<Value> column, DenseOf<Value>(parts));
-        if (field->nullable() || column.nulls() == 0) return add(column);
-        return Invalid("column {} is required, and holds a null", field->name());
-      });
-    }
-    PARKA_ASSIGN(const std::vector<ShreddedLeaf> leaves, Shred(*field, parts));
-    for (const ShreddedLeaf& leaf : leaves) {
-      PARKA_TRY(WithValueOf(*leaf.type, [&]<typename Value>(Value) -> Status {
-        PARKA_ASSIGN(const DenseColumn<Value> column, DenseOf<Value>(leaf));
-        return add(column);
-      }));
-    }
-    return Status::OK();
-  });
+Result<EncodedColumn> ColumnEncoder::EncodeLeaves(int column, const arrow::ArrayVector& parts,
+                                                  const ParquetOptions& options) const {
+  const arrow::Field& field = *schema_->field(column);
+  EncodedColumn encoded;
+  if (field.type()->num_fields() == 0) {
+    PARKA_TRY(WithValueOf(*field.type(), [&]<typename Value>(Value) -> Status {
+      PARKA_ASSIGN(const DenseColumn<Value> values, DenseOf<Value>(parts));
+      if (!field.nullable() && values.nulls() > 0) {
+        return Invalid("column {} is required, and holds a null", field.name());
+      }
+      return AddLeaf(*this, first_leaf(column), options, values, encoded);
+    }));
+    return encoded;
+  }
+  PARKA_ASSIGN(const std::vector<ShreddedLeaf> leaves, Shred(field, parts));
+  for (const ShreddedLeaf& leaf : leaves) {
+    PARKA_TRY(WithValueOf(*leaf.type, [&]<typename Value>(Value) -> Status {
+      PARKA_ASSIGN(const DenseColumn<Value> values, DenseOf<Value>(leaf));
+      return AddLeaf(*this, first_leaf(column), options, values, encoded);
+    }));
+  }
+  return encoded;
 }
 
 Result<EncodedColumn> ColumnEncoder::EncodeConstant(int column, std::string_view value,
                                                     int64_t rows) const {
-  const FieldPtr& field = schema_->field(column);
-  if (!options_.dictionary || std::ssize(value) >= properties_->dictionary_pagesize_limit() / 2) {
+  if (!options_.dictionary || std::ssize(value) >= kMaxDictionaryBytes / 2) {
     PARKA_ASSIGN(const ArrayPtr values, RepeatString(value, rows));
-    return EncodeLeaves(field, {values}, options_.dictionary);
+    return EncodeLeaves(column, {values}, options_);
   }
   DenseColumn<Text> leaf{.rows = rows, .values = {&value, 1}, .is_constant = true};
   leaf.valid.resize(arrow::bit_util::BytesForBits(rows), 0xFF);
-  return ColumnFile(*this, field, rows, /*dictionary=*/true,
-                    [&](const auto& add) { return add(leaf); });
+  EncodedColumn encoded;
+  PARKA_TRY(AddLeaf(*this, first_leaf(column), options_, leaf, encoded));
+  return encoded;
 }
 
 }  // namespace parka

@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ class ParquetReader {
   struct Selection {
     std::vector<int> columns;
     std::vector<int> leaves;
+    SchemaPtr target;
     ProjectionPtr projection;
     /// Null unless the view gives the columns other names than the file.
     SchemaPtr renamed;
@@ -38,6 +40,20 @@ class ParquetReader {
     /// The rows wanted, within the row group.
     int64_t begin = 0;
     int64_t end = INT64_MAX;
+    /// If not empty, it is these that are wanted. They ascend, and neither overlap nor are empty.
+    std::span<const RowRange> ranges;
+  };
+
+  /// What is known of the rows from the end of the entry before up to `end`.
+  struct BoundedRows {
+    int64_t end = 0;
+    ColumnBounds bounds;
+  };
+
+  /// New values for some rows of a row group, which ascend.
+  struct Replacements {
+    std::span<const int64_t> rows;
+    arrow::ArrayVector values;
   };
 
   /// Every other call knows the columns as `view` shows them.
@@ -59,19 +75,32 @@ class ParquetReader {
   /// Limits that keep a read well within `task_bytes`.
   ReadLimits LimitsFor(int row_group, const Selection& selection, int64_t task_bytes,
                        bool coalesce) const;
+  /// With a page index, only the pages that hold wanted rows are fetched.
   Status Read(int row_group, const Selection& selection, const ReadLimits& limits,
               const BatchVisitor& visit) const;
+  /// The rows at these positions in the file, which ascend.
+  Result<BatchPtr> Take(const Selection& selection, std::span<const int64_t> rows,
+                        bool coalesce) const;
 
   /// What the statistics tell of the column at a dotted path, whose type is now `type`.
   ColumnBounds Bounds(int row_group, const std::string& path, const TypePtr& type) const;
+  /// The same for each page, or for the whole row group if there is no column index.
+  Result<std::vector<BoundedRows>> BoundsByPage(int row_group, const std::string& path,
+                                                const TypePtr& type) const;
 
+  /// The same file with a row group's bytes in memory, fetched in one request.
+  Result<std::shared_ptr<const ParquetReader>> Holding(int row_group) const;
   /// Whether a column of `target` is stored here with the same layout and codec.
   bool CanCopy(int row_group, const ColumnEncoder& target, int column) const;
-  /// Those columns' bytes, fetched in few requests.
-  Result<std::vector<EncodedColumn>> Copy(int row_group, const ColumnEncoder& target,
-                                          const std::vector<int>& columns) const;
+  /// The bytes of such a column, in which only pages with replaced values are encoded anew. Empty
+  /// if the whole column must be.
+  Result<EncodedColumn> Copy(int row_group, const ColumnEncoder& target, int column,
+                             const Replacements& replacements) const;
 
  private:
+  /// Loads the page index when it is first needed.
+  class LazyIndex;
+
   Status ReadUnnamed(int row_group, const Selection& selection, const ReadLimits& limits,
                      const BatchVisitor& visit) const;
   bool IsRenamed(int column) const;
@@ -81,6 +110,7 @@ class ParquetReader {
   std::shared_ptr<arrow::io::RandomAccessFile> file_;
   std::string name_;
   std::shared_ptr<parquet::FileMetaData> footer_;
+  std::shared_ptr<LazyIndex> page_index_;
   ColumnView view_;
   SchemaPtr schema_;
   /// Under the file's own names.

@@ -5,8 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <utility>
+
+#include "base/simd.h"
 
 namespace parka {
 namespace {
@@ -115,6 +118,36 @@ void AppendBitRuns(const uint8_t* bitmap, int64_t offset, int64_t count, int64_t
     arrow::internal::CopyBitmap(bitmap, offset + done, bits,
                                 reinterpret_cast<uint8_t*>(out.data() + out.size() - bytes), 0);
   }
+}
+
+void AppendSizedLevels(std::span<const uint32_t> levels, uint32_t most, std::string& out) {
+  const size_t start = out.size();
+  out.resize(start + 4);
+  if (CountOf(levels, most) == std::ssize(levels)) {
+    AppendRepeatedRun(most, levels.size(), std::bit_width(most), out);
+  } else {
+    AppendRuns(levels, std::bit_width(most), out);
+  }
+  const auto size = static_cast<uint32_t>(out.size() - start - 4);
+  std::memcpy(out.data() + start, &size, 4);
+}
+
+int IndexWidth(int64_t dictionary_size) {
+  return std::bit_width(static_cast<uint64_t>(std::max<int64_t>(dictionary_size - 1, 1)));
+}
+
+PARKA_X86_CLONES("avx2")
+uint32_t LargestOf(std::span<const uint32_t> values) {
+  uint32_t largest = 0;
+  for (const uint32_t value : values) largest = std::max(largest, value);
+  return largest;
+}
+
+PARKA_X86_CLONES("avx2")
+int64_t CountOf(std::span<const uint32_t> values, uint32_t value) {
+  uint32_t count = 0;
+  for (const uint32_t each : values) count += each == value ? 1 : 0;
+  return count;
 }
 
 bool RunReader::NextRun() {

@@ -15,6 +15,14 @@ void AppendRuns(std::span<const uint32_t> values, int bit_width, std::string& ou
 void AppendBitRuns(const uint8_t* bitmap, int64_t offset, int64_t count, int64_t set,
                    std::string& out);
 
+/// The runs of levels up to `most`, after their size, as a page of version 1 holds them.
+void AppendSizedLevels(std::span<const uint32_t> levels, uint32_t most, std::string& out);
+/// The bits that an index into such a dictionary takes.
+int IndexWidth(int64_t dictionary_size);
+
+uint32_t LargestOf(std::span<const uint32_t> values);
+int64_t CountOf(std::span<const uint32_t> values, uint32_t value);
+
 /// Its calls return false if the runs are damaged or end early.
 class RunReader {
  public:

@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <span>
+#include <string_view>
 
 #include "base/text.h"
 #include "format/parquet/column_encoder.h"
@@ -16,7 +17,9 @@ class FileMetaDataBuilder;
 
 namespace parka {
 
-/// Assembles a Parquet file from encoded columns. The caller closes the stream.
+class PageIndexWriter;
+
+/// Assembles a Parquet file, with a page index, from encoded columns. The caller closes the stream.
 class ParquetWriter {
  public:
   ParquetWriter(ColumnEncoderPtr encoder, std::shared_ptr<arrow::io::OutputStream> out);
@@ -31,11 +34,14 @@ class ParquetWriter {
   int64_t size() const { return size_; }
 
  private:
-  Status Append(const BufferPtr& bytes);
+  Status Append(std::string_view bytes);
+  Status AppendLeaf(const EncodedLeaf& leaf);
 
   const ColumnEncoderPtr encoder_;
   const std::shared_ptr<arrow::io::OutputStream> out_;
   const std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
+  const std::unique_ptr<PageIndexWriter> page_index_;
+  int row_groups_ = 0;
   int64_t size_ = 0;
 };
 

@@ -9,12 +9,39 @@
 #include <parquet/exception.h>
 #include <parquet/file_reader.h>
 
+#include "format/parquet/flat_decoder.h"
+#include "format/parquet/nested_decoder.h"
+
 namespace parka {
 namespace {
 
 void AddLeaves(const parquet::arrow::SchemaField& node, std::vector<int>& leaves) {
   if (node.is_leaf()) leaves.push_back(node.column_index);
   for (const auto& child : node.children) AddLeaves(child, leaves);
+}
+
+// Null if only the general reader knows the column.
+Result<std::unique_ptr<ColumnDecoder>> OwnDecoder(parquet::RowGroupReader& pages,
+                                                  const parquet::arrow::SchemaField& node,
+                                                  int64_t first_row) {
+  const parquet::RowGroupMetaData& group = *pages.metadata();
+  if (const int leaf = node.column_index; node.is_leaf()) {
+    const parquet::ColumnDescriptor& stored = *group.schema()->Column(leaf);
+    if (FlatDecoder::Handles(stored, *group.ColumnChunk(leaf), *node.field->type())) {
+      return FlatDecoder::Open(stored, pages.GetColumnPageReader(leaf), node.field->type(),
+                               first_row);
+    }
+  }
+  std::vector<int> positions;
+  AddLeaves(node, positions);
+  if (!NestedDecoder::Handles(*node.field, group, positions)) return nullptr;
+  std::vector<NestedDecoder::Leaf> leaves;
+  leaves.reserve(positions.size());
+  for (const int leaf : positions) {
+    leaves.push_back({group.schema()->Column(leaf), pages.GetColumnPageReader(leaf),
+                      ((group.ColumnChunk(leaf)->num_values() - 1) / group.num_rows()) + 1});
+  }
+  return NestedDecoder::Open(*node.field, std::move(leaves), first_row);
 }
 
 }  // namespace
@@ -32,17 +59,13 @@ Result<RowGroupReader> RowGroupReader::Open(parquet::arrow::FileReader& file, in
   for (const int column : columns) {
     const parquet::arrow::SchemaField& node = file.manifest().schema_fields[column];
     fields.push_back(node.field);
-    std::unique_ptr<FlatDecoder>& flat = reader.flat_.emplace_back();
-    const int leaf = node.column_index;
-    const auto* stored = node.is_leaf() ? group->metadata()->schema()->Column(leaf) : nullptr;
-    if (stored == nullptr || !FlatDecoder::Handles(*stored, *group->metadata()->ColumnChunk(leaf),
-                                                   *node.field->type())) {
+    PARKA_ASSIGN(auto own, OwnDecoder(*group, node, first_row));
+    if (own) {
+      reader.hidden_row_bytes_ += own->hidden_row_bytes();
+    } else {
       AddLeaves(node, other_leaves);
-      continue;
     }
-    PARKA_ASSIGN(flat, FlatDecoder::Open(*stored, group->GetColumnPageReader(leaf),
-                                         node.field->type(), first_row));
-    reader.widest_flat_row_ += flat->longest_dictionary_value();
+    reader.own_.push_back(std::move(own));
   }
   reader.schema_ = arrow::schema(std::move(fields));
   const auto footer = file.parquet_reader()->metadata();
@@ -89,17 +112,17 @@ Result<BatchPtr> RowGroupReader::NextGeneral(int64_t rows) {
 
 Result<BatchPtr> RowGroupReader::Next(int64_t rows, int64_t bytes) {
   if (rows_left_ == 0) return nullptr;
-  rows = std::min({rows, rows_left_, (bytes / (widest_flat_row_ + general_row_bytes_ + 1)) + 1});
+  rows = std::min({rows, rows_left_, (bytes / (hidden_row_bytes_ + general_row_bytes_ + 1)) + 1});
   PARKA_ASSIGN(const BatchPtr others, NextGeneral(rows));
   if (others) rows = others->num_rows();
-  arrow::ArrayVector columns(flat_.size());
+  arrow::ArrayVector columns(own_.size());
   for (int column = 0, next = 0; column < std::ssize(columns); ++column) {
-    if (!flat_[column]) columns[column] = others->column(next++);
+    if (!own_[column]) columns[column] = others->column(next++);
   }
   PARKA_TRY(arrow::internal::OptionalParallelFor(
       file_->properties().use_threads(), static_cast<int>(columns.size()), [&](int i) -> Status {
         BEGIN_PARQUET_CATCH_EXCEPTIONS
-        return flat_[i] ? flat_[i]->Next(rows).Value(&columns[i]) : Status::OK();
+        return own_[i] ? own_[i]->Next(rows).Value(&columns[i]) : Status::OK();
         END_PARQUET_CATCH_EXCEPTIONS
       }));
   rows_left_ -= rows;

@@ -5,15 +5,16 @@
 #include <parquet/type_fwd.h>
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "format/parquet/flat_decoder.h"
+#include "format/parquet/column_decoder.h"
 #include "types/legacy_calendar.h"
 
 namespace parka {
 
-/// Reads the columns of one row group that FlatDecoder handles with that, and the others with
+/// Reads the columns of one row group with parka's own decoders where it can, and else with
 /// Arrow's general reader. Like that reader, it may throw. Dates and timestamps come in the
 /// Gregorian calendar, whichever the file is in.
 class RowGroupReader {
@@ -34,13 +35,13 @@ class RowGroupReader {
   parquet::arrow::FileReader* file_ = nullptr;
   SchemaPtr schema_;
   int64_t rows_left_ = 0;
-  /// The sum of the flat columns' longest dictionary values.
-  int64_t widest_flat_row_ = 0;
+  /// The sum over `own_`.
+  int64_t hidden_row_bytes_ = 0;
   /// General columns of text are measured as they are read, from a small first batch.
   int64_t general_rows_ = INT64_MAX;
   int64_t general_row_bytes_ = 0;
   /// Null for the columns of `general_`.
-  std::vector<std::unique_ptr<FlatDecoder>> flat_;
+  std::vector<std::unique_ptr<ColumnDecoder>> own_;
   std::shared_ptr<arrow::RecordBatchReader> general_;
   std::optional<LegacyCalendar> calendar_;
   std::vector<bool> int96_leaves_;

@@ -13,35 +13,12 @@
 #include "format/parquet/parquet_reader.h"
 #include "format/parquet/parquet_runs.h"
 #include "format/parquet/parquet_writer.h"
-#include "support/check.h"
+#include "format/parquet_sample.h"
 
 namespace parka::test {
 namespace {
 
 constexpr int kFlatSeeds = 60;
-
-// Some columns repeat a few values in runs, and some are nearly all null.
-ArrayPtr RandomColumn(const arrow::Field& field, int64_t rows, std::mt19937_64& random) {
-  const auto one_of = [&](std::vector<uint64_t> values) {
-    return values[random() % values.size()];
-  };
-  const uint64_t distinct = one_of({1, 2, 5, 300, UINT64_MAX});
-  const uint64_t run = one_of({1, 1, 7, 40});
-  const uint64_t nulls = field.nullable() ? one_of({0, 0, 1, 50, 99, 100}) : 0;
-  const arrow::Type::type id = field.type()->id();
-  std::vector<std::string> values;
-  while (std::ssize(values) < rows) {
-    const uint64_t pick = random() % distinct;
-    const auto mixed = static_cast<int64_t>(pick * 0x9e3779b97f4a7c15);
-    std::string value = std::to_string(mixed >> (field.type()->byte_width() == 4 ? 32 : 0));
-    if (arrow::is_binary_like(id))
-      value = fmt::format(R"("{:é>{}}")", value.substr(0, pick % 9), pick % 45);
-    if (id == arrow::Type::DECIMAL128) value = fmt::format(R"("{}.25")", mixed % 10'000);
-    if (arrow::is_floating(id) && pick < 4) value = std::array{"NaN", "-0.0", "0.0", "-Inf"}[pick];
-    values.insert(values.end(), 1 + (random() % run), random() % 100 < nulls ? "null" : value);
-  }
-  return ArrayOf(field.type(), fmt::format("[{}]", fmt::join(values, ",")))->Slice(0, rows);
-}
 
 BatchPtr RandomFlatRows(std::mt19937_64& random) {
   const auto rows = static_cast<int64_t>(4 + (random() % (random() % 4 == 0 ? 6000 : 150)));
@@ -54,40 +31,11 @@ BatchPtr RandomFlatRows(std::mt19937_64& random) {
     fields.push_back(arrow::field(fmt::format("c{}", fields.size()), type, random() % 4 != 0));
     columns.push_back(RandomColumn(*fields.back(), rows, random));
   }
-  // One that only the general reader handles.
   columns.push_back(Must(arrow::StructArray::Make({columns[4]}, arrow::FieldVector{fields[4]})));
   fields.push_back(arrow::field("nested", columns.back()->type()));
   std::ranges::rotate(columns, columns.begin() + 5);
   std::ranges::rotate(fields, fields.begin() + 5);
   return arrow::RecordBatch::Make(arrow::schema(fields), rows, columns)->Slice(3);
-}
-
-BufferPtr WrittenByArrow(const BatchPtr& rows, parquet::WriterProperties::Builder properties) {
-  const auto sink = Must(arrow::io::BufferOutputStream::Create());
-  Must(parquet::arrow::WriteTable(*Must(arrow::Table::FromRecordBatches({rows})),
-                                  arrow::default_memory_pool(), sink, 1 << 20, properties.build()));
-  return Must(sink->Finish());
-}
-
-Result<BatchPtr> ReadByParka(const BufferPtr& file, const SchemaPtr& schema,
-                             const ParquetReader::ReadLimits& limits) {
-  PARKA_ASSIGN(const auto reader,
-               ParquetReader::Open(std::make_shared<arrow::io::BufferReader>(file), "the file"));
-  PARKA_ASSIGN(const auto selection, reader->Select(schema));
-  std::vector<BatchPtr> batches;
-  PARKA_TRY(reader->Read(0, selection, limits, [&](const BatchPtr& batch) {
-    batches.push_back(batch);
-    return Status::OK();
-  }));
-  return ConcatRows(schema, batches);
-}
-
-void ExpectSameValues(const arrow::RecordBatch& found, const arrow::RecordBatch& expected) {
-  Must(found.ValidateFull());
-  const auto exactly = arrow::EqualOptions().nans_equal(true).signed_zeros_equal(false);
-  for (int i = 0; i < expected.num_columns(); ++i) {
-    ASSERT_TRUE(found.column(i)->Equals(expected.column(i), exactly)) << expected.column_name(i);
-  }
 }
 
 TEST(FlatColumns, DecodeWhatArrowEncodes) {

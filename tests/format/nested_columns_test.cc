@@ -1,4 +1,4 @@
-// parka's own encoding and gathering of nested columns, each against Arrow's.
+// parka's own encoding, decoding and gathering of nested columns, each against Arrow's.
 
 #include <arrow/api.h>
 #include <arrow/compute/api_vector.h>
@@ -13,71 +13,12 @@
 #include "base/batches.h"
 #include "base/gather.h"
 #include "format/parquet/parquet_writer.h"
-#include "support/check.h"
+#include "format/parquet_sample.h"
 
 namespace parka::test {
 namespace {
 
 constexpr int kNestedSeeds = 200;
-
-class RandomNesting {
- public:
-  explicit RandomNesting(int seed)
-      : random_(seed), null_percent_(std::array{0, 10, 50, 95}[Below(4)]) {}
-
-  int Below(int64_t end) { return static_cast<int>(random_() % end); }
-
-  FieldPtr Field(const std::string& name, int depth) {
-    const arrow::DataTypeVector leaves = {
-        arrow::int32(),          arrow::int64(),
-        arrow::float64(),        arrow::utf8(),
-        arrow::decimal128(9, 1), Below(4) == 0 ? arrow::boolean() : arrow::float32()};
-    TypePtr type = leaves[Below(std::ssize(leaves))];
-    const int kind = depth == 3 ? 3 : Below(depth == 0 ? 3 : 5);
-    if (kind == 0) type = arrow::list(Field("element", depth + 1));
-    if (kind == 1) type = arrow::map(arrow::utf8(), Field("value", depth + 1));
-    if (kind == 2) type = arrow::struct_({Field("a", depth + 1), Field("b", depth + 1)});
-    return arrow::field(name, type, Below(4) != 0);
-  }
-
-  // A slice, so that no offset is 0.
-  ArrayPtr Column(const arrow::Field& field, int rows) {
-    return ArrayOf(field.type(), Items(rows + 3, [&] { return Value(field); }))->Slice(3);
-  }
-
- private:
-  static std::string Items(int count, const std::function<std::string()>& next) {
-    std::vector<std::string> items(count);
-    std::ranges::generate(items, next);
-    return fmt::format("[{}]", fmt::join(items, ","));
-  }
-
-  std::string Value(const arrow::Field& field) {
-    if (field.nullable() && Below(100) < null_percent_) return "null";
-    const arrow::DataType& type = *field.type();
-    const std::string number = std::to_string(Below(distinct_) - 2);
-    switch (type.id()) {
-      case arrow::Type::STRUCT: {
-        int next = 0;
-        return Items(2, [&] { return Value(*type.field(next++)); });
-      }
-      case arrow::Type::LIST:
-      case arrow::Type::MAP:
-        return Items(Below(4), [&] { return Value(*type.field(0)); });
-      case arrow::Type::BOOL:
-        return Below(2) == 0 ? "true" : "false";
-      case arrow::Type::STRING:
-      case arrow::Type::DECIMAL128:
-        return '"' + number + ".5\"";
-      default:
-        return number;
-    }
-  }
-
-  std::mt19937_64 random_;
-  const int null_percent_;
-  const int distinct_ = Below(2) == 0 ? 5 : 1'000'000;
-};
 
 TEST(NestedColumns, EncodeWhatArrowDecodesWithTheSameStatistics) {
   for (int seed = 0; seed < kNestedSeeds; ++seed) {
@@ -120,6 +61,57 @@ TEST(NestedColumns, EncodeWhatArrowDecodesWithTheSameStatistics) {
       ASSERT_EQ(statistics_in(*own->parquet_reader()->metadata()), statistics_in(*footer)) << leaf;
     }
   }
+}
+
+BatchPtr RandomNestedRows(RandomNesting& random) {
+  const FieldPtr field = random.Field("c", 0);
+  const ArrayPtr column = random.Column(*field, 1 + random.Below(300));
+  return arrow::RecordBatch::Make(arrow::schema({field}), column->length(), {column});
+}
+
+TEST(NestedColumns, DecodeWhatArrowEncodes) {
+  for (int seed = 0; seed < kNestedSeeds; ++seed) {
+    RandomNesting random(seed);
+    const BatchPtr rows = RandomNestedRows(random);
+    SCOPED_TRACE(fmt::format("seed {}, {}", seed, rows->schema()->ToString()));
+    parquet::WriterProperties::Builder properties;
+    properties.data_pagesize(seed % 2 == 0 ? 20 : 1 << 20)->write_batch_size(7);
+    // Without a page index, a row may span pages.
+    if (seed % 4 == 0) properties.disable_write_page_index();
+    if (seed % 3 == 0) properties.data_page_version(parquet::ParquetDataPageVersion::V2);
+    if (seed % 5 == 0) properties.disable_dictionary();
+    if (seed % 5 == 1) properties.dictionary_pagesize_limit(40);
+    const BufferPtr file = WrittenByArrow(rows, properties);
+    const int batch_rows = 1 + random.Below(rows->num_rows());
+    ExpectSameValues(*Must(ReadByParka(file, rows->schema(), {batch_rows})), *rows);
+    const int begin = random.Below(rows->num_rows());
+    ExpectSameValues(*Must(ReadByParka(file, rows->schema(), {.begin = begin, .end = begin + 50})),
+                     *rows->Slice(begin, 50));
+  }
+}
+
+TEST(NestedColumns, DamagedPagesGiveAnErrorOrWholeColumns) {
+  int refused = 0;
+  for (int seed = 0; seed < 40; ++seed) {
+    RandomNesting random(seed);
+    const BatchPtr rows = RandomNestedRows(random);
+    const std::string whole = WrittenByArrow(rows, {})->ToString();
+    uint32_t footer_bytes = 0;
+    std::memcpy(&footer_bytes, whole.data() + whole.size() - 8, 4);
+    for (int round = 0; round < 50; ++round) {
+      std::string file = whole;
+      file[random.Below(std::ssize(file) - footer_bytes - 8)] =
+          static_cast<char>(random.Below(256));
+      const int64_t begin = round % 2 * (rows->num_rows() / 2);
+      const auto found =
+          ReadByParka(arrow::Buffer::FromString(file), rows->schema(), {.begin = begin});
+      refused += found.ok() ? 0 : 1;
+      if (found.ok()) Must((*found)->Validate());
+      if (found.ok()) ASSERT_EQ((*found)->num_rows(), rows->num_rows() - begin);
+      if (!found.ok()) ASSERT_THAT(found.status().message(), testing::HasSubstr("the file"));
+    }
+  }
+  EXPECT_GT(refused, 100);
 }
 
 TEST(NestedColumns, ANullInARequiredFieldIsRefusedUnlessItsParentIsNull) {

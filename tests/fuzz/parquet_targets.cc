@@ -1,9 +1,13 @@
 #include <arrow/api.h>
+#include <parquet/arrow/schema.h>
 #include <parquet/column_page.h>
 #include <parquet/column_reader.h>
+#include <parquet/properties.h>
 #include <parquet/schema.h>
 
 #include "format/parquet/flat_decoder.h"
+#include "format/parquet/nested_decoder.h"
+#include "format/parquet/page_rows.h"
 #include "fuzz/targets.h"
 
 namespace parka::fuzz {
@@ -102,10 +106,87 @@ std::vector<std::string> PageSeeds() {
   return seeds;
 }
 
+const arrow::FieldVector& NestedFields() {
+  const auto required = [](const TypePtr& type) { return arrow::field("r", type, false); };
+  static const arrow::FieldVector fields = {
+      arrow::field("c", arrow::list(arrow::binary())),
+      arrow::field("c", arrow::list(arrow::list(arrow::int32()))),
+      arrow::field("c", arrow::map(arrow::binary(), arrow::boolean())),
+      arrow::field("c",
+                   arrow::struct_({required(arrow::int64()),
+                                   required(arrow::list(required(arrow::decimal128(9, 0))))}))};
+  return fields;
+}
+
+std::shared_ptr<parquet::SchemaDescriptor> StoredSchemaOf(const FieldPtr& field) {
+  const arrow::Schema fields({field});
+  std::shared_ptr<parquet::SchemaDescriptor> schema;
+  Require(parquet::arrow::ToParquetSchema(&fields, *parquet::default_writer_properties(), &schema)
+              .ok());
+  return schema;
+}
+
+// A page that is cut in two and joined again is the same page.
+void CutAndJoin(const parquet::ColumnDescriptor& leaf, const parquet::Page& page, int64_t rows) {
+  constexpr int64_t kEntries = 3;
+  const auto whole = PageRows::Parse(leaf, page, rows, kEntries);
+  if (!whole.ok()) return;
+  const PageRows::Cursor middle = whole->Seek({}, rows / 2);
+  PageRows joined(leaf, whole->indexed());
+  joined.Append(*whole, {}, middle);
+  joined.Append(*whole, middle, whole->Seek(middle, rows));
+  Require(joined.Body(kEntries) == whole->Body(kEntries));
+}
+
+// The first byte chooses the column, and the second the rows of a batch. Its leaves share the rest
+// in equal parts.
+void RunNestedPages(std::string_view input) {
+  if (input.size() < 2) return;
+  const FieldPtr& field = NestedFields()[static_cast<uint8_t>(input[0]) % NestedFields().size()];
+  const int64_t rows = static_cast<uint8_t>(input[1]) + 1;
+  const auto schema = StoredSchemaOf(field);
+  const size_t share = (input.size() - 2) / schema->num_columns();
+  std::vector<NestedDecoder::Leaf> leaves;
+  for (int leaf = 0; leaf < schema->num_columns(); ++leaf) {
+    const std::string_view bytes = input.substr(2 + (leaf * share), share);
+    leaves.push_back({schema->Column(leaf), std::make_unique<BytePages>(bytes)});
+    BytePages pages(bytes);
+    while (const auto page = pages.NextPage()) CutAndJoin(*schema->Column(leaf), *page, rows);
+  }
+  const auto decoder = NestedDecoder::Open(*field, std::move(leaves), 0);
+  if (!decoder.ok()) return;
+  while (const ArrayPtr values = (*decoder)->Next(rows).ValueOr(nullptr)) {
+    Require(values->length() == rows && values->ValidateFull().ok());
+  }
+}
+
+// Two rows: one with two values, or one outside lists, and a null.
+std::vector<std::string> NestedPageSeeds() {
+  std::vector<std::string> seeds;
+  for (size_t choice = 0; choice < NestedFields().size(); ++choice) {
+    const auto schema = StoredSchemaOf(NestedFields()[choice]);
+    std::string& seed = seeds.emplace_back(std::string{static_cast<char>(choice), 1});
+    for (int leaf = 0; leaf < schema->num_columns(); ++leaf) {
+      const uint32_t repeated = schema->Column(leaf)->max_repetition_level();
+      const uint32_t present = schema->Column(leaf)->max_definition_level();
+      const std::array<uint32_t, 3> definition = {present, present, 0};
+      const auto levels = std::span(definition).last(repeated > 0 ? 3 : 2);
+      std::string body;
+      if (repeated > 0) AppendSizedLevels(std::array<uint32_t, 3>{0, repeated, 0}, repeated, body);
+      AppendSizedLevels(levels, present, body);
+      body += std::string("\4\0\0\0text\4\0\0\0text", 16);
+      body.resize(40);
+      seed += std::string{kPlainV1, static_cast<char>(levels.size()), 1, 40} + body;
+    }
+  }
+  return seeds;
+}
+
 }  // namespace
 
 std::span<const Target> ParquetTargets() {
-  static constexpr Target kTargets[] = {{"parquet_pages", RunPages, PageSeeds}};
+  static constexpr Target kTargets[] = {{"parquet_pages", RunPages, PageSeeds},
+                                        {"parquet_nested_pages", RunNestedPages, NestedPageSeeds}};
   return kTargets;
 }
 

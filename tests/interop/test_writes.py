@@ -57,6 +57,28 @@ def test_meta_columns_filters_and_read_optimized(case, new_table, writers, parka
         assert_rows(reader.read(table, view="optimized"), optimized, reader)
 
 
+@cases(IN_TURNS, types=("cow",), versions=(9,))
+def test_filters_on_patched_pages(new_table, writers, parka, spark, hudi_rs):
+    """Spark skips pages by the column index. Small pages give each chunk many."""
+    codec = {"hoodie.parquet.compression.codec": "zstd"}
+    table = new_table(settings=codec | {"hoodie.parquet.page.size": "1024"})
+    long = "é" * 40
+    table.write(next(writers), "bulk-insert", trips(range(3000), 1))
+    table.write(parka, "upsert", trips([10, 1500], 2, fare=-1.0) + trips([2000], 2, note=long))
+    table.write(parka, "upsert", trips([10], 3) + trips([77, 2999], 3, fare=None))
+    table.check(parka, spark, hudi_rs)
+    for where, passes in {
+        "fare < 3": lambda row: row["fare"] is not None and row["fare"] < 3,
+        "fare is null": lambda row: row["fare"] is None,
+        "ts > 1": lambda row: row["ts"] > 1,
+        f"note = '{long}'": lambda row: row["note"] == long,
+        "id = 't1500'": lambda row: row["id"] == "t1500",
+    }.items():
+        for reader in (parka, spark):
+            expected = list(filter(passes, table.model.rows()))
+            assert_rows(reader.read(table, where=where), expected, reader)
+
+
 @cases(versions=(8, 6))
 def test_newest_hudi_reads_and_writes_older_versions(new_table, parka, newest_spark):
     table = new_table()

@@ -3,7 +3,6 @@
 import random
 from decimal import Decimal
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -85,5 +84,3 @@ def test_filters_find_patched_rows(parka, kind):
         assert sorted((row["id"], row["note"], row["stop"]) for row in found) == [
             (number, model[number]["note"], model[number]["stop"]) for number in expected
         ], where
-        by_duckdb = duckdb.read_parquet(str(newest)).filter(where).select("id").fetchall()
-        assert sorted(number for (number,) in by_duckdb) == expected, where

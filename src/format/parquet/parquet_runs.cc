@@ -79,6 +79,20 @@ void Unpack(std::string_view packed, int64_t bit, int width, std::span<uint32_t>
   }
 }
 
+PARKA_X86_CLONES("avx2")
+uint32_t LargestInLanes(std::span<const uint32_t> values) {
+  uint32_t largest = 0;
+  for (const uint32_t value : values) largest = std::max(largest, value);
+  return largest;
+}
+
+PARKA_X86_CLONES("avx2")
+int64_t CountInLanes(std::span<const uint32_t> values, uint32_t value) {
+  uint32_t count = 0;
+  for (const uint32_t each : values) count += each == value ? 1 : 0;
+  return count;
+}
+
 }  // namespace
 
 void AppendRepeatedRun(uint32_t value, size_t count, int bit_width, std::string& out) {
@@ -136,18 +150,10 @@ int IndexWidth(int64_t dictionary_size) {
   return std::bit_width(static_cast<uint64_t>(std::max<int64_t>(dictionary_size - 1, 1)));
 }
 
-PARKA_X86_CLONES("avx2")
-uint32_t LargestOf(std::span<const uint32_t> values) {
-  uint32_t largest = 0;
-  for (const uint32_t value : values) largest = std::max(largest, value);
-  return largest;
-}
+uint32_t LargestOf(std::span<const uint32_t> values) { return LargestInLanes(values); }
 
-PARKA_X86_CLONES("avx2")
 int64_t CountOf(std::span<const uint32_t> values, uint32_t value) {
-  uint32_t count = 0;
-  for (const uint32_t each : values) count += each == value ? 1 : 0;
-  return count;
+  return CountInLanes(values, value);
 }
 
 bool RunReader::NextRun() {

@@ -89,7 +89,7 @@ ValueDecoder::ValueDecoder(const parquet::ColumnDescriptor& column, const arrow:
 
 Status ValueDecoder::LoadDictionary(const parquet::Page& page) {
   const int64_t count = static_cast<const parquet::DictionaryPage&>(page).num_values();
-  const std::string_view plain(*page.buffer());
+  std::string_view plain(*page.buffer());
   if (width_ == 1 || count < 0 || count > std::ssize(plain)) return DamagedPage();
   dictionary_size_ = count;
   if (width_ > 0) {

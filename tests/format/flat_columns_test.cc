@@ -137,6 +137,10 @@ TEST(ParquetRuns, EveryWidthReadsBackInPiecesOfAnySize) {
     std::mt19937_64 random(width);
     std::vector<uint32_t> values(9000 + width);
     for (uint32_t& value : values) value = random() % (uint64_t{1} << width);
+    for (int run = 0; run < width % 2 * 40; ++run) {
+      const auto first = values.begin() + static_cast<int64_t>(random() % 8700);
+      std::fill_n(first, random() % 300, *first);
+    }
     std::string runs;
     AppendRuns(values, width, runs);
     // With no byte to spare, so that the sanitizer sees a read past the end.

@@ -2,6 +2,7 @@
 
 #include <arrow/buffer.h>
 #include <arrow/io/memory.h>
+#include <arrow/util/compression.h>
 #include <parquet/column_page.h>
 #include <parquet/column_reader.h>
 #include <parquet/column_writer.h>
@@ -99,7 +100,8 @@ Result<std::shared_ptr<EncodedLeaf>> StoredLeaf(const parquet::FileMetaData& foo
 }
 
 PageMaker::PageMaker(const parquet::ColumnDescriptor& leaf, arrow::Compression::type codec)
-    : unused_footer_(
+    : codec_(codec),
+      unused_footer_(
           parquet::ColumnChunkMetaDataBuilder::Make(parquet::default_writer_properties(), &leaf)),
       compressed_(parquet::AllocateBuffer()) {
   PARQUET_ASSIGN_OR_THROW(sink_, arrow::io::BufferOutputStream::Create(0));
@@ -118,13 +120,31 @@ Result<BufferPtr> PageMaker::Dictionary(std::string_view plain, int64_t values,
   return sink_->Finish();
 }
 
+// On noise such as coordinates, zstd's coding of single bytes saves a few per cent, and makes
+// reading ten times slower. Its negative levels leave that out, and still find repeats.
+Result<BufferPtr> PageMaker::Compress(const BufferPtr& body) {
+  constexpr int kPagesUntilNextTrial = 15;
+  if (!writer_->has_compressor()) return body;
+  if (light_pages_ > 0) {
+    PARKA_ASSIGN(const auto codec, arrow::util::Codec::Create(codec_, /*compression_level=*/-1));
+    PARKA_TRY(compressed_->Resize(codec->MaxCompressedLen(body->size(), body->data()), false));
+    PARKA_ASSIGN(const int64_t size,
+                 codec->Compress(body->size(), body->data(), compressed_->size(),
+                                 compressed_->mutable_data()));
+    PARKA_TRY(compressed_->Resize(size, /*shrink_to_fit=*/false));
+  } else {
+    writer_->Compress(*body, compressed_.get());
+  }
+  const bool is_noise = codec_ == arrow::Compression::ZSTD && body->size() >= 4096 &&
+                        compressed_->size() > body->size() - (body->size() / 16);
+  const int if_noise = light_pages_ > 0 ? light_pages_ - 1 : kPagesUntilNextTrial;
+  light_pages_ = is_noise ? if_noise : 0;
+  return compressed_;
+}
+
 Result<BufferPtr> PageMaker::Data(std::string_view body, int64_t places,
                                   parquet::Encoding::type encoding) {
-  BufferPtr bytes = std::make_shared<arrow::Buffer>(body);
-  if (writer_->has_compressor()) {
-    writer_->Compress(*bytes, compressed_.get());
-    bytes = compressed_;
-  }
+  PARKA_ASSIGN(const BufferPtr bytes, Compress(std::make_shared<arrow::Buffer>(body)));
   PARKA_TRY(sink_->Reset(bytes->size() + kRoomForHeader));
   uncompressed_bytes_ += writer_->WriteDataPage(
       parquet::DataPageV1(bytes, static_cast<int32_t>(places), encoding, parquet::Encoding::RLE,

@@ -80,10 +80,15 @@ class PageMaker {
   int64_t uncompressed_bytes() const { return uncompressed_bytes_; }
 
  private:
+  Result<BufferPtr> Compress(const BufferPtr& body);
+
+  const arrow::Compression::type codec_;
   std::shared_ptr<arrow::io::BufferOutputStream> sink_;
   std::unique_ptr<parquet::ColumnChunkMetaDataBuilder> unused_footer_;
   std::unique_ptr<parquet::PageWriter> writer_;
   std::shared_ptr<arrow::ResizableBuffer> compressed_;
+  /// How many more pages are compressed only lightly.
+  int light_pages_ = 0;
   int64_t uncompressed_bytes_ = 0;
 };
 

@@ -23,6 +23,26 @@ void AppendRunHeader(uint64_t count, bool packed, std::string& out) {
   out += static_cast<char>(header);
 }
 
+// Writes up to 8 bytes too many, all 0.
+template <int kWidth>
+void PackGroups(const uint32_t* values, size_t groups, char* packed) {
+  for (; groups > 0; --groups, values += 8, packed += kWidth) {
+    std::array<uint64_t, (kWidth / 8) + 1> words{};
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i) {
+      const int word = i * kWidth / 64;
+      const int shift = i * kWidth % 64;
+      words[word] |= uint64_t{values[i]} << shift;
+      if (shift + kWidth > 64) words[word + 1] |= uint64_t{values[i]} >> (64 - shift);
+    }
+    std::memcpy(packed, words.data(), sizeof(words));
+  }
+}
+
+constexpr auto kPackers = []<int... kWidths>(std::integer_sequence<int, kWidths...>) {
+  return std::array{&PackGroups<kWidths>...};
+}(std::make_integer_sequence<int, 33>());
+
 void AppendPacked(std::span<const uint32_t> values, int bit_width, std::string& out) {
   if (values.empty()) return;
   const size_t groups = (values.size() + 7) / 8;
@@ -30,16 +50,11 @@ void AppendPacked(std::span<const uint32_t> values, int bit_width, std::string& 
   const size_t begin = out.size();
   out.resize(begin + (groups * bit_width) + 8);
   char* at = out.data() + begin;
-  uint64_t waiting = 0;
-  int bits = 0;
-  for (const uint32_t value : values) {
-    waiting |= uint64_t{value} << bits;
-    std::memcpy(at, &waiting, 8);
-    bits += bit_width;
-    at += bits / 8;
-    waiting >>= bits & ~7;
-    bits &= 7;
-  }
+  const size_t whole = values.size() / 8;
+  kPackers[bit_width](values.data(), whole, at);
+  std::array<uint32_t, 8> last{};
+  std::ranges::copy(values.subspan(8 * whole), last.begin());
+  kPackers[bit_width](last.data(), groups - whole, at + (whole * bit_width));
   out.resize(out.size() - 8);
 }
 
@@ -101,21 +116,25 @@ void AppendRepeatedRun(uint32_t value, size_t count, int bit_width, std::string&
 }
 
 void AppendRuns(std::span<const uint32_t> values, int bit_width, std::string& out) {
-  constexpr size_t kShortestRepeat = 16;
+  // A change of run costs a reader as much as unpacking dozens of values.
+  const size_t shortest_repeat = std::max(16, 128 / std::max(bit_width, 1));
   size_t waiting = 0;
+  size_t alike_from = 0;
   // Only the last packed run may hold other than a multiple of eight values.
-  for (size_t at = 0; at < values.size();) {
-    size_t end = at;
-    if (at + kShortestRepeat <= values.size() && values[at] == values[at + kShortestRepeat - 1]) {
-      while (end < values.size() && values[end] == values[at]) ++end;
-    }
-    const bool repeats = end - at >= kShortestRepeat;
-    if (repeats || at - waiting == kMaxPackedValues) {
+  for (size_t at = 0; at + 8 <= values.size();) {
+    uint32_t differences = 0;
+    for (size_t i = 1; i < 8; ++i) differences |= values[at + i] ^ values[at];
+    alike_from = values[at] == values[alike_from] ? alike_from : at;
+    at += 8;
+    alike_from = std::max(alike_from, at * static_cast<size_t>(differences != 0));
+    if (at - alike_from >= shortest_repeat) {
+      while (at < values.size() && values[at] == values[alike_from]) ++at;
+      AppendPacked(values.subspan(waiting, alike_from - waiting), bit_width, out);
+      AppendRepeatedRun(values[alike_from], at - alike_from, bit_width, out);
+      waiting = alike_from = at;
+    } else if (at - waiting == kMaxPackedValues) {
       AppendPacked(values.subspan(waiting, at - waiting), bit_width, out);
-      if (repeats) AppendRepeatedRun(values[at], end - at, bit_width, out);
-      waiting = at = repeats ? end : at;
-    } else {
-      at += 8;
+      waiting = alike_from = at;
     }
   }
   AppendPacked(values.subspan(waiting), bit_width, out);

@@ -212,14 +212,30 @@ class Scan : public std::enable_shared_from_this<Scan> {
            });
   }
 
+  // Whether the predicate reads only columns that follow from the key, which no log can change.
+  bool TestsOnlyKeys() const {
+    const std::vector<std::string>& fields = config_->keys.key_fields;
+    const auto follows_from_key = [&](const std::string& name) {
+      if (name == kMetaColumnNames[kRecordKey]) return true;
+      const arrow::Type::type type = context_->payload()->GetFieldByName(name)->type()->id();
+      // Among several fields, different texts can give one key.
+      return config_->keys_refusal.ok() && std::ranges::count(fields, name) > 0 &&
+             (arrow::is_integer(type) || (type == arrow::Type::STRING && fields.size() == 1));
+    };
+    return !commit_times_ && !context_->rule()->spec().custom &&
+           std::ranges::all_of(predicate_->columns(), follows_from_key);
+  }
+
   Status ReadSplit(const SliceReader& reader, const SliceReader::Split& split,
                    const BatchVisitor& visit) const {
-    if (reader.HasLogs(split) || (!predicate_ && !commit_times_)) {
-      return reader.Read(split, [&](MergedRows& rows) {
-        PARKA_ASSIGN(const BatchPtr live, rows.LiveRows());
-        return visit(live);
-      });
-    }
+    const auto visit_live = [&](MergedRows& rows) {
+      PARKA_ASSIGN(const BatchPtr live, rows.LiveRows());
+      return visit(live);
+    };
+    const bool has_logs = reader.HasLogs(split);
+    const bool picks_rows =
+        has_logs ? split.row_group >= 0 && by_key_ && TestsOnlyKeys() : predicate_ || commit_times_;
+    if (!picks_rows) return reader.Read(split, visit_live);
     const ParquetReader& file = *reader.base();
     PARKA_ASSIGN(std::vector<RowRange> ranges,
                  RowsInMatchingPages(file, split.row_group, *schema_->stored_arrow,
@@ -229,7 +245,13 @@ class Scan : public std::enable_shared_from_this<Scan> {
       PARKA_ASSIGN(ranges, RowsThatPass(*context_, file, split.row_group, ranges, *predicate_));
     }
     if (ranges.empty()) return Status::OK();
-    return ReadRanges(*context_, file, split.row_group, context_->payload(), ranges, visit);
+    if (!has_logs) {
+      return ReadRanges(*context_, file, split.row_group, context_->payload(), ranges, visit);
+    }
+    // Logs merge into a stretch of rows.
+    return reader.Read({split.row_group, split.first_position + ranges.front().begin,
+                        ranges.back().end - ranges.front().begin},
+                       visit_live);
   }
 
   Result<std::vector<StreamPart>> SplitsOf(const FileSlice& slice) const {

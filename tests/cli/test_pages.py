@@ -54,6 +54,16 @@ def changed(number, dice):
     return loaded(number) | {name: other[name] for name in columns} | {"ts": dice.randrange(4, 9)}
 
 
+def check_filters(parka, model):
+    for where, passes in FILTERS.items():
+        expected = [row["id"] for row in model if passes(row)]
+        assert expected, where
+        found = parka.rows("t", "--where", where)
+        assert sorted((row["id"], row["note"], row["stop"]) for row in found) == [
+            (number, model[number]["note"], model[number]["stop"]) for number in expected
+        ], where
+
+
 @pytest.mark.parametrize("kind", ["cow", "mor"])
 def test_filters_find_patched_rows(parka, kind):
     def write(command, rows, *words):
@@ -69,18 +79,17 @@ def test_filters_find_patched_rows(parka, kind):
         for row in rows:
             if row["ts"] >= model[row["id"]]["ts"]:
                 model[row["id"]] = row
+    check_filters(parka, model)
     if kind == "mor":
+        updated = rows[0]["id"]
+        assert [row["ts"] for row in parka.rows("t", "--where", f"id = {updated}")] == [
+            model[updated]["ts"]
+        ]
         parka("compact", "t", *SMALL_PAGES)
+        check_filters(parka, model)
 
     newest = max((parka.folder / "t").glob("*.parquet"), key=lambda path: path.name[-25:])
     group = pq.read_metadata(newest).row_group(0)
     assert all(group.column(leaf).has_offset_index for leaf in range(group.num_columns))
     stored = pq.read_table(newest, columns=SCHEMA.names, page_checksum_verification=True)
     assert stored.sort_by("id").to_pylist() == model
-    for where, passes in FILTERS.items():
-        expected = [row["id"] for row in model if passes(row)]
-        assert expected, where
-        found = parka.rows("t", "--where", where)
-        assert sorted((row["id"], row["note"], row["stop"]) for row in found) == [
-            (number, model[number]["note"], model[number]["stop"]) for number in expected
-        ], where

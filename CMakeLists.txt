@@ -66,7 +66,7 @@ set(common_headers
   <algorithm> <atomic> <chrono> <filesystem> <functional> <map> <mutex> <optional> <set> <span>
   <thread> <unordered_map> <arrow/api.h> <arrow/io/api.h> <fmt/format.h> <fmt/ranges.h>)
 
-# DuckDB, ICU, librdkafka and PDFium are not linked: their first use loads them.
+# DuckDB, ICU, librdkafka, libpq and PDFium are not linked: their first use loads them.
 cmake_path(SET toolchain NORMALIZE ${Arrow_DIR}/../../..)
 set(CMAKE_BUILD_RPATH ${toolchain}/lib/python3.12/site-packages/pypdfium2_raw)
 set(program_sources main.cc arguments.cc sql_command.cc ingest_commands.cc)

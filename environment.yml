@@ -16,6 +16,7 @@ dependencies:
   - xxhash=0.8
   - croaring=4.7
   - librdkafka=2.14
+  - libpq=18
   - libcurl=8
   - azure-identity-cpp=1.13
   - azure-storage-blobs-cpp=12.18
@@ -34,4 +35,5 @@ dependencies:
   - clangxx=21
   - compiler-rt=21
   - gtest=1.17
+  - postgresql=18
   - minio-server=2025.01

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import postgres
 from comparisons import adoption, against
 from harness import FULL_ROWS, HERE, Bench, BenchError
 from indexes import STEPS as INDEX_STEPS
@@ -35,6 +36,7 @@ GROUPS: dict[str, Sequence[Callable[[Bench, Report], None]]] = {
     "indexes": INDEX_STEPS,
     "adoption": [adoption],
     "ingest": ingest.STEPS,
+    "postgres": postgres.STEPS,
     "scale-out": [task_sizes],
 }
 

@@ -24,7 +24,7 @@ STAGE = ROOT / "build" / "package"
 DIST = ROOT / "dist"
 LIBRARY, PROGRAM = BUILT / "libparka.so", BUILT / "parka"
 # Loaded by name when first needed, so they keep it.
-LOADED_LATER = ["libduckdb.so", "librdkafka.so.1", "libpdfium.so"]
+LOADED_LATER = ["libduckdb.so", "libpq.so.5", "librdkafka.so.1", "libpdfium.so"]
 LOADED_LATER += ["libprometheus-cpp-pull.so.1.3"]
 
 # Also loaded later, but looked for under its private name first.

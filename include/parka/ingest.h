@@ -62,7 +62,8 @@ struct RoundResult {
   /// Rows that the source gave, and bad records that went to the error table.
   int64_t rows = 0;
   int64_t errors = 0;
-  /// What the source held beyond this round, in `lag_unit`: "files", "events" or "commits".
+  /// What the source held beyond this round, in `lag_unit`: "files", "events", "commits", "rows",
+  /// or "bytes" of a database's log.
   int64_t lag = 0;
   std::string lag_unit;
   /// Texts sent to be embedded, and rows that got a vector without that.
@@ -73,9 +74,10 @@ struct RoundResult {
   std::string checkpoint;
   /// Its instant is empty if the source had nothing new.
   WriteResult write;
-  /// The age of the oldest of what `lag` counts, if the source tells. Otherwise 0.
+  /// The age of the oldest of what `lag` counts, if the source tells. Otherwise 0. For PostgreSQL,
+  /// the age of the round's oldest transaction when the round committed.
   double lag_seconds = 0;
-  /// The target, if the source feeds several.
+  /// The table that it fed.
   std::string table;
 };
 
@@ -85,15 +87,22 @@ struct IngestOptions {
   /// `options.settings` also takes Streamer's properties, and Kafka's.
   Options options;
 
-  /// A folder, an s3:// URI of one, another Hudi table, or "kafka://HOST:PORT/TOPIC".
+  /// A folder, an s3:// URI of one, another Hudi table, "kafka://HOST:PORT/TOPIC" or
+  /// "postgresql://USER@HOST:PORT/DATABASE".
   std::string source;
+  /// Of a database: names as in SQL, such as "public.orders", or "public.*" for a schema. With a
+  /// schema or several names, `table` is a folder, and each is copied to SCHEMA/NAME in it.
+  std::vector<std::string> source_tables;
+  /// Their replication slot and publication. Empty: the one in use, or else a name of parka's.
+  std::string slot;
   /// "json", "csv", "parquet", "avro", "documents", "dms", "debezium-postgres" or
   /// "debezium-mysql". Empty: by the files' names, and JSON for Kafka.
   std::string format;
   /// In place of those two, Streamer's class, as in "JsonKafkaSource", with or without its package.
   std::string source_class;
   std::string schema_provider_class;
-  /// Bytes of files or events of Kafka in one round. 0 means the source's default.
+  /// Bytes of files or of a log, events of Kafka or rows of JDBC in one round. 0 means the source's
+  /// default.
   int64_t source_limit = 0;
 
   /// How text is read: "dmy" or "mdy"; "." or ","; words such as "NA"; entries such as
@@ -164,12 +173,13 @@ class Ingestion {
  public:
   static arrow::Result<Ingestion> Open(const IngestOptions& options);
 
+  /// With several tables, it runs a round of each in turn, and returns the last.
   arrow::Result<RoundResult> RunRound();
   /// One round, or with `continuous`, rounds until it is stopped, which is then no error.
   arrow::Status Run();
 
  private:
-  std::shared_ptr<Pipeline> pipeline_;
+  std::vector<std::shared_ptr<Pipeline>> pipelines_;
 };
 
 struct Checkpoint {
@@ -192,6 +202,25 @@ arrow::Result<std::optional<Checkpoint>> ReadCheckpoint(const std::string& table
 arrow::Result<Checkpoint> SetCheckpoint(const std::string& table, const std::string& position,
                                         const Options& options = {},
                                         const std::string& source = "");
+
+/// A replication slot of PostgreSQL, with the publication of the same name.
+struct ReplicationSlot {
+  std::string name;
+  /// "active" while it is being read, "idle", or "lost" if it can no longer be.
+  std::string state;
+  std::string position;
+  /// The log that the server keeps for it, and the part of that after its position.
+  int64_t held_bytes = 0;
+  int64_t unread_bytes = 0;
+  std::vector<std::string> tables;
+};
+
+/// `source` is as in IngestOptions. Of the options, only `stop` counts.
+arrow::Result<std::vector<ReplicationSlot>> ListSlots(const std::string& source,
+                                                      const Options& options = {});
+/// Drops one of those, with its publication. Its tables can then go on only by a new copy.
+arrow::Status DropSlot(const std::string& source, const std::string& name,
+                       const Options& options = {});
 
 struct SearchOptions {
   int limit = 5;

@@ -78,6 +78,7 @@ Status AnswerPreview(Request& request);
 Status AnswerMetadata(Request& request);
 Status AnswerIngest(Request& request);
 Status AnswerCheckpoint(Request& request);
+Status AnswerSlot(Request& request);
 Status AnswerSearch(Request& request);
 
 /// Reads the last answer's rows to their end if Python still has them, as a statement ends those

@@ -65,6 +65,8 @@ Status AnswerIngest(Request& request) {
       .table = request.Text("uri"),
       .options = request.session.options,
       .source = request.Text("source"),
+      .source_tables = request.Texts("source_table"),
+      .slot = request.Text("slot"),
       .format = request.Text("format"),
       .sql = request.Text("sql"),
       .embedding = ModelOf(request),
@@ -112,6 +114,17 @@ Status AnswerCheckpoint(Request& request) {
     PARKA_ASSIGN(found, ReadCheckpoint(uri, options, source));
   }
   if (found) request.Answer(JsonOf(*found));
+  return Status::OK();
+}
+
+Status AnswerSlot(Request& request) {
+  const std::string source = request.Text("source");
+  if (request.fields.contains("drop"))
+    return DropSlot(source, request.Text("drop"), request.session.options);
+  PARKA_ASSIGN(const auto slots, ListSlots(source, request.session.options));
+  JsonLine all = JsonLine::array();
+  for (const ReplicationSlot& slot : slots) all.push_back(JsonOf(slot));
+  request.Answer(all);
   return Status::OK();
 }
 

@@ -107,6 +107,7 @@ Status AnswerRequest(Request& request) {
   if (job == "metadata") return AnswerMetadata(request);
   if (job == "ingest") return AnswerIngest(request);
   if (job == "checkpoint") return AnswerCheckpoint(request);
+  if (job == "slot") return AnswerSlot(request);
   if (job == "search") return AnswerSearch(request);
   if (job == "scratch") return AnswerScratch(request);
   if (job == "save") return WriteRows(*request.rows, "", request.Text("path")).status();

@@ -6,7 +6,9 @@ from parka._changes import expr as expr
 from parka._executor import Executor as Executor
 from parka._filter import Filter as Filter
 from parka._filter import col as col
+from parka._ingest import drop_slot as drop_slot
 from parka._ingest import ingest as ingest
+from parka._ingest import slots as slots
 from parka._ray import RayExecutor as RayExecutor
 from parka._rows import Rows as Rows
 from parka._spark import SparkExecutor as SparkExecutor

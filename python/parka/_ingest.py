@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 from parka._rows import Data, Rows, Source, value_options
 from parka._session import Hooks, Location, Options, Session, check_keywords
 from parka.errors import CancelledError
-from parka.results import Round, _made
+from parka.results import Round, Slot, _made
 
 if TYPE_CHECKING:
     import pyarrow
@@ -33,6 +33,10 @@ class Model(TypedDict, total=False):
 
 
 class IngestOptions(Model, total=False):
+    #: Of a database: "public.orders". With several, or "public.*", `uri` is their folder.
+    source_table: str | Sequence[str] | None
+    #: Their replication slot and publication. Default: one of parka's.
+    slot: str | None
     #: "json", "csv", "parquet", "avro", "documents", "dms", "debezium-postgres" or
     #: "debezium-mysql". Default: by the files' names, and JSON for Kafka.
     format: str | None
@@ -118,8 +122,9 @@ def _settings_for(fields: Mapping[str, Any]) -> dict[str, str]:
 
 
 def ingest(uri: Location, source: Location | None = None, **options: Unpack[_IngestToAny]) -> Round:
-    """Takes what is new in a folder, another table or "kafka://HOST:PORT/TOPIC" into a table,
-    exactly once, creating the table if there is none. Returns the last round."""
+    """Takes what is new in a folder, another table, "kafka://HOST:PORT/TOPIC" or
+    "postgresql://USER@HOST:PORT/DATABASE" into a table, exactly once, creating the table if there
+    is none. Returns the last round."""
     check_keywords(options, _IngestToAny)
     fields: dict[str, Any] = {k: v for k, v in options.items() if v is not None}
     shape = {name: fields.pop(name) for name in Options.__annotations__ if name in fields}
@@ -129,6 +134,8 @@ def ingest(uri: Location, source: Location | None = None, **options: Unpack[_Ing
         arguments += ["--" + name.replace("_", "-"), str(fields.pop(name))]
     if fields.pop("continuous", False):
         arguments.append("--continuous")
+    tables = fields.get("source_table", ())
+    fields["source_table"] = [tables] if isinstance(tables, str) else list(tables)
     transform = fields.pop("transform", ())
     transforms = [transform] if callable(transform) else list(transform)
     on_round, stop = fields.pop("on_round", None), fields.pop("stop", None)
@@ -150,3 +157,13 @@ def ingest(uri: Location, source: Location | None = None, **options: Unpack[_Ing
     if last is None:
         raise CancelledError("interrupted")
     return _made(Round, last)
+
+
+def slots(source: str) -> list[Slot]:
+    """The replication slots of "postgresql://USER@HOST:PORT/DATABASE"."""
+    return _made(list[Slot], Session({}).call("slot", None, {}, source=source).value)
+
+
+def drop_slot(source: str, name: str) -> None:
+    """Drops a slot and its publication. Its tables can then go on only by a new copy."""
+    Session({}).call("slot", None, {}, source=source, drop=name)

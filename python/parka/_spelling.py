@@ -9,7 +9,7 @@ _SWITCHES = (
 _KEYWORDS = (
     "key|order-by|partition-by|type|table-version|as-of|since|until|limit|memory|spill-dir|sort-by"
     "|delimiter|encoding|date-order|decimal-mark|catalog|database|embed-[a-z-]+|vector-column"
-    "|(?:ignore-)?checkpoint|format|source|schema|op"
+    "|(?:ignore-)?checkpoint|format|source-table|source|schema|op|slot"
 )
 _METHODS = (
     "adopt|config|verify|timeline|files|sync|savepoint|restore|rollback|compact|cluster|clean"

@@ -87,12 +87,17 @@ class Commit:
 class Round:
     """One round of ingestion."""
 
+    #: The table that it fed.
+    table: str
     #: Rows that the source gave, and bad records that went to the error table.
     rows: int
     errors: int
     #: What the source held beyond this round.
     lag: int
-    lag_unit: Literal["files", "events", "commits"]
+    lag_unit: Literal["files", "events", "commits", "rows", "bytes"]
+    #: The age of the oldest of that, if the source tells. For PostgreSQL, the age of the round's
+    #: oldest transaction when the round committed.
+    lag_seconds: float
     #: Texts sent to the model, and rows that got a vector without that.
     embedded: int
     reused: int
@@ -100,6 +105,19 @@ class Round:
     checkpoint: str
     #: Its instant is empty if the source had nothing new.
     write: WriteResult
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A replication slot of PostgreSQL, with the publication of the same name."""
+
+    name: str
+    state: Literal["active", "idle", "lost"]
+    position: str
+    #: The log that the server keeps for it, and the part of that after its position.
+    held_bytes: int
+    unread_bytes: int
+    tables: list[str]
 
 
 @dataclass(frozen=True)

@@ -349,10 +349,17 @@ class Grammar {
 
   void AddIngestion() {
     IngestOptions& options = arguments_.ingest;
-    CLI::App& ingest = Writing("ingest", "Take in what is new in a folder, a topic or a table");
+    CLI::App& ingest =
+        Writing("ingest", "Take in what is new in a folder, topic, table or database");
     ingest.group("Ingestion")->get_option("TABLE")->required(false);
-    Text(ingest, "--source", "URI", "A folder, another table, or kafka://HOST:PORT/TOPIC",
+    Text(ingest, "--source", "URI",
+         "A folder, another table, kafka://HOST:PORT/TOPIC or postgresql://USER@HOST:PORT/DB",
          options.source);
+    Repeated(ingest, "--source-table", "NAME",
+             "SCHEMA.NAME in the database. With several, or 'SCHEMA.*', TABLE is their folder",
+             options.source_tables);
+    Text(ingest, "--slot", "NAME", "The replication slot and publication. Default: one of parka's",
+         options.slot);
     Text(ingest, "--format", "NAME",
          "json, csv, parquet, avro, documents, dms, debezium-postgres or debezium-mysql. Default: "
          "by the files' names, or json",
@@ -394,6 +401,12 @@ class Grammar {
     Text(checkpoint, "--source", "URI", "Only this one", options.source);
     Text(checkpoint, "--set", "POSITION", "A time in milliseconds, TOPIC,0:17,1:5 or an instant",
          arguments_.position);
+
+    CLI::App& slot = *app_.add_subcommand("slot", "Show or drop PostgreSQL's replication slots")
+                          ->group("Ingestion");
+    Text(slot, "--source", "URI", "postgresql://USER@HOST:PORT/DB", options.source)->required();
+    Text(slot, "--drop", "NAME", "Drop this slot and its publication", options.slot);
+    slot.add_flag("--json", arguments_.json, "Print the outcome as JSON");
 
     SearchOptions& nearest = arguments_.search;
     CLI::App& search =

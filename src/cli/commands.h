@@ -46,6 +46,7 @@ Status RunSql(const Arguments& arguments);
 
 Status RunIngest(const Arguments& arguments);
 Status RunCheckpoint(const Arguments& arguments);
+Status RunSlot(const Arguments& arguments);
 Status RunSearch(const Arguments& arguments);
 
 std::string DescribeWrite(const WriteResult& result, double seconds);

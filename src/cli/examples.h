@@ -35,6 +35,7 @@ inline void AddExamples(CLI::App& app) {
        {"articles --source examples/handbook --format documents --per-chunk",
         "copies --source trips --key id --sql \"SELECT id, fare FROM <SRC>\""}},
       {"checkpoint", {"articles", "articles --set 0"}},
+      {"slot", {"--source \"$DATABASE_URL\""}},
       {"search", {"notes \"how do I claim expenses?\" --limit 3"}},
       {"adopt", {"trips --props examples/job.properties --dry-run"}},
       {"config", {"trips", "trips hoodie.clean.commits.retained=100"}},

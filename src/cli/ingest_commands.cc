@@ -1,4 +1,7 @@
 #include <arrow/type.h>
+#include <fmt/ranges.h>
+
+#include <map>
 
 #include "cli/commands.h"
 #include "cli/row_output.h"
@@ -49,14 +52,14 @@ Status RunIngest(const Arguments& arguments) {
     options.options.settings["hoodie.streamer.source.sanitize.invalid.schema.field.names"] = "true";
   }
   PARKA_TRY(options.ApplyStreamerArguments(arguments.streamer));
-  bool was_idle = false;
+  std::map<std::string, bool> was_idle;
   options.on_round = [&](const RoundResult& round) {
     const bool is_idle = round.write.instant.empty();
-    if (std::exchange(was_idle, is_idle) && is_idle) return;
+    if (std::exchange(was_idle[round.table], is_idle) && is_idle) return;
     if (arguments.json) {
       PrintJson(WriteJson("ingest", JsonOf(round)));
     } else {
-      PrintLine(DescribeRound(round));
+      PrintLine((round.table == options.table ? "" : round.table + ": ") + DescribeRound(round));
     }
     std::fflush(stdout);
   };
@@ -92,6 +95,32 @@ Status RunCheckpoint(const Arguments& arguments) {
   } else {
     PrintLine(source.empty() ? "The table has no checkpoint"
                              : "The table has no checkpoint of that source");
+  }
+  return Status::OK();
+}
+
+Status RunSlot(const Arguments& arguments) {
+  const IngestOptions& given = arguments.ingest;
+  if (!given.slot.empty()) {
+    PARKA_TRY(DropSlot(given.source, given.slot, arguments.options));
+    if (arguments.json) {
+      PrintJson({{"dropped", given.slot}});
+    } else {
+      PrintLine(fmt::format("Dropped the slot and publication {}", given.slot));
+    }
+    return Status::OK();
+  }
+  PARKA_ASSIGN(const auto slots, ListSlots(given.source, arguments.options));
+  if (slots.empty() && !arguments.json) PrintLine("The database has no slot of parka's");
+  for (const ReplicationSlot& slot : slots) {
+    if (arguments.json) {
+      PrintJson(JsonOf(slot));
+    } else {
+      PrintLine(fmt::format(
+          "{}: {}; holds back {} of log, {} of it unread; for {}", slot.name, slot.state,
+          FormatBytes(slot.held_bytes), FormatBytes(slot.unread_bytes),
+          slot.tables.empty() ? "no table" : fmt::format("{}", fmt::join(slot.tables, ", "))));
+    }
   }
   return Status::OK();
 }

@@ -24,7 +24,7 @@ Status Dispatch(const Arguments& arguments) {
       {"ingest", RunIngest},   {"checkpoint", RunCheckpoint},
       {"search", RunSearch},   {"upgrade", RunUpgrade},
       {"adopt", RunAdopt},     {"config", RunConfig},
-      {"sync", RunSync}};
+      {"sync", RunSync},       {"slot", RunSlot}};
   return commands.at(arguments.command)(arguments);
 }
 

@@ -107,15 +107,26 @@ JsonLine JsonOf(const Outcome& outcome) {
 
 JsonLine JsonOf(const RoundResult& round) {
   JsonLine json = round.write;
-  json.update({{"rows", round.rows},
+  json.update({{"table", round.table},
+               {"rows", round.rows},
                {"errors", round.errors},
                {"embedded", round.embedded},
                {"reused", round.reused},
                {"lag", round.lag},
                {"lag_unit", round.lag_unit},
+               {"lag_seconds", round.lag_seconds},
                {"checkpoint", round.checkpoint},
                {"seconds", round.seconds}});
   return json;
+}
+
+JsonLine JsonOf(const ReplicationSlot& slot) {
+  return {{"name", slot.name},
+          {"state", slot.state},
+          {"position", slot.position},
+          {"held_bytes", slot.held_bytes},
+          {"unread_bytes", slot.unread_bytes},
+          {"tables", slot.tables}};
 }
 
 JsonLine JsonOf(const Checkpoint& checkpoint) {

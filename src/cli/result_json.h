@@ -15,6 +15,7 @@ using JsonLine = nlohmann::ordered_json;
 JsonLine JsonOf(const Outcome& outcome);
 /// The fields of its write are among its own.
 JsonLine JsonOf(const RoundResult& round);
+JsonLine JsonOf(const ReplicationSlot& slot);
 JsonLine JsonOf(const Checkpoint& checkpoint);
 
 /// On one line. Messages quote users' files, so bytes that are not UTF-8 are replaced.

@@ -5,6 +5,8 @@
 #include <filesystem>
 #include "engine/table_shape.h"
 #include "ingest/embedding/embedding_stage.h"
+#include "ingest/postgres/jdbc_source.h"
+#include "ingest/postgres/replication.h"
 #include "ingest/recipe.h"
 #include "ingest/sources/file_selection.h"
 #include "ingest/stages.h"
@@ -12,7 +14,7 @@
 namespace parka {
 namespace {
 
-enum class Transport { kFolder, kKafka, kTable };
+enum class Transport { kFolder, kKafka, kTable, kPostgres, kJdbc };
 
 struct SourceClass {
   std::string_view name;
@@ -40,9 +42,10 @@ constexpr auto kOperationNames = std::to_array<std::string_view>(
 
 class Drafter {
  public:
-  Drafter(IngestOptions options, Engine& engine)
+  Drafter(IngestOptions options, Engine& engine, const postgres::Replica* replica = nullptr)
       : properties_(Properties::TakeFrom(options.options.settings)),
         engine_(engine),
+        replica_(replica),
         plan_{.options = std::move(options)} {}
 
   Result<Blueprint> Run() {
@@ -59,6 +62,7 @@ class Drafter {
     PARKA_ASSIGN(plan_.storage, engine_.StorageAt(options_.table));
     PARKA_TRY(ChooseSource());
     PARKA_TRY(RecallSource());
+    PARKA_TRY(OpenDatabase());
     PARKA_TRY(OpenTables());
     AddFormatSteps();
     PARKA_TRY(AddSteps());
@@ -72,9 +76,11 @@ class Drafter {
       missing->null_arrays = properties_.OneOf("parka.debezium.null.arrays", "refuse, keep, null");
     plan_.sanitizes_names = properties_.Bool("~source.sanitize.invalid.schema.field.names");
     plan_.nulls_missing_columns = properties_.Bool("hoodie.write.set.null.for.missing.columns");
-    plan_.source_retries = properties_.Number("parka.source.retry.count", 3, 0);
-    plan_.retry_seconds = properties_.Number("parka.source.retry.seconds", 30, 0);
-    if (!properties_.Bool("parka.source.retry")) plan_.source_retries = 0;
+    // A database that restarts must not end its replication.
+    const bool waits = replica_ != nullptr && options_.continuous;
+    plan_.source_retries = properties_.Number("parka.source.retry.count", waits ? 300 : 3, 0);
+    plan_.retry_seconds = properties_.Number("parka.source.retry.seconds", waits ? 2 : 30, 0);
+    if (!properties_.Bool("parka.source.retry", waits)) plan_.source_retries = 0;
     // Every column that parka adds is nullable.
     properties_.Text("~schema.make.columns.nullable");
     if (!properties_.Bool("~checkpoint.force.skip")) return Status::OK();
@@ -85,6 +91,21 @@ class Drafter {
     spec_ = {options_.source, ToLower(options_.format), options_.source_limit,
              !options_.source_class.empty(), properties_};
     if (spec_.format == "jsonl") spec_.format = "json";
+    if (replica_ != nullptr) {
+      transport_ = Transport::kPostgres;
+      plan_.record.name = replica_->source_name;
+      return Status::OK();
+    }
+    if (!options_.slot.empty()) return Usage("--slot needs --source postgresql://...");
+    if (spec_.location.starts_with("jdbc:") || SimpleName(options_.source_class) == "JdbcSource") {
+      transport_ = Transport::kJdbc;
+      PARKA_ASSIGN(jdbc_, postgres::JdbcSource::Open(spec_, options_));
+      plan_.record.name = jdbc_->name();
+      return Status::OK();
+    }
+    if (!options_.source_tables.empty() || postgres::IsPostgresUri(spec_.location))
+      return Usage(
+          "--source-table and --source postgresql://... go together, without --source-class");
     if (spec_.by_class) {
       const auto* known =
           std::ranges::find(kSourceClasses, SimpleName(options_.source_class), &SourceClass::name);
@@ -148,6 +169,17 @@ class Drafter {
       return Invalid("the table has no source {}; `parka checkpoint` lists them", old.name);
     }
     if (transport_ == Transport::kKafka) return FindSameTopic(spec_, stored);
+    if (replica_ != nullptr || jdbc_) {
+      // A slot tells whether it is the same database. An incremental column cannot.
+      const auto number = postgres::FindSameTable(plan_.record.name, stored);
+      if (!number || !jdbc_) return number;
+      if (!options_.ignore_checkpoint.empty()) return std::nullopt;
+      return Invalid(
+          "the table is fed from {0}; pass -c parka.source.moved.from={0} if this is that "
+          "database, or "
+          "--ignore-checkpoint TEXT if it is another",
+          stored.records()[*number].name);
+    }
     for (const SourceRecord& other : stored.records()) {
       const std::string& name = plan_.record.name;
       PARKA_TRY(CheckNotMoved(other));
@@ -167,12 +199,14 @@ class Drafter {
   Status RecallSource() {
     PARKA_ASSIGN(const std::string location,
                  transport_ == Transport::kKafka ? KafkaLocation(spec_) : spec_.location);
-    PARKA_ASSIGN(plan_.record, NameSource(location, *plan_.storage));
+    if (plan_.record.name.empty())
+      PARKA_TRY(NameSource(location, *plan_.storage).Value(&plan_.record));
     PARKA_ASSIGN(const StoredSources stored, LoadSources());
     properties_.Text("parka.source.moved.from");
     PARKA_ASSIGN(const std::optional<size_t> number, NumberIn(stored));
     const SourceRecord before = number ? stored.records()[*number] : SourceRecord();
     plan_.former_name = before.name;
+    stored_position_ = before.position;
     // Reading everything again is a way to ask for a change, too.
     const std::string& ignore = options_.ignore_checkpoint;
     plan_.reconfigures = options_.reconfigure || (!ignore.empty() && ignore != before.ignore);
@@ -197,6 +231,21 @@ class Drafter {
     PARKA_TRY(CheckSameOperation(before.recipe, OperationOf(options_),
                                  !snapshot_->meta().config().keys.key_fields.empty()));
     return CheckSameRecipe(before.recipe, plan_.record.recipe);
+  }
+
+  // A database tells a new table's key.
+  Status OpenDatabase() {
+    if (replica_ == nullptr && !jdbc_) return Status::OK();
+    std::vector<std::string> key;
+    PARKA_ASSIGN(plan_.source, jdbc_ ? jdbc_->Prepare(properties_, options_, key)
+                                     : postgres::OpenReplica(*replica_, stored_position_,
+                                                             properties_, options_, key));
+    Options& table = options_.options;
+    if (!snapshot_ && table.key.empty() &&
+        !table.settings.contains("hoodie.datasource.write.recordkey.field")) {
+      table.key = std::move(key);
+    }
+    return Status::OK();
   }
 
   // A copy of a table has its key, so that an update finds its row.
@@ -372,6 +421,7 @@ class Drafter {
     PARKA_ASSIGN(plan_.schemas,
                  SchemaProvider::Open(options_.schema_provider_class, properties_, spec_.runtime));
     spec_.schemas = plan_.schemas;
+    if (plan_.source) return Status::OK();
     if (transport_ == Transport::kKafka) return OpenKafkaSource(spec_).Value(&plan_.source);
     PARKA_ASSIGN(const StoragePtr source, OpenStorage(spec_.location));
     if (source->root() == plan_.storage->root()) return Usage("the table cannot be its own source");
@@ -459,6 +509,9 @@ class Drafter {
 
   Properties properties_;
   Engine& engine_;
+  const postgres::Replica* replica_;
+  std::shared_ptr<postgres::JdbcSource> jdbc_;
+  SourcePosition stored_position_;
   Blueprint plan_;
   IngestOptions& options_ = plan_.options;
   Transport transport_ = Transport::kFolder;
@@ -472,6 +525,22 @@ class Drafter {
 
 Result<Blueprint> Blueprint::Draw(IngestOptions options, Engine& engine) {
   return Drafter(std::move(options), engine).Run();
+}
+
+Result<std::vector<Blueprint>> Blueprint::DrawAll(const IngestOptions& options) {
+  std::vector<Blueprint> plans;
+  if (!postgres::IsPostgresUri(options.source) || !options.source_class.empty()) {
+    PARKA_ASSIGN(plans.emplace_back(), Draw(options));
+    return plans;
+  }
+  PARKA_ASSIGN(const auto replicas, postgres::PlanReplicas(options));
+  for (const postgres::Replica& replica : replicas) {
+    IngestOptions own = options;
+    own.table = replica.target;
+    PARKA_ASSIGN(plans.emplace_back(),
+                 Drafter(std::move(own), Engine::OfProcess(), &replica).Run());
+  }
+  return plans;
 }
 
 }  // namespace parka

@@ -19,6 +19,8 @@ struct Blueprint {
   };
 
   static Result<Blueprint> Draw(IngestOptions options, Engine& engine = Engine::OfProcess());
+  /// One for each table that the options feed. Only a database's may be several.
+  static Result<std::vector<Blueprint>> DrawAll(const IngestOptions& options);
 
   /// With the defaults that the source implies, and only the table's settings.
   IngestOptions options;

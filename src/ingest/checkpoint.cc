@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "ingest/http.h"
+#include "ingest/postgres/connection.h"
 #include "ingest/round.h"
 #include "timeline/history.h"
 
@@ -240,6 +242,8 @@ Result<WriteResult> StoredSources::Advance(
 
 Result<SourceRecord> NameSource(const std::string& location, const Storage& table) {
   if (location.starts_with("kafka://")) return SourceRecord{.name = location};
+  if (postgres::IsPostgresUri(location) || location.starts_with("jdbc:"))
+    return SourceRecord{.name = PublicUrl(location)};
   PARKA_ASSIGN(const StoragePtr source, OpenStorage(location));
   if (!source->traits().is_file_system) return SourceRecord{.name = AsUtf8(source->root())};
   const auto resolved = [](const Storage& storage) {

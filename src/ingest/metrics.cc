@@ -29,11 +29,11 @@ class RoundMetrics final : public prometheus::Collectable {
     const double now = EpochSeconds();
     const std::lock_guard lock(mutex_);
     // A source of several tables names each, and the first entry stands for none of them.
-    if (!round.table.empty() && !tables_.contains(round.table)) {
+    if (!tables_.contains(round.table)) {
       tables_.erase(table_);
       tables_[round.table] = {.behind_since = started_};
     }
-    Figures& figures = tables_[round.table.empty() ? table_ : round.table];
+    Figures& figures = tables_[round.table];
     figures.rows += static_cast<double>(round.rows);
     figures.bad_records += static_cast<double>(round.errors);
     ++figures.rounds;

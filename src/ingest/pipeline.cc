@@ -1,6 +1,7 @@
 // The loop of rounds.
 
 #include <condition_variable>
+#include <deque>
 #include <thread>
 
 #include "ingest/metrics.h"
@@ -90,14 +91,8 @@ class Pipeline {
     return result;
   }
 
-  Status Run() {
-    if (!plan_.options.continuous) return RunRound(nullptr).status();
-    const Status status = RunUntilStopped();
-    // A signal also breaks whatever it meets, and nothing of that round is committed.
-    const bool was_stopped =
-        runtime_.stop.IsStopRequested() && !Is(status, ErrorKind::kOutcomeUnknown);
-    return was_stopped || status.ok() ? syncs_->Run() : status;
-  }
+  Status Sync() const { return syncs_->Run(); }
+  const Blueprint& plan() const { return plan_; }
 
  private:
   Status Report(RoundResult& result, RoundClock::time_point start) const {
@@ -127,45 +122,73 @@ class Pipeline {
     }
   }
 
-  Status RunUntilStopped() {
-    BackgroundServices services(plan_.table);
-    for (int idle_rounds = 0;;) {
-      PARKA_ASSIGN(const RoundResult result, RunRound(&services));
-      const bool is_idle = result.rows == 0 && result.errors == 0 &&
-                           (result.lag == 0 || result.write.instant.empty());
-      idle_rounds = is_idle ? idle_rounds + 1 : 0;
-      if (is_idle && idle_rounds == plan_.options.max_idle_rounds) return Status::OK();
-      const double interval = plan_.options.min_interval_seconds;
-      PARKA_TRY(Pause(runtime_, interval > 0
-                                    ? static_cast<int64_t>(1000 * (interval - result.seconds))
-                                : is_idle ? kIdlePauseMs
-                                          : 0));
-    }
-  }
-
   const Blueprint plan_;
   const Runtime& runtime_;
   RoundMemory memory_;
   const std::shared_ptr<DueSyncs> syncs_ = std::make_shared<DueSyncs>();
 };
 
+namespace {
+
+// The tables take turns, with the same options.
+Status RunUntilStopped(const std::vector<std::shared_ptr<Pipeline>>& pipelines) {
+  const Blueprint& plan = pipelines[0]->plan();
+  std::deque<BackgroundServices> services;
+  for (const auto& pipeline : pipelines) services.emplace_back(pipeline->plan().table);
+  for (int idle_rounds = 0;;) {
+    bool is_idle = true;
+    double seconds = 0;
+    for (size_t i = 0; i < pipelines.size(); ++i) {
+      PARKA_ASSIGN(const RoundResult result, pipelines[i]->RunRound(&services[i]));
+      is_idle &= result.rows == 0 && result.errors == 0 &&
+                 (result.lag == 0 || result.write.instant.empty());
+      seconds += result.seconds;
+    }
+    idle_rounds = is_idle ? idle_rounds + 1 : 0;
+    if (is_idle && idle_rounds == plan.options.max_idle_rounds) return Status::OK();
+    const double interval = plan.options.min_interval_seconds;
+    PARKA_TRY(Pause(*plan.table->runtime(), interval > 0
+                                                ? static_cast<int64_t>(1000 * (interval - seconds))
+                                            : is_idle ? kIdlePauseMs
+                                                      : 0));
+  }
+}
+
+}  // namespace
+
 Result<Ingestion> Ingestion::Open(const IngestOptions& options) {
   Ingestion ingestion;
   PARKA_TRY(Guarded([&] {
     PARKA_ASSIGN(const IngestOptions watched, WithMetrics(options));
-    PARKA_ASSIGN(Blueprint plan, Blueprint::Draw(watched));
-    ingestion.pipeline_ = std::make_shared<Pipeline>(std::move(plan));
+    PARKA_ASSIGN(std::vector<Blueprint> plans, Blueprint::DrawAll(watched));
+    for (Blueprint& plan : plans)
+      ingestion.pipelines_.push_back(std::make_shared<Pipeline>(std::move(plan)));
     return Status::OK();
   }));
   return ingestion;
 }
 
 Result<RoundResult> Ingestion::RunRound() {
-  return GuardedResult([&] { return pipeline_->RunRound(nullptr); });
+  return GuardedResult([&]() -> Result<RoundResult> {
+    RoundResult last;
+    for (const auto& pipeline : pipelines_) PARKA_TRY(pipeline->RunRound(nullptr).Value(&last));
+    return last;
+  });
 }
 
 Status Ingestion::Run() {
-  return Guarded([&] { return pipeline_->Run(); });
+  const Blueprint& plan = pipelines_[0]->plan();
+  if (!plan.options.continuous) return RunRound().status();
+  return Guarded([&] {
+    const Status status = RunUntilStopped(pipelines_);
+    // A signal also breaks whatever it meets, and nothing of that round is committed.
+    const bool was_stopped =
+        plan.table->runtime()->stop.IsStopRequested() && !Is(status, ErrorKind::kOutcomeUnknown);
+    if (!was_stopped) PARKA_TRY(status);
+    Status synced;
+    for (const auto& pipeline : pipelines_) synced &= pipeline->Sync();
+    return synced;
+  });
 }
 
 }  // namespace parka

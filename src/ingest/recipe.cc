@@ -44,6 +44,7 @@ constexpr auto kRecipeSettings = std::to_array<RecipeSetting>({
     {"parka.source.copies"},
     {"parka.source.old.versions"},
     {"parka.debezium."},
+    {"parka.postgres."},
 });
 
 constexpr std::string_view kEmbeddingSettings = "hoodie.streamer.transformer.embedding.";

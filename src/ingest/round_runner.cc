@@ -235,6 +235,7 @@ class RoundRunner {
   Status Begin() {
     round_.runtime = plan_.table->runtime();
     round_.storage = plan_.storage;
+    round_.result.table = plan_.options.table;
     PARKA_TRY(round_.runtime->CheckStop());
     round_.key = SplitList(plan_.settings.Text("hoodie.datasource.write.recordkey.field"));
     round_.partitions =
@@ -380,6 +381,14 @@ class RoundRunner {
 
   // Null if no rows are left.
   Result<RowStream> Transform(Fetched& fetched) {
+    if (fetched.operation) {
+      operation_ = *fetched.operation;
+      return MakeRows(fetched.read.rows->schema(), [this, rows = fetched.read.rows] {
+        Result<BatchPtr> batch = rows->Next();
+        memory_.source_failed = !batch.ok();
+        return batch;
+      });
+    }
     PARKA_ASSIGN(RowStream rows, UnlessEmpty(std::move(fetched.read.rows)));
     // A round without rows needs no transformer, but must not forget that there is one.
     if (!rows && !CheckNoStepLost().ok()) record_.recipe[kFunctionsRecipe] = "true";
@@ -460,7 +469,7 @@ class RoundRunner {
   }
 
   Result<WriteRequest> MakeRequest(RowStream& rows) {
-    WriteRequest request{.operation = plan_.operation};
+    WriteRequest request{.operation = operation_};
     if (!rows && !removed_) return request;
     if (request.operation == Operation::kUpsert && round_.key.empty())
       request.operation = Operation::kInsert;
@@ -508,6 +517,7 @@ class RoundRunner {
 
   const Blueprint& plan_;
   RoundMemory& memory_;
+  Operation operation_ = plan_.operation;
   BadRecords bad_;
   std::atomic<int64_t> rejected_by_write_ = 0;
   std::atomic<bool> has_marked_deletes_ = false;

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from embedding_server import CountingService
+from postgres_server import postgres_server
 
 
 def commands_of(parka):
@@ -28,7 +29,14 @@ def notes(parka):
         yield
 
 
-def test_every_command_has_examples_that_run(parka, trips, notes):
+@pytest.fixture
+def database(monkeypatch):
+    with postgres_server() as server:
+        monkeypatch.setenv("DATABASE_URL", server.database("shop").uri)
+        yield
+
+
+def test_every_command_has_examples_that_run(parka, trips, notes, database):
     commands = commands_of(parka)
     assert len(commands) > 20
     for command in commands:

@@ -251,7 +251,7 @@ def test_streamers_command_line(parka, inbox):
 @pytest.mark.parametrize(
     ("words", "code", "message"),
     [
-        (("--source-class", "JdbcSource"), 1, "JdbcSource is not supported"),
+        (("--source-class", "ORCDFSSource"), 1, "ORCDFSSource is not supported"),
         (("--transformer-class", "com.acme.Clean"), 1, "com.acme.Clean is JVM code"),
         (("--enable-sync",), 1, "pass --catalog"),
         (("--filter-dupes",), 2, "--op insert"),

@@ -164,6 +164,18 @@ def test_ways_to_end_a_continuous_run(inbox, ctrl_c_after):
         parka.ingest("t", "in", continuous=True)
 
 
+def test_the_wheel_has_libpq():
+    # Only libpq knows which keywords there are, and it finds that out before it connects.
+    source = "postgresql://127.0.0.1/shop?nonsense=1"
+    for call in (
+        lambda: parka.ingest("t", source, source_table=["a", "b"], slot="s"),
+        lambda: parka.slots(source),
+        lambda: parka.drop_slot(source, "s"),
+    ):
+        with pytest.raises(parka.ParkaError, match="not of the form postgresql://"):
+            call()
+
+
 def test_the_wheel_reads_pdf_and_has_kafka():
     parka.ingest("t", "examples/handbook", format="documents")
     assert stored("t", "parse_status") == [("SUCCESS",)] * 5

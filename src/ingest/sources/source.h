@@ -15,6 +15,8 @@ struct Fetched {
   /// Its rows may be null.
   DescribedRows read;
   SourcePosition next;
+  /// If it is set, the rows pass no step, and even none of them are written, by this operation.
+  std::optional<Operation> operation;
   /// Its types were inferred.
   bool is_text = false;
   /// A column that no record of the round has is null, as in JSON, rather than missing.

@@ -9,14 +9,11 @@
 #include "types/field_path.h"
 
 namespace parka {
-namespace {
 
 void AddRange(RowRange range, std::vector<RowRange>& ranges) {
   if (ranges.empty() || ranges.back().end < range.begin) ranges.push_back(range);
   ranges.back().end = range.end;
 }
-
-}  // namespace
 
 Result<std::vector<RowRange>> RowsInMatchingPages(
     const ParquetReader& file, int row_group, const arrow::Schema& schema,

@@ -10,6 +10,9 @@
 
 namespace parka {
 
+/// Adds a later range, and joins it to one that it touches.
+void AddRange(RowRange range, std::vector<RowRange>& ranges);
+
 /// The rows whose pages' bounds pass `may_match`. Its paths are those of `schema`.
 Result<std::vector<RowRange>> RowsInMatchingPages(
     const ParquetReader& file, int row_group, const arrow::Schema& schema,

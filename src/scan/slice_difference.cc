@@ -2,11 +2,13 @@
 
 #include <arrow/api.h>
 
+#include <numeric>
 #include <unordered_map>
 
 #include "base/key_hash.h"
 #include "base/key_table.h"
 #include "merge/slice_reader.h"
+#include "scan/row_selection.h"
 
 namespace parka {
 namespace {
@@ -52,12 +54,61 @@ Status CompareShard(const arrow::RecordBatch& before, const arrow::RecordBatch& 
   return pass_on({}, inserted);
 }
 
+using SliceReaders = std::array<SliceReaderPtr, 2>;
+
+// A rewrite keeps rows in their places up to its first delete. So of the positions that two base
+// files share, only these can hold a change: those with different sequence numbers.
+Result<std::vector<RowRange>> PositionsThatDiffer(const SliceContext& context,
+                                                  const SliceReaders& readers) {
+  constexpr int64_t kStep = 1 << 17;
+  const SchemaPtr numbers = arrow::schema({context.payload()->field(kCommitSeqno)});
+  const int64_t shared = std::min(readers[0]->rows(), readers[1]->rows());
+  std::vector<RowRange> ranges;
+  for (int64_t first = 0; first < shared; first += kStep) {
+    PARKA_TRY(context.runtime()->CheckStop());
+    std::vector<int64_t> positions(std::min(kStep, shared - first));
+    std::iota(positions.begin(), positions.end(), first);
+    std::array<BatchPtr, 2> sides;
+    for (size_t side = 0; side < 2; ++side) {
+      const ParquetReader& file = *readers[side]->base();
+      PARKA_ASSIGN(const auto selection, context.Select(file, numbers));
+      PARKA_ASSIGN(sides[side],
+                   file.Take(selection, positions, context.storage().traits().has_slow_requests));
+    }
+    const arrow::StringArray& before = StringsOf(*sides[0], 0);
+    const arrow::StringArray& after = StringsOf(*sides[1], 0);
+    for (int64_t row = 0; row < before.length(); ++row) {
+      if (before.IsNull(row) || before.GetView(row) != after.GetView(row)) {
+        AddRange({first + row, first + row + 1}, ranges);
+      }
+    }
+  }
+  AddRange({shared, INT64_MAX}, ranges);
+  return ranges;
+}
+
+Status ReadPositions(const SliceContext& context, const SliceReader& reader,
+                     const std::vector<RowRange>& positions, const BatchVisitor& visit) {
+  for (const SliceReader::Split& split : reader.splits()) {
+    const int64_t first = split.first_position;
+    std::vector<RowRange> own;
+    for (auto at = std::ranges::upper_bound(positions, first, {}, &RowRange::end);
+         at != positions.end() && at->begin < first + split.rows; ++at) {
+      own.push_back(
+          {std::max<int64_t>(at->begin - first, 0), std::min(at->end - first, split.rows)});
+    }
+    if (own.empty()) continue;
+    PARKA_TRY(ReadRanges(context, *reader.base(), split.row_group, context.payload(), own, visit));
+  }
+  return Status::OK();
+}
+
 }  // namespace
 
 Status VisitDifferences(const SliceVersion& before, const SliceVersion& after,
                         const ChangeVisitor& visit) {
   const SliceContextPtr& context = after.context;
-  std::array<SliceReaderPtr, 2> readers;
+  SliceReaders readers;
   int64_t bytes = 0;
   for (size_t side = 0; side < 2; ++side) {
     const SliceVersion& version = side == 0 ? before : after;
@@ -73,12 +124,19 @@ Status VisitDifferences(const SliceVersion& before, const SliceVersion& after,
 
   const int64_t shards = 1 + (bytes / context->task_bytes());
   Shuffle rows(context->runtime(), context->payload());
+  std::vector<RowRange> positions;
+  if (std::ranges::all_of(readers,
+                          [](const auto& side) { return side->base() && !side->logged(); })) {
+    PARKA_ASSIGN(positions, PositionsThatDiffer(*context, readers));
+  }
   for (int64_t side = 0, order = 0; side < 2; ++side) {
-    PARKA_TRY(readers[side]->ReadAll([&](const BatchPtr& batch) {
+    const auto scatter = [&](const BatchPtr& batch) {
       std::vector<int64_t> buckets = ShardsOf(HashKeys(StringsOf(*batch, kRecordKey)), shards);
       for (int64_t& bucket : buckets) bucket = (2 * bucket) + side;
       return rows.Scatter(order++, batch, buckets);
-    }));
+    };
+    PARKA_TRY(positions.empty() ? readers[side]->ReadAll(scatter)
+                                : ReadPositions(*context, *readers[side], positions, scatter));
   }
   for (int64_t shard = 0; shard < shards; ++shard) {
     PARKA_ASSIGN(const BatchPtr old_rows, rows.ReadWhole(2 * shard));

@@ -93,3 +93,26 @@ def test_filters_find_patched_rows(parka, kind):
     assert all(group.column(leaf).has_offset_index for leaf in range(group.num_columns))
     stored = pq.read_table(newest, columns=SCHEMA.names, page_checksum_verification=True)
     assert stored.sort_by("id").to_pylist() == model
+
+
+def test_changes_are_found_by_position_and_after_a_delete(parka):
+    def write(command, rows, *words):
+        pq.write_table(pa.Table.from_pylist(rows, SCHEMA), parka.folder / "rows.parquet")
+        return parka.json(command, "t", "rows.parquet", *SMALL_PAGES, *words)[0]["instant"]
+
+    def changes(since):
+        found = parka.rows("t", "--cdc", "--since", since, "--columns", "id,ts")
+        return {
+            (row["op"], *(row[side] and tuple(row[side].values()) for side in ("before", "after")))
+            for row in found
+        }
+
+    keys_only = "hoodie.table.cdc.supplemental.logging.mode=OP_KEY_ONLY"
+    shape = ("--key", "id", "--order-by", "ts", "-c", "hoodie.table.cdc.enabled=true")
+    first = write("bulk-insert", list(map(loaded, range(3000))), *shape, "-c", keys_only)
+    second = write("upsert", [loaded(number) | {"ts": 6} for number in (0, 1700, 2999, 3000)])
+    updates = {("u", (number, 5), (number, 6)) for number in (0, 1700, 2999)}
+    assert changes(first) == updates | {("i", None, (3000, 6))}
+    assert {row["id"] for row in parka.rows("t", "--since", first)} == {0, 1700, 2999, 3000}
+    write("delete", [loaded(1000) | {"ts": 7}])
+    assert changes(second) == {("d", (1000, 5), None)}

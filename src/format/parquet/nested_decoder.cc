@@ -15,16 +15,17 @@
 #include "format/parquet/value_decoder.h"
 
 namespace parka {
-namespace {
-
-using Levels = std::span<const uint32_t>;
 
 // Which places of a leaf are elements of a field's array, and which of those are not null.
-struct Slots {
+struct FieldSlots {
   uint32_t least_definition = 0;
   uint32_t most_repetition = 0;
   uint32_t valid_from = 0;
 };
+
+namespace {
+
+using Levels = std::span<const uint32_t>;
 
 PARKA_X86_CLONES("avx2")
 void MarkAtLeast(Levels levels, uint32_t least, uint8_t* __restrict flags) {
@@ -33,7 +34,8 @@ void MarkAtLeast(Levels levels, uint32_t least, uint8_t* __restrict flags) {
 
 // Each of these loops writes for every place, and moves on only after a slot. So its output needs
 // room for all places, and it has no branch to mispredict.
-int64_t MarkSlots(Levels definition, Levels repetition, Slots slots, uint8_t* __restrict valid) {
+int64_t MarkSlots(Levels definition, Levels repetition, FieldSlots slots,
+                  uint8_t* __restrict valid) {
   int64_t count = 0;
   for (size_t i = 0; i < definition.size(); ++i) {
     valid[count] = definition[i] >= slots.valid_from ? 1 : 0;
@@ -43,7 +45,7 @@ int64_t MarkSlots(Levels definition, Levels repetition, Slots slots, uint8_t* __
   return count;
 }
 
-int64_t MarkLists(Levels definition, Levels repetition, Slots slots, uint8_t* __restrict valid,
+int64_t MarkLists(Levels definition, Levels repetition, FieldSlots slots, uint8_t* __restrict valid,
                   int32_t* __restrict offsets) {
   int64_t count = 0;
   int32_t items = 0;
@@ -92,10 +94,10 @@ bool IsListOrMap(const arrow::DataType& type) {
 
 struct NestedDecoder::Node {
   // `outer` are the slots of a required field in this one's stead.
-  Node(const arrow::Field& field, Slots outer, size_t& next_leaf)
+  Node(const arrow::Field& field, FieldSlots outer, size_t& next_leaf)
       : type(field.type()), is_nullable(field.nullable()), slots(outer), first_leaf(next_leaf) {
     slots.valid_from += is_nullable ? 1 : 0;
-    Slots inner = slots;
+    FieldSlots inner = slots;
     if (IsListOrMap(*type)) {
       inner = {slots.valid_from + 1, slots.most_repetition + 1, slots.valid_from + 1};
     } else if (type->id() != arrow::Type::STRUCT || type->num_fields() == 0) {
@@ -112,7 +114,7 @@ struct NestedDecoder::Node {
 
   TypePtr type;
   bool is_nullable;
-  Slots slots;
+  FieldSlots slots;
   size_t first_leaf;
   std::vector<Node> children;
 };
@@ -317,7 +319,7 @@ Result<std::unique_ptr<NestedDecoder>> NestedDecoder::Open(const arrow::Field& f
                                                            int64_t first_row) {
   auto decoder = std::make_unique<NestedDecoder>();
   size_t count = 0;
-  decoder->root_ = std::make_unique<Node>(field, Slots(), count);
+  decoder->root_ = std::make_unique<Node>(field, FieldSlots(), count);
   std::vector<const Node*> nodes;
   decoder->root_->ListLeaves(nodes);
   for (size_t i = 0; i < count; ++i) {

@@ -85,6 +85,15 @@ struct ClusterOptions {
   std::string layout;
 };
 
+struct EraseOptions {
+  /// Changes nothing, and tells what the erase would cost.
+  bool dry_run = false;
+  /// To be searched besides those that the table's commits name.
+  std::vector<std::string> error_tables;
+  /// Leaves all error tables alone.
+  bool keeps_bad_records = false;
+};
+
 /// A time is an instant (`yyyyMMddHHmmssSSS`), which stands for the commit of that name, or an ISO
 /// date and time. That needs an offset unless this machine's zone is the timeline's.
 struct ReadOptions {

@@ -96,6 +96,35 @@ struct CommitInfo {
   std::vector<std::string> details;
 };
 
+/// What an erase did, or in a dry run, would do.
+struct EraseResult {
+  /// Its commit. Empty in a dry run, and if no live file had to be rewritten.
+  std::string instant;
+  /// The live rows that match.
+  int64_t rows = 0;
+  /// The data files, live or not, in which some version of a matching row was found.
+  int64_t files_holding = 0;
+  int64_t files_written = 0;
+  int64_t files_deleted = 0;
+  int64_t bytes_deleted = 0;
+  /// The table can no longer be read as of these. Oldest first.
+  std::vector<std::string> commits_lost;
+  /// Those in the way. Outside a dry run, one makes the erase fail.
+  std::vector<std::string> savepoints;
+  /// The error tables that were searched, and how many of their records match.
+  std::vector<std::string> error_tables;
+  int64_t bad_records = 0;
+};
+
+struct TableStats {
+  /// -1, with a warning, if the rows cannot be read.
+  int64_t rows = 0;
+  /// In words, such as "10 commits".
+  std::string retention;
+  /// The table can be read as of this commit and every later one. Empty before the first.
+  std::string earliest_readable;
+};
+
 struct IndexInfo {
   std::string name;
   /// "ready"; "unbuilt", until the next write builds it; "unverified", which is maintained but not

@@ -60,6 +60,8 @@ class Table {
   arrow::Result<Rows> Read(const ReadOptions& options = {}) const;
 
   arrow::Result<TableInfo> Info() const;
+  /// Unlike Info, it lists the table's files, and reads the slices that have logs.
+  arrow::Result<TableStats> Stats() const;
   /// Oldest first.
   arrow::Result<std::vector<InstantInfo>> Timeline(bool include_archived = false) const;
   /// An instant, active or archived, by its requested or completion time. "latest" is the last
@@ -123,6 +125,12 @@ class Table {
   arrow::Result<ServiceResult> Restore(const std::string& savepoint, bool dry_run = false) const;
   /// Undoes the latest write, a failed one or a pending plan, and deletes its files.
   arrow::Result<ServiceResult> Rollback(const std::string& instant, bool dry_run = false) const;
+
+  /// Gives the table the rows that it had at `time`, by a new commit. No history is lost.
+  arrow::Result<WriteResult> Revert(const std::string& time, bool dry_run = false) const;
+  /// Removes the rows for good, from every file of the table, at the cost of its history. After a
+  /// failure, the same call finishes the work.
+  arrow::Result<EraseResult> Erase(const Filter& where, const EraseOptions& options = {}) const;
 
   /// Takes the table to version 6, 8 or 9, for good, or finishes an upgrade that was interrupted.
   /// The result's items are the old version and the new, or none if there was nothing to do.

@@ -36,6 +36,7 @@ from parka.results import (
     CatalogChange,
     Checkpoint,
     Commit,
+    EraseResult,
     FileSlice,
     Index,
     Instant,
@@ -473,6 +474,30 @@ class Table:
     def rollback(self, instant: str, *, dry_run: bool = False) -> ServiceResult:
         """Undoes the latest write, a failed one or a pending plan, and deletes its files."""
         return self._service("rollback", instant=instant, dry_run=dry_run)
+
+    def revert(self, to: Time, *, dry_run: bool = False) -> WriteResult:
+        """Gives the table the rows that it had then, by a new commit. No history is lost."""
+        return _made(WriteResult, self._call("revert", instant=to, dry_run=dry_run).value)
+
+    def erase(
+        self,
+        where: str | Filter,
+        *,
+        dry_run: bool = False,
+        error_tables: Sequence[Location] = (),
+        keep_bad_records: bool = False,
+    ) -> EraseResult:
+        """Removes rows for good from every file, at the cost of the table's history."""
+        if isinstance(error_tables, str):
+            error_tables = [error_tables]
+        reply = self._call(
+            "erase",
+            where=where_field(where),
+            dry_run=dry_run,
+            error_tables=[os.fspath(table) for table in error_tables],
+            keep_bad_records=keep_bad_records,
+        )
+        return _made(EraseResult, reply.value)
 
     def config(
         self, settings: Mapping[str, object] | None = None, *, unset: Columns | None = None

@@ -19,6 +19,26 @@ class ServiceResult:
 
 
 @dataclass(frozen=True)
+class EraseResult:
+    """What an erase did, or in a dry run, would do."""
+
+    #: Its commit. Empty in a dry run, and if no live file had to be rewritten.
+    instant: str
+    #: The live rows that match, and the files in which some version of one was found.
+    rows: int
+    files_holding: int
+    files_written: int
+    files_deleted: int
+    bytes_deleted: int
+    #: The table can no longer be read as of these.
+    commits_lost: list[str]
+    #: Those in the way. Outside a dry run, one makes the erase fail.
+    savepoints: list[str]
+    error_tables: list[str]
+    bad_records: int
+
+
+@dataclass(frozen=True)
 class WriteResult:
     #: The commit's requested and completion times. Empty when there was nothing to commit.
     instant: str
@@ -159,6 +179,12 @@ class TableInfo:
     #: The bytes of the live base files, and of their logs.
     base_size: int
     log_size: int
+    #: -1, with a warning, if they cannot be read.
+    rows: int
+    #: In words, such as "10 commits".
+    retention: str
+    #: The table can be read as of this commit and every later one.
+    earliest_readable: str
 
     @property
     def uri(self) -> str:

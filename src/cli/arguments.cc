@@ -479,6 +479,17 @@ class Grammar {
       Text(*command, "INSTANT", "", "As `parka timeline` shows it", call_.instant)->required();
       if (command != &savepoint) command->add_flag("--yes", arguments_.confirmed, "Really do it");
     }
+    CLI::App& revert = Service("revert", "Make the table as it was, by a new commit", false);
+    Text(revert, "--to", "TIME", "An instant, or a date and time", call_.instant)->required();
+    CLI::App& erase = Service("erase", "Remove rows from every file, history included", false);
+    Text(erase, "--where", "PREDICATE", "Such as \"rider = 'ada'\"", call_.where)->required();
+    Repeated(erase, "--error-table", "TABLE", "Search its bad records too; may be repeated",
+             call_.erase.error_tables)
+        ->excludes(erase.add_flag("--keep-bad-records", call_.erase.keeps_bad_records,
+                                  "Leave the table's error tables alone"));
+    for (CLI::App* command : {&revert, &erase}) {
+      command->add_flag("--yes", arguments_.confirmed, "Really do it");
+    }
     Text(Service("upgrade", "Take the table to a later table version, for good", false), "--to",
          "N", "The version",
          [this](const std::string& version) { call_.version = version[0] - '0'; })

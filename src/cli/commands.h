@@ -35,6 +35,8 @@ Status RunReport(const Arguments& arguments);
 
 /// compact, cluster, clean, archive, savepoint, restore and rollback.
 Status RunService(const Arguments& arguments);
+Status RunRevert(const Arguments& arguments);
+Status RunErase(const Arguments& arguments);
 Status RunUpgrade(const Arguments& arguments);
 Status RunIndex(const Arguments& arguments);
 Status RunSync(const Arguments& arguments);

@@ -48,6 +48,8 @@ inline void AddExamples(CLI::App& app) {
       {"savepoint", {"trips 20260301120000000"}},
       {"restore", {"trips 20260301120000000 --yes"}},
       {"rollback", {"trips 20260301120000000 --yes"}},
+      {"revert", {"trips --to 20260301120000000 --yes"}},
+      {"erase", {"trips --where \"rider = 'gus'\" --dry-run", "trips --where \"id = 3\" --yes"}},
       {"upgrade", {"trips --to 9"}},
       {"completion", {"bash > parka.bash && source parka.bash"}},
   };

@@ -24,7 +24,8 @@ Status Dispatch(const Arguments& arguments) {
       {"ingest", RunIngest},   {"checkpoint", RunCheckpoint},
       {"search", RunSearch},   {"upgrade", RunUpgrade},
       {"adopt", RunAdopt},     {"config", RunConfig},
-      {"sync", RunSync},       {"slot", RunSlot}};
+      {"sync", RunSync},       {"revert", RunRevert},
+      {"erase", RunErase},     {"slot", RunSlot}};
   return commands.at(arguments.command)(arguments);
 }
 

@@ -23,6 +23,7 @@ Result<TableSummary> SummaryOf(const Table& table) {
   for (const InstantInfo& instant : timeline) {
     if (!instant.operation.empty()) summary.latest_commit = instant.requested;
   }
+  PARKA_ASSIGN(summary.stats, table.Stats());
   return summary;
 }
 
@@ -103,6 +104,11 @@ Result<Outcome> RunOperation(const Table& table, const TableCall& call, const Op
   if (name == "release") return table.ReleaseSavepoint(call.instant, dry_run);
   if (name == "restore") return table.Restore(call.instant, dry_run);
   if (name == "rollback") return table.Rollback(call.instant, dry_run);
+  if (name == "revert") return table.Revert(call.instant, dry_run);
+  if (name == "erase") {
+    return table.Erase(call.where,
+                       {dry_run, call.erase.error_tables, call.erase.keeps_bad_records});
+  }
   if (name == "upgrade") return table.Upgrade(call.version, dry_run);
 
   for (const auto& [key, value] : options.settings) {

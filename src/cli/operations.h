@@ -34,6 +34,8 @@ struct TableCall {
   ServiceStep step = ServiceStep::kRun;
   ClusterOptions cluster;
   std::string instant;
+  Filter where;
+  EraseOptions erase;
   int version = 0;
   std::string index;
   std::vector<std::string> index_columns;
@@ -51,10 +53,11 @@ struct TableSummary {
   int64_t file_groups = 0;
   int64_t base_size = 0;
   int64_t log_size = 0;
+  TableStats stats;
 };
 
 using Outcome =
-    std::variant<WriteResult, CommitInfo, std::vector<JobInfo>, ServiceResult, TableInfo,
+    std::variant<WriteResult, EraseResult, CommitInfo, std::vector<JobInfo>, ServiceResult, TableInfo,
                  TableSummary, std::vector<InstantInfo>, std::vector<FileSliceInfo>,
                  std::vector<IndexInfo>, std::vector<SettingInfo>, Verification, std::string,
                  std::vector<CatalogChange>, std::vector<std::string>>;

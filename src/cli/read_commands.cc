@@ -36,7 +36,7 @@ Status RunRead(const Arguments& arguments) {
 Status RunInfo(const Arguments& arguments) {
   PARKA_ASSIGN(const auto summary, Ask<TableSummary>(arguments, {"summary"}));
   if (arguments.json) return Printed(summary);
-  const auto& [info, latest, partitions, file_groups, base_size, log_size] = summary;
+  const auto& [info, latest, partitions, file_groups, base_size, log_size, stats] = summary;
   const arrow::FieldVector fields = info.schema ? info.schema->fields() : arrow::FieldVector();
   const bool copies = info.type == TableType::kCopyOnWrite;
   PrintColumns(
@@ -48,6 +48,9 @@ Status RunInfo(const Arguments& arguments) {
        {"Partition by", ListOr(info.partition_by, "none")},
        {"Merge mode", info.merge_mode},
        {"Latest commit", latest.empty() ? "none" : latest},
+       {"Readable from", stats.earliest_readable.empty() ? "none" : stats.earliest_readable},
+       {"Retention", stats.retention},
+       {"Rows", stats.rows < 0 ? "unknown" : std::to_string(stats.rows)},
        {"Files", fmt::format("{} in {}: {} of base files, {} of logs",
                              Counted(file_groups, "file group"), Counted(partitions, "partition"),
                              FormatBytes(base_size), FormatBytes(log_size))},

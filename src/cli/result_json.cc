@@ -63,6 +63,14 @@ void to_json(JsonLine& json, const CommitInfo& commit) {
           {"details", commit.details}};
 }
 
+void to_json(JsonLine& json, const EraseResult& result) {
+  json = {{"instant", TimeOrNull(result.instant)}, {"rows", result.rows},
+          {"files_holding", result.files_holding}, {"files_written", result.files_written},
+          {"files_deleted", result.files_deleted}, {"bytes_deleted", result.bytes_deleted},
+          {"commits_lost", result.commits_lost},   {"savepoints", result.savepoints},
+          {"error_tables", result.error_tables},   {"bad_records", result.bad_records}};
+}
+
 void to_json(JsonLine& json, const InstantInfo& instant) {
   json = {{"requested", instant.requested}, {"completed", TimeOrNull(instant.completed)},
           {"action", instant.action},       {"state", instant.state},
@@ -97,7 +105,10 @@ void to_json(JsonLine& json, const TableSummary& summary) {
                {"partitions", summary.partitions},
                {"file_groups", summary.file_groups},
                {"base_size", summary.base_size},
-               {"log_size", summary.log_size}});
+               {"log_size", summary.log_size},
+               {"rows", summary.stats.rows},
+               {"retention", summary.stats.retention},
+               {"earliest_readable", TimeOrNull(summary.stats.earliest_readable)}});
 }
 // NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)
 

@@ -48,7 +48,7 @@ Result<PastClean> Measure(const Snapshot& snapshot, const Instant& clean, const 
 }  // namespace
 
 bool KnowsRetention(const TableState& target) {
-  return target.Knows("hoodie.clean.policy") ||
+  return target.Knows("hoodie.clean.policy") || target.settings.Integer(kRetainedDaysSetting) > 0 ||
          std::ranges::any_of(kRetentionSettings,
                              [&](const auto& entry) { return target.Knows(entry.second); });
 }
@@ -67,6 +67,8 @@ Result<std::vector<PastClean>> PastCleans(const Snapshot& snapshot) {
     const auto plan = snapshot.meta().Read(clean, State::kRequested, DecodeClean);
     if (Is(plan.status(), ErrorKind::kNotFound) || Is(plan.status(), ErrorKind::kCorrupt)) continue;
     PARKA_TRY(plan.status());
+    // That of an erase tells nothing of the job.
+    if (plan->extra.contains(kErasedKey)) continue;
     PARKA_ASSIGN(PastClean past, Measure(snapshot, clean, *plan));
     if (past.most > 0) cleans.push_back(std::move(past));
   }

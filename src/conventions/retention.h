@@ -12,6 +12,9 @@ inline const StringMap kRetentionSettings = {
     {"KEEP_LATEST_BY_HOURS", "hoodie.clean.hours.retained"},
     {"KEEP_LATEST_FILE_VERSIONS", "hoodie.clean.fileversions.retained"}};
 
+/// A new table stores it. Hudi's own settings, where any is given, take its place.
+inline constexpr const char* kRetainedDaysSetting = "parka.clean.days.retained";
+
 /// Until it does, nothing may be cleaned or archived.
 bool KnowsRetention(const TableState& target);
 void WarnOfUnknownRetention(const Runtime& runtime);

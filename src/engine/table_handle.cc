@@ -86,7 +86,7 @@ Result<TableHandle::PinnedRead> TableHandle::Pin(const ReadOptions& times) const
   PARKA_ASSIGN(const ReadRange range, ResolveReadRange(target.meta, times));
   return [target, range](const ReadOptions& options) -> Result<OrderedStreamPtr> {
     if (options.limit.value_or(0) < 0) return Usage("--limit cannot be negative");
-    PARKA_ASSIGN(OrderedStreamPtr rows, options.cdc ? ScanChanges(range, target.merge, options)
+    PARKA_ASSIGN(OrderedStreamPtr rows, options.cdc ? ScanChanges(target, range, options)
                                                     : ScanTable(target, range, options));
     return options.limit ? FirstRowsOf(std::move(rows), *options.limit) : rows;
   };

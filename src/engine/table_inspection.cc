@@ -4,6 +4,7 @@
 #include "engine/table_shape.h"
 #include "parka/table.h"
 #include "scan/read_range.h"
+#include "services/table_stats.h"
 
 namespace parka {
 namespace {
@@ -78,6 +79,8 @@ Result<std::vector<FileSliceInfo>> DescribeSlices(const TableState& target,
 }  // namespace
 
 Result<TableInfo> Table::Info() const { return handle_->Run(DescribeTable); }
+
+Result<TableStats> Table::Stats() const { return handle_->Run(MeasureTable); }
 
 Result<std::vector<InstantInfo>> Table::Timeline(bool include_archived) const {
   return handle_->Run(DescribeInstants, include_archived);

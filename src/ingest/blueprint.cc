@@ -374,6 +374,7 @@ class Drafter {
     PARKA_ASSIGN(const StoragePtr errors, OpenStorage(options_.error_table));
     if (plan_.storage->RelativePath(errors->root()))
       return Usage("the error table must be outside the table");
+    plan_.errors_root = errors->root();
     Options own = RunningOptions(options_.options);
     own.key = {"id"};
     PARKA_ASSIGN(plan_.errors, Table::OpenOrCreate(options_.error_table, own));

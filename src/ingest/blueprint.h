@@ -29,6 +29,7 @@ struct Blueprint {
   StoragePtr storage;
   std::shared_ptr<TableHandle> table;
   std::optional<Table> errors;
+  std::string errors_root;
 
   SourcePtr source;
   /// Its name, and its recipe as this job has it.

@@ -205,6 +205,7 @@ class RoundRunner {
     // Before the checkpoint passes them. If the commit then fails, they are only written again.
     if (plan_.errors) PARKA_TRY(bad_.WriteTo(*plan_.errors));
     record_.position.state = round_.state;
+    if (plan_.errors) round_.notes[kErrorTableKey] = plan_.errors_root;
     return round_.notes;
   }
 

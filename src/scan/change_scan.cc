@@ -4,6 +4,7 @@
 
 #include "expr/predicate.h"
 #include "scan/ordered_stream.h"
+#include "scan/read_hold.h"
 #include "scan/slice_difference.h"
 #include "types/column_names.h"
 
@@ -64,6 +65,13 @@ class ChangeScan : public std::enable_shared_from_this<ChangeScan> {
     PARKA_ASSIGN(const CommitMetadataPtr commit, snapshot_->meta().Commit(write));
     Parts parts;
     if (!commit->changes_rows()) return parts;
+    if (commit->extra.contains(kErasedKey)) {
+      return Invalid(
+          "the changes of {} have been erased; read the table again, and go on from a later time",
+          write.requested);
+    }
+    // It rewrote files, and found no live row in them.
+    if (Lookup(commit->extra, kOwnOperationKey) == "erase") return parts;
     std::set<FileGroupId> compared(commit->replaced.begin(), commit->replaced.end());
     for (const WriteStat& stat : commit->stats) {
       if (stat.cdc_files.empty() || snapshot_->meta().config().cdc_mode != "DATA_BEFORE_AFTER" ||
@@ -231,7 +239,7 @@ class ChangeScan : public std::enable_shared_from_this<ChangeScan> {
 
 }  // namespace
 
-Result<OrderedStreamPtr> ScanChanges(const ReadRange& range, const MergeSpec& spec,
+Result<OrderedStreamPtr> ScanChanges(const TableState& table, const ReadRange& range,
                                      const ReadOptions& options) {
   if (range.snapshot->meta().config().cdc_mode.empty()) {
     return Invalid(
@@ -245,8 +253,8 @@ Result<OrderedStreamPtr> ScanChanges(const ReadRange& range, const MergeSpec& sp
   if (!schema)
     return MakeOrderedStream(range.snapshot->meta().shared_runtime(), arrow::schema({}), {});
   const auto scan = std::make_shared<ChangeScan>();
-  PARKA_TRY(scan->Plan(range.snapshot, schema, spec, options));
-  return scan->Start(*range.writes);
+  PARKA_TRY(scan->Plan(range.snapshot, schema, table.merge, options));
+  return WithReadHold(scan->Start(*range.writes), table, range, /*reads_changes=*/true);
 }
 
 }  // namespace parka

@@ -2,14 +2,14 @@
 
 #pragma once
 
-#include "merge/merge_spec.h"
+#include "merge/table_state.h"
 #include "scan/ordered_stream.h"
 #include "scan/read_range.h"
 
 namespace parka {
 
 /// Streams each change that the range's writes made, a write after the other.
-Result<OrderedStreamPtr> ScanChanges(const ReadRange& range, const MergeSpec& spec,
+Result<OrderedStreamPtr> ScanChanges(const TableState& table, const ReadRange& range,
                                      const ReadOptions& options);
 
 }  // namespace parka

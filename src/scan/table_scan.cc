@@ -8,6 +8,7 @@
 #include "merge/slice_reader.h"
 #include "scan/ordered_stream.h"
 #include "scan/row_selection.h"
+#include "scan/read_hold.h"
 #include "scan/slice_selection.h"
 
 namespace parka {
@@ -321,7 +322,7 @@ Result<OrderedStreamPtr> ScanTable(const TableState& table, const ReadRange& ran
   if (!scan)
     return MakeOrderedStream(range.snapshot->meta().shared_runtime(), arrow::schema({}), {});
   PARKA_ASSIGN(auto slices, scan->Slices(table, *range.snapshot));
-  return scan->Start(std::move(slices));
+  return WithReadHold(scan->Start(std::move(slices)), table, range);
 }
 
 Result<std::optional<FileGroupId>> FindPossibleMatch(const TableState& table,

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 #include "conventions/retention.h"
+#include "scan/read_hold.h"
+#include "services/clean_window.h"
 #include "services/cleaning.h"
 
 namespace parka {
@@ -30,30 +32,78 @@ class CleanPlanner {
 
   Result<CleanPlan> Run(bool automatic) {
     plan_.policy = CleanPolicyOf(settings_);
-    if (snapshot_.writes().empty() || !ChooseHorizon()) return plan_;
+    if (snapshot_.writes().empty()) return plan_;
+    PARKA_TRY(ChooseHorizon(automatic));
+    if (horizon_.empty()) return plan_;
+    PARKA_TRY(ReadLastClean());
+    const bool lists_changed = automatic && !listing_;
+    // An ordinary commit ends here, having asked storage for nothing more.
+    if (lists_changed && ChangedPartitions().empty()) return plan_;
+    PARKA_ASSIGN(const auto held, EarliestReadHold(snapshot_.meta()));
+    if (held) StopAt(*held);
+    if (horizon_.empty()) return plan_;
     plan_.last_commit = snapshot_.writes().back().requested;
     PARKA_TRY(ReadProtections());
-    PARKA_ASSIGN(const PartitionListing listing, automatic ? ListChanged() : snapshot_.ListAll());
-    for (const auto& [partition, files] : listing) PARKA_TRY(PlanPartition(partition, files));
+    if (!listing_) {
+      PARKA_ASSIGN(listing_, automatic ? ListChanged() : snapshot_.ListAll());
+    }
+    for (const auto& [partition, files] : *listing_) PARKA_TRY(PlanPartition(partition, files));
+    if (plan_.policy == kByVersions) return std::move(plan_);
+    // Hudi's readers ask only the last clean what is left.
+    const Instant* earliest =
+        snapshot_.timeline().Find(std::max(horizon_, last_->earliest_retained));
+    if (earliest == nullptr) earliest = snapshot_.timeline().Find(horizon_);
+    plan_.earliest_retained = earliest->requested;
+    plan_.retained_action = CompletedAction(earliest->action);
     return std::move(plan_);
   }
 
  private:
-  bool ChooseHorizon() {
-    const std::optional<std::string> in_use = TimeInUse(snapshot_);
+  Status ChooseHorizon(bool automatic) {
     if (plan_.policy == kByVersions) {
       versions_ = std::max<int64_t>(1, settings_.Integer("hoodie.clean.fileversions.retained"));
-      horizon_ = in_use.value_or("~");
-      return true;
+      horizon_ = "~";
+    } else if (KeepsRecentDays(settings_)) {
+      PARKA_ASSIGN(const size_t start, StartOfWindow(automatic));
+      if (start > 0) horizon_ = snapshot_.writes()[start].requested;
+    } else if (const Instant* earliest = EarliestCommitToRetain(settings_, snapshot_)) {
+      horizon_ = earliest->requested;
     }
-    const Instant* earliest = EarliestCommitToRetain(settings_, snapshot_);
-    if (earliest != nullptr && in_use && *in_use < earliest->requested) {
-      earliest = snapshot_.timeline().Find(*in_use);
+    if (const auto in_use = TimeInUse(snapshot_)) StopAt(*in_use);
+    return Status::OK();
+  }
+
+  Result<size_t> StartOfWindow(bool automatic) {
+    const CleanWindow window(settings_, snapshot_);
+    if (window.floor() == 0) return 0;
+    size_t start = window.Start();
+    if (automatic) {
+      PARKA_TRY(ReadLastClean());
+      const std::vector<Instant>& writes = snapshot_.writes();
+      const size_t cleaned =
+          std::ranges::lower_bound(writes, last_->earliest_retained, {}, &Instant::requested) -
+          writes.begin();
+      start = window.StartIfDue(cleaned).value_or(0);
+      if (!window.MayBeTooLarge(cleaned)) return start;
     }
-    if (earliest == nullptr) return false;
-    horizon_ = plan_.earliest_retained = earliest->requested;
-    plan_.retained_action = CompletedAction(earliest->action);
-    return true;
+    PARKA_ASSIGN(listing_, snapshot_.ListAll());
+    PARKA_ASSIGN(const size_t by_size, window.StartBySize(*listing_, automatic));
+    return std::max(start, by_size);
+  }
+
+  // Keeps the table as of `time` too.
+  void StopAt(const std::string& time) {
+    if (horizon_ <= time) return;
+    const std::vector<Instant>& writes = snapshot_.writes();
+    const auto after = std::ranges::upper_bound(writes, time, {}, &Instant::requested);
+    horizon_ = after == writes.begin() ? "" : std::prev(after)->requested;
+  }
+
+  Status ReadLastClean() {
+    if (last_) return Status::OK();
+    const std::vector<Instant> cleans = snapshot_.timeline().Of(Action::kClean);
+    PARKA_ASSIGN(last_, cleans.empty() ? CleanPlan() : snapshot_.meta().ReadClean(cleans.back()));
+    return Status::OK();
   }
 
   Status ReadProtections() {
@@ -76,12 +126,9 @@ class CleanPlanner {
     return Status::OK();
   }
 
-  Result<PartitionListing> ListChanged() const {
-    const std::vector<Instant> cleans = snapshot_.timeline().Of(Action::kClean);
-    CleanPlan last;
-    if (!cleans.empty()) {
-      PARKA_ASSIGN(last, snapshot_.meta().ReadClean(cleans.back()));
-    }
+  // Where commits have superseded files since the last clean.
+  std::set<std::string> ChangedPartitions() const {
+    const CleanPlan& last = *last_;
     const bool by_versions = plan_.policy == kByVersions;
     std::set<std::string> partitions;
     for (size_t i = 0; i < snapshot_.writes().size(); ++i) {
@@ -95,9 +142,15 @@ class CleanPlanner {
         if (!stat.is_log() && stat.prev_commit != "null") partitions.insert(stat.group.partition);
       }
     }
+    return partitions;
+  }
+
+  Result<PartitionListing> ListChanged() const {
+    const CleanPlan& last = *last_;
+    const std::set<std::string> partitions = ChangedPartitions();
     // The active commits tell where to look only if the last clean is as recent as they are.
     const bool is_incremental =
-        settings_.Bool("hoodie.clean.incremental.enabled") && !by_versions &&
+        settings_.Bool("hoodie.clean.incremental.enabled") && plan_.policy != kByVersions &&
         last.earliest_retained >= snapshot_.timeline().first_write() &&
         Lookup(last.extra, kSavepointsKey) == Lookup(plan_.extra, kSavepointsKey);
     if (!is_incremental && !partitions.empty()) return snapshot_.ListAll();
@@ -162,8 +215,11 @@ class CleanPlanner {
   const Settings& settings_;
   const Snapshot& snapshot_;
   CleanPlan plan_;
-  /// A slice goes only if it was superseded before this time. "~" is after every time.
+  /// A slice goes only if it was superseded before this time. "~" is after every time, and
+  /// none goes while it is empty.
   std::string horizon_;
+  std::optional<CleanPlan> last_;
+  std::optional<PartitionListing> listing_;
   int64_t versions_ = 0;
   std::vector<std::string> savepoints_;
   std::set<std::string> protected_;
@@ -184,6 +240,10 @@ std::string CleanPolicyOf(const Settings& settings) {
 const Instant* EarliestCommitToRetain(const Settings& settings, const Snapshot& snapshot) {
   const std::vector<Instant>& writes = snapshot.writes();
   const std::string policy = CleanPolicyOf(settings);
+  if (KeepsRecentDays(settings)) {
+    const size_t start = CleanWindow(settings, snapshot).StartForArchival();
+    return start > 0 ? &writes[start] : nullptr;
+  }
   if (policy == "KEEP_LATEST_COMMITS") {
     const auto kept = std::max<size_t>(1, settings.Integer("hoodie.clean.commits.retained"));
     return writes.size() > kept ? &writes[writes.size() - kept] : nullptr;

@@ -11,6 +11,7 @@
 #include "metadata/metadata_table.h"
 #include "metadata_write/index_check.h"
 #include "scan/read_range.h"
+#include "services/erasure.h"
 #include "txn/transaction.h"
 
 namespace parka {
@@ -274,6 +275,11 @@ Result<std::vector<Fault>> FindStuckInstants(const TableState& target, const Sna
         {"stuck instant",
          fmt::format("{} {} is {} with no process at work; {}", ActionName(kind), pending.requested,
                      StateName(pending.state), RemedyFor(kind, has_heartbeat))});
+  }
+  PARKA_ASSIGN(const bool is_erasing, IsEraseUnfinished(meta.storage()));
+  if (is_erasing) {
+    faults.push_back(
+        {"stuck instant", "an erase has not finished; unless it is still running, run it again"});
   }
   return faults;
 }

@@ -18,6 +18,16 @@ namespace parka {
 struct FileSummary;
 struct TableSchema;
 
+// Keys of a commit's extra metadata.
+/// "revert" or "erase", which Hudi knows as an upsert and a delete.
+inline constexpr const char* kOwnOperationKey = "parka.operation";
+/// The last write that a revert kept. Its rows may have lower ordering values than before.
+inline constexpr const char* kRevertedToKey = "parka.revert.to";
+/// The commit has removed or changed rows of which an erase has left no record. Also on its clean.
+inline constexpr const char* kErasedKey = "parka.erased";
+/// Where the ingestion that made the commit keeps its bad records.
+inline constexpr const char* kErrorTableKey = "parka.error.table";
+
 /// One data file of a commit.
 struct WriteStat {
   FileGroupId group;

@@ -44,16 +44,7 @@ class LsmHistoryWriter {
   Status Append(const std::vector<Instant>& instants,
                 const std::function<Result<HistoryEntry>(size_t)>& entry_at,
                 int64_t files_per_merge) {
-    PARKA_ASSIGN(encoder_,
-                 ColumnEncoder::Make(arrow::schema({arrow::field("instantTime", arrow::utf8()),
-                                                    arrow::field("completionTime", arrow::utf8()),
-                                                    arrow::field("action", arrow::utf8()),
-                                                    arrow::field("metadata", arrow::binary()),
-                                                    arrow::field("plan", arrow::binary()),
-                                                    arrow::field("version", arrow::int32())}),
-                                     {}));
-    PARKA_ASSIGN(const HistoryManifest manifest, ReadHistoryManifest(storage_, folder_));
-    files_ = manifest.files;
+    PARKA_ASSIGN(const int64_t number, Open());
     PARKA_TRY(WriteFile(instants.front().requested, instants.back().requested, 0,
                         [&](const BatchVisitor& write) {
                           for (size_t i = 0; i < instants.size(); ++i) {
@@ -66,10 +57,79 @@ class LsmHistoryWriter {
     for (int level = 0; FilesAt(level).size() >= std::max<size_t>(files_per_merge, 2); ++level) {
       PARKA_TRY(Merge(level));
     }
-    return Publish(manifest.number + 1);
+    return Publish(number + 1, kManifestsKept);
+  }
+
+  Status Rewrite(const ContentRewriter& rewrite) {
+    PARKA_ASSIGN(const int64_t number, Open());
+    const HistoryFiles before = files_;
+    for (const auto& file : before) {
+      bool changed = false;
+      const auto feed = [&](const BatchVisitor& write) {
+        return ReadFile(file.first, file.second, [&](const BatchPtr& rows) {
+          PARKA_ASSIGN(const BatchPtr rewritten, Rewritten(*rows, rewrite, changed));
+          return write(rewritten);
+        });
+      };
+      PARKA_TRY(feed([](const BatchPtr&) { return Status::OK(); }));
+      if (!changed) continue;
+      const auto parts = SplitList(file.first, '_');
+      if (parts.size() != 3) return Corrupt("{} is no name of a history file", file.first);
+      // The manifest holds its size, so it needs another name, and only the level can differ.
+      int level = parts[2][0] - '0';
+      do {
+        level = (level + 1) % 10;
+      } while (before.contains(fmt::format("{}_{}_{}.parquet", parts[0], parts[1], level)));
+      PARKA_TRY(WriteFile(parts[0], parts[1], level, feed));
+      files_.erase(file.first);
+    }
+    return files_ == before ? DeleteUnused(number, 1) : Publish(number + 1, 1);
   }
 
  private:
+  // Returns the number of the current manifest.
+  Result<int64_t> Open() {
+    PARKA_ASSIGN(encoder_,
+                 ColumnEncoder::Make(arrow::schema({arrow::field("instantTime", arrow::utf8()),
+                                                    arrow::field("completionTime", arrow::utf8()),
+                                                    arrow::field("action", arrow::utf8()),
+                                                    arrow::field("metadata", arrow::binary()),
+                                                    arrow::field("plan", arrow::binary()),
+                                                    arrow::field("version", arrow::int32())}),
+                                     {}));
+    PARKA_ASSIGN(const HistoryManifest manifest, ReadHistoryManifest(storage_, folder_));
+    files_ = manifest.files;
+    return manifest.number;
+  }
+
+  static Result<BatchPtr> Rewritten(const arrow::RecordBatch& rows, const ContentRewriter& rewrite,
+                                    bool& changed) {
+    arrow::ArrayVector columns = rows.columns();
+    for (ArrayPtr& column : columns) {
+      if (column->type_id() != arrow::Type::BINARY) continue;
+      arrow::BinaryBuilder contents;
+      for (const auto content : static_cast<const arrow::BinaryArray&>(*column)) {
+        PARKA_ASSIGN(const auto other, rewrite(content.value_or("")));
+        changed |= other.has_value();
+        PARKA_TRY(content ? contents.Append(other ? std::string_view(*other) : *content)
+                          : contents.AppendNull());
+      }
+      PARKA_ASSIGN(column, contents.Finish());
+    }
+    return arrow::RecordBatch::Make(rows.schema(), rows.num_rows(), std::move(columns));
+  }
+
+  Status ReadFile(const std::string& name, int64_t size, const BatchVisitor& visit) const {
+    const std::string path = JoinPath(folder_, name);
+    PARKA_ASSIGN(const auto file, storage_.Open(path, size));
+    PARKA_ASSIGN(const auto reader, ParquetReader::Open(file, storage_.PathOf(path)));
+    PARKA_ASSIGN(const auto selection, reader->Select(encoder_->schema()));
+    for (int group = 0; group < reader->row_groups(); ++group) {
+      PARKA_TRY(reader->Read(group, selection, {.batch_rows = 16}, visit));
+    }
+    return Status::OK();
+  }
+
   Result<BatchPtr> RowOf(HistoryEntry entry) const {
     auto& [instant, metadata, plan] = entry;
     const auto bytes = [](std::string content) {
@@ -125,22 +185,14 @@ class LsmHistoryWriter {
 
     for (const auto& input : inputs) files_.erase(input.first);
     return WriteFile(*bounds.begin(), *bounds.rbegin(), level + 1, [&](const BatchVisitor& write) {
-      for (const auto& [input, size] : inputs) {
-        const std::string path = JoinPath(folder_, input);
-        PARKA_ASSIGN(const auto file, storage_.Open(path, size));
-        PARKA_ASSIGN(const auto reader, ParquetReader::Open(file, storage_.PathOf(path)));
-        PARKA_ASSIGN(const auto selection, reader->Select(encoder_->schema()));
-        for (int group = 0; group < reader->row_groups(); ++group) {
-          PARKA_TRY(reader->Read(group, selection, {.batch_rows = 16}, write));
-        }
-      }
+      for (const auto& [input, size] : inputs) PARKA_TRY(ReadFile(input, size, write));
       return Status::OK();
     });
   }
 
   // Readers go from _version_ to a manifest to its files, so those are stored in the opposite
   // order.
-  Status Publish(int64_t number) {
+  Status Publish(int64_t number, int64_t manifests_kept) {
     Json entries = Json::array();
     for (const auto& [name, size] : files_) {
       entries.push_back({{"fileName", name}, {"fileLen", size}});
@@ -148,16 +200,16 @@ class LsmHistoryWriter {
     PARKA_TRY(storage_.Put(fmt::format("{}/manifest_{}", folder_, number),
                            Json{{"files", entries}}.dump(), Durability::kSynced));
     PARKA_TRY(storage_.Put(folder_ + "/_version_", std::to_string(number), Durability::kSynced));
-    return DeleteUnused(number);
+    return DeleteUnused(number, manifests_kept);
   }
 
-  Status DeleteUnused(int64_t newest) {
+  Status DeleteUnused(int64_t newest, int64_t manifests_kept) {
     PARKA_ASSIGN(const std::vector<FileInfo> stored, storage_.List(folder_));
     std::vector<std::string> unused;
     for (const FileInfo& file : stored) {
       const auto number =
           file.name.starts_with("manifest_") ? ParseInt(file.name.substr(9)) : std::nullopt;
-      if (number && *number <= newest - kManifestsKept) {
+      if (number && *number <= newest - manifests_kept) {
         unused.push_back(file.name);
       } else if (number && *number < newest) {
         PARKA_ASSIGN(HistoryManifest older, ReadHistoryManifest(storage_, folder_, *number));
@@ -278,6 +330,10 @@ Status AppendToHistory(const MetaClient& meta, const std::vector<Instant>& insta
     return std::move(read[i % kEntriesAtOnce]);
   };
   return LsmHistoryWriter(meta).Append(instants, entry_at, files_per_merge);
+}
+
+Status RewriteHistory(const MetaClient& meta, const ContentRewriter& rewrite) {
+  return LsmHistoryWriter(meta).Rewrite(rewrite);
 }
 
 Status AppendEntriesToHistory(const MetaClient& meta, std::vector<HistoryEntry> entries,

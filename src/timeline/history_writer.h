@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <vector>
 
 #include "timeline/meta_client.h"
@@ -24,5 +26,10 @@ struct HistoryEntry {
 /// The same for instants that have no files, from version 8.
 Status AppendEntriesToHistory(const MetaClient& meta, std::vector<HistoryEntry> entries,
                               int64_t files_per_merge);
+
+/// Gives what an instant's file is to hold in place of `content`, or nothing to keep that.
+using ContentRewriter = std::function<Result<std::optional<std::string>>(std::string_view content)>;
+/// From version 8. Afterwards no file of the history holds what was replaced.
+Status RewriteHistory(const MetaClient& meta, const ContentRewriter& rewrite);
 
 }  // namespace parka

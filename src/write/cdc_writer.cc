@@ -88,6 +88,12 @@ Status CdcWriter::RecordInserts(const arrow::RecordBatch& carried) {
   return Record({}, {carried.Slice(0), std::vector<uint8_t>(carried.num_rows(), 1)}, keys);
 }
 
+Status CdcWriter::RecordChanges(const BatchPtr& before, const BatchPtr& after) {
+  PARKA_ASSIGN(const ArrayPtr keys, context_->slices->KeysOf(*before));
+  return Record({before, std::vector<uint8_t>(keys->length(), 1)},
+                {after, std::vector<uint8_t>(keys->length(), after ? 1 : 0)}, keys);
+}
+
 Result<ArrayPtr> CdcWriter::ImageColumn(const Image& image, int64_t rows) const {
   const TypePtr type = schema_->GetFieldByName("before")->type();
   if (!image.rows) return arrow::MakeArrayOfNull(type, rows);

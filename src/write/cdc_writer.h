@@ -18,6 +18,8 @@ class CdcWriter {
   /// Applies `changes` to `rows`, and records the rows that they altered.
   Status Apply(MergedRows& rows, const BatchPtr& changes);
   Status RecordInserts(const arrow::RecordBatch& carried);
+  /// Carried rows, and what became of each. Without `after`, they were deleted.
+  Status RecordChanges(const BatchPtr& before, const BatchPtr& after);
   /// Names the log in the base file's `stat`.
   Status Finish(WriteStat& stat);
 

@@ -58,6 +58,13 @@ Result<BatchPtr> Stamper::StampRows(const arrow::RecordBatch& rows) {
   return arrow::RecordBatch::Make(context_.carried(), rows.num_rows(), std::move(columns));
 }
 
+Result<BatchPtr> Stamper::Restamp(const arrow::RecordBatch& carried) {
+  PARKA_ASSIGN(arrow::ArrayVector columns, MetaColumns(carried.column(kRecordKey)));
+  columns.insert(columns.end(), carried.columns().begin() + kCarriedMetaColumns,
+                 carried.columns().end());
+  return arrow::RecordBatch::Make(context_.carried(), carried.num_rows(), std::move(columns));
+}
+
 Result<BatchPtr> Stamper::StampChanges(const arrow::RecordBatch& changes) {
   PARKA_ASSIGN(arrow::ArrayVector columns, MetaColumns(changes.column(KeyColumnOf(changes))));
   columns.insert(columns.end(), changes.columns().begin(), changes.columns().end());

@@ -13,6 +13,8 @@ class Stamper {
 
   /// From keyed rows to carried rows. Missing keys are generated.
   Result<BatchPtr> StampRows(const arrow::RecordBatch& rows);
+  /// Makes carried rows new again. They keep their keys.
+  Result<BatchPtr> Restamp(const arrow::RecordBatch& carried);
   /// From positioned changes of the table's columns to those of the carried ones.
   Result<BatchPtr> StampChanges(const arrow::RecordBatch& changes);
 

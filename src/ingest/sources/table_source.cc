@@ -150,11 +150,14 @@ class SourceTimeline {
 
 bool RemovesRows(const SourceWrite& write) {
   const CommitMetadata& commit = *write.commit;
-  return commit.changes_rows() &&
-         (!commit.replaced.empty() || std::ranges::any_of(commit.stats, [](const WriteStat& stat) {
-           return stat.deletes > 0;
-         }));
+  return commit.changes_rows() && (!commit.replaced.empty() || commit.extra.contains(kErasedKey) ||
+                                   std::ranges::any_of(commit.stats, [](const WriteStat& stat) {
+                                     return stat.deletes > 0;
+                                   }));
 }
+
+// Its rows must win even where their ordering values have gone back.
+bool RevertsRows(const SourceWrite& write) { return write.commit->extra.contains(kRevertedToKey); }
 
 // A log may hold updates that its writer took for inserts.
 bool MayUpdateRows(const SourceWrite& write) {
@@ -326,7 +329,17 @@ class TableRead {
     const bool removes = takes && has_deletes;
     if (removes) PARKA_TRY(round_.TakesDeletes());
     if (round_.key.empty()) return Status::OK();
-    round_.removals_outrank = removes && HasSameOrdering() && !round_.ordering.empty();
+    const bool goes_back = !round_.ordering.empty() && std::ranges::any_of(writes_, RevertsRows);
+    if (goes_back && !takes) {
+      return Invalid(
+          "{} has been reverted, and without its deletes the newer rows here would stay; run a "
+          "round with parka.source.deletes=pass, or rebuild the table with --ignore-checkpoint "
+          "TEXT --op "
+          "insert_overwrite_table",
+          source_.storage().root());
+    }
+    round_.removals_outrank =
+        goes_back || (removes && HasSameOrdering() && !round_.ordering.empty());
     const std::vector<std::string>& key = source_.config().keys.key_fields;
     const bool may_move = UpdatesMayChange(round_.partitions, key_);
     const bool may_rekey = !HasSameKey() && UpdatesMayChange(key_, key);

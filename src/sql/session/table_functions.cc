@@ -31,7 +31,7 @@ Selection Evaluation::ScanChangeData(const TableEntry& entry, const ReadOptions&
   const OpenedTable table = OpenWhole(entry);
   tables_read_.push_back(table.target.meta);
   const auto open = [table, range = RangeOf(table, options), options](const Names&) {
-    return ScanChanges(range, table.target.merge, options);
+    return ScanChanges(table.target, range, options);
   };
   const SchemaPtr schema = Must(open({}))->schema();
   const std::string item = database().scans().Add({schema, 1000, open}) + " s";

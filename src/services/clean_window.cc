@@ -70,6 +70,13 @@ int64_t CleanWindow::RoomForHistory(int64_t live_bytes) const {
 bool CleanWindow::MayBeTooLarge(size_t cleaned) const {
   // A write and the service that it sets off leave the floor together.
   constexpr size_t kNewlyCleanable = 2;
+  // Most commits end at this bound, which takes no map.
+  int64_t written = 0;
+  for (const CommitMetadataPtr& commit : snapshot_.commits()) {
+    for (const WriteStat& stat : commit->stats) written += stat.file_size;
+    if (!commit->replaced.empty() && commit->changes_rows()) written += allowance_;
+  }
+  if (written <= allowance_ / 4) return false;
   std::map<FileGroupId, int64_t> sizes;
   int64_t history = 0;
   int64_t cleanable = 0;

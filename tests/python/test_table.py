@@ -54,6 +54,20 @@ def test_every_read():
     assert sum(batch.num_rows for batch in table.read().batches()) == 3
 
 
+def test_revert_and_erase(trips):
+    first = trips.info().latest_commit
+    trips.upsert("examples/changes.csv")
+    assert trips.revert(first, dry_run=True).instant == ""
+    reverted = trips.revert(first)
+    assert (reverted.updated, reverted.deleted) == (2, 1)
+    assert ids(trips.read()) == list(range(1, 11))
+    assert trips.erase(parka.col("rider") == "gus", dry_run=True).commits_lost[0] == first
+    erased = trips.erase("rider = 'gus'")
+    info = trips.info()
+    assert (erased.rows, info.rows, info.earliest_readable) == (1, 9, erased.instant)
+    assert info.retention.startswith("7 days")
+
+
 def test_services_and_inspection(trips):
     saved = trips.upsert("examples/changes.csv").instant
     assert ids(trips.read(read_optimized=True, where="fare = 28")) == []

@@ -23,7 +23,7 @@ def zstd_frame(data, start):
 def decoded(data):
     """The bytes, and those of all that is packed in them: also dictionaries that no row uses."""
     yield data
-    for found in re.finditer(b"\x28\xb5\x2f\xfd", data):
+    for found in re.finditer(rb"\x28\xb5\x2f\xfd", data):
         frame = pa.BufferReader(zstd_frame(data, found.start()))
         yield pa.CompressedInputStream(frame, "zstd").read()
     for found in re.finditer(b"\x1f\x8b\x08\x00", data):

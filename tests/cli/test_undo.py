@@ -191,7 +191,8 @@ def test_no_file_holds_an_erased_row(parka, kind, version):
     parka("archive", "t", *(word for setting in short for word in ("-c", setting)))
     parka("cluster", "t", "--sort-by", "name")
     undone = write(parka, "upsert", [row(SECRET_KEY, 6, OLD_NAME, SECRET_PLACE)])
-    parka("rollback", "t", undone, "--yes") if kind == "cow" else None
+    if kind == "cow":
+        parka("rollback", "t", undone, "--yes")
     before = write(parka, "upsert", [row(SECRET_KEY, 7, SECRET_NAME, "a")])
     table = parka.folder / "t"
     (table / ".hoodie/parka/embeddings/model").mkdir(parents=True)
@@ -220,7 +221,7 @@ def test_no_file_holds_an_erased_row(parka, kind, version):
     assert "erased" in parka("read", "t", "--since", before, "--cdc", code=1)
     [info] = parka.json("info", "t")
     assert (info["rows"], info["earliest_readable"]) == (6, result["instant"])
-    assert {index["state"] for index in parka.json("index", "t")[0]} == {"ready"}
+    assert {index["state"] for index in parka.json("index", "t")} == {"ready"}
     parka("verify", "t")
 
     write(parka, "upsert", [row("k0", 9, "later")])
@@ -286,10 +287,9 @@ def test_an_erase_reaches_the_error_table(parka, inbox):
     inbox("1.json", [row(1, 1, SECRET_NAME), row(2, 1)])
     ingest = ("ingest", "t", "--source", "in", *KEYED, "--error-table", "bad")
     parka(*ingest)
-    broken = f'{{"id": 5, "name": "{SECRET_NAME}", \n'
+    broken = f'{{"id": 5, "name": "{SECRET_NAME}" oops}}\n'
     late = [row(3, "late", SECRET_NAME), row(4, "late", SECRET_NAME + "s")]
-    inbox("2.json", "".join(json.dumps(one) + "\n" for one in late))
-    inbox("3.json", broken)
+    inbox("2.json", "".join(json.dumps(one) + "\n" for one in late) + broken)
     parka(*ingest)
     assert len(parka.rows("bad")) == 3
     assert "--keep-bad-records" in parka("erase", "t", "--where", "name > 'y'", "--yes", code=1)

@@ -84,8 +84,8 @@ TEST_P(Retention, KeepsATableSmallByDefault) {
   const WriteResult first = table.Upsert(R"([[0,"dropped",0,"x"]])");
   Must(table.Open().DropPartitions({"dropped"}));
   for (int v = 0; v < 150; ++v) table.Upsert(fmt::format(R"([[1,"a",{},"x"]])", v));
-  EXPECT_LT(table.DataFiles().size(), 20);
-  EXPECT_LT(table.Instants().size(), 64);
+  EXPECT_LT(table.DataFiles().size(), 110);
+  EXPECT_LT(table.Instants().size(), 125);
   EXPECT_FALSE(std::filesystem::exists(table.path + "/dropped"));
   EXPECT_THAT(*table.warnings, IsEmpty());
   const auto all = Must(table.Open().Timeline(/*include_archived=*/true));

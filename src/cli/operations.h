@@ -57,8 +57,8 @@ struct TableSummary {
 };
 
 using Outcome =
-    std::variant<WriteResult, EraseResult, CommitInfo, std::vector<JobInfo>, ServiceResult, TableInfo,
-                 TableSummary, std::vector<InstantInfo>, std::vector<FileSliceInfo>,
+    std::variant<WriteResult, EraseResult, CommitInfo, std::vector<JobInfo>, ServiceResult,
+                 TableInfo, TableSummary, std::vector<InstantInfo>, std::vector<FileSliceInfo>,
                  std::vector<IndexInfo>, std::vector<SettingInfo>, Verification, std::string,
                  std::vector<CatalogChange>, std::vector<std::string>>;
 

@@ -90,6 +90,7 @@ TEST_P(MetadataServices, CompactCleanAndArchive) {
   TestTable table(GetParam(), kEveryIndex);
   const SettingMap services = {{"hoodie.compact.inline", "true"},
                                {"hoodie.clean.automatic", "true"},
+                               {"hoodie.clean.commits.retained", "10"},
                                {"hoodie.archive.automatic", "true"}};
   for (int round = 0; round < 80; ++round) {
     table.Upsert(fmt::format(R"([[0,"a",{0},"x"],[{0},"b",1,"x"]])", round + 1), services);

@@ -172,7 +172,7 @@ class CommitDescriber {
   Status DescribeWrite() {
     PARKA_ASSIGN(const CommitMetadataPtr commit, meta_.Commit(instant_));
     const StringMap& entries = commit->extra;
-    info_.operation = entries.contains("parka.operation")  ? Lookup(entries, "parka.operation")
+    info_.operation = entries.contains(kOwnOperationKey)   ? Lookup(entries, kOwnOperationKey)
                       : entries.contains("parka.settings") ? "config"
                                                            : ToLower(commit->operation);
     info_.writer = WriterOf(entries);

@@ -28,7 +28,8 @@ constexpr auto kFixedOnceGiven = std::to_array<std::string_view>(
 constexpr auto kKeptFromCreation = std::to_array<std::string_view>(
     {"hoodie.write.lock.provider", "hoodie.write.lock.filesystem.", "hoodie.compact",
      "hoodie.cluster", "hoodie.layout.", "hoodie.clean.", "hoodie.archive.", "hoodie.keep.",
-     "hoodie.write.concurrency.mode", "hoodie.metadata.compact.", "parka.compact.", "parka.join.", "parka.clean."});
+     "hoodie.write.concurrency.mode", "hoodie.metadata.compact.", "parka.compact.", "parka.join.",
+     "parka.clean."});
 constexpr auto kShapePrefixes = std::to_array<std::string_view>(
     {"hoodie.table.", "hoodie.database.name", "hoodie.write.table.version", "hoodie.populate.",
      "hoodie.record.merge.", "hoodie.payload.", "hoodie.write.partial.", "hoodie.partition.",

@@ -7,8 +7,8 @@
 #include "keys/partition_path.h"
 #include "merge/slice_reader.h"
 #include "scan/ordered_stream.h"
-#include "scan/row_selection.h"
 #include "scan/read_hold.h"
+#include "scan/row_selection.h"
 #include "scan/slice_selection.h"
 
 namespace parka {

@@ -71,6 +71,16 @@ Status DeleteUnfinishedWrites(Storage& storage, const std::string& folder) {
   return Status::OK();
 }
 
+// No commit tells other processes that a partition has gone. But what they remember of a table
+// counts only while the file of its first active write stays as they listed it.
+Status OutdateCaches(const Snapshot& snapshot) {
+  if (snapshot.writes().empty()) return Status::OK();
+  Storage& storage = snapshot.meta().storage();
+  const std::string path = snapshot.meta().PathOf(snapshot.writes()[0], State::kCompleted);
+  PARKA_ASSIGN(const VersionedFile file, storage.Read(path));
+  return storage.Put(path, file.content, Durability::kSynced);
+}
+
 }  // namespace
 
 Status RemoveTraces(LockedTimeline& locked) {
@@ -102,8 +112,10 @@ Status RemoveTraces(LockedTimeline& locked) {
     PARKA_TRY(DeleteUnfinishedWrites(storage, folder));
   }
   PARKA_TRY(locked.Confirm());
+  bool is_outdated = false;
   for (const auto& [partition, files] : listing) {
     if (remaining.contains(partition)) continue;
+    if (!std::exchange(is_outdated, true)) PARKA_TRY(OutdateCaches(*snapshot));
     // Without its marker, the folder would not be found again.
     for (const FileInfo& file : files) {
       if (!ParseDataFileName(file.name)) continue;
@@ -111,6 +123,8 @@ Status RemoveTraces(LockedTimeline& locked) {
     }
     PARKA_TRY(storage.DeleteFolder(partition));
   }
+  // Readers do not wait for the lock.
+  if (is_outdated) PARKA_TRY(OutdateCaches(*snapshot));
   if (!target.config().keys.partition_fields.empty()) {
     remaining.erase("");
     PARKA_TRY(DeleteBareFolders(storage, "", remaining));

@@ -116,6 +116,22 @@ TEST_P(UndoRace, AWriteThatARevertOvertakesBuildsOnIt) {
   EXPECT_THAT(table.Faults(), IsEmpty());
 }
 
+TEST_P(UndoRace, AWriterThatKnewAnErasedPartitionCreatesItAgain) {
+  const SettingMap short_timeline = {{"hoodie.clean.commits.retained", "1"},
+                                     {"hoodie.keep.max.commits", "2"},
+                                     {"hoodie.compact.inline.max.delta.commits", "1"}};
+  const Table writer = table.Open();
+  Must(writer.Upsert(table.Of(R"([[1,"a",1,"Secret"]])")));
+  for (int v = 0; v < 6; ++v) table.Upsert(fmt::format(R"([[2,"b",{},"x"]])", v));
+  ASSERT_THAT(Must(table.Open(short_timeline).Archive()).items, testing::Not(IsEmpty()));
+  Must(writer.Delete(table.Of(R"([[9,"a",1,null]])")));
+  Must(table.Open().Erase("note = 'Secret'"));
+  EXPECT_THAT(Must(SortedLines(writer)), ElementsAre("2 b 5 x"));
+  Must(writer.Upsert(table.Of(R"([[1,"a",1,"new"]])")));
+  EXPECT_THAT(table.Rows(), ElementsAre("1 a 1 new", "2 b 5 x"));
+  EXPECT_THAT(table.Faults(), IsEmpty());
+}
+
 TEST_P(UndoRace, AnEraseTakesInAWriteThatOvertakesItAndAPendingPlan) {
   table.Upsert(R"([[1,"a",1,"x"],[2,"a",1,"Secret"]])");
   table.Upsert(R"([[1,"a",2,"y"]])");

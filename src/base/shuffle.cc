@@ -16,8 +16,6 @@ namespace {
 constexpr int64_t kRowsWorthAPiece = 256;
 // A run's pieces may be smaller, since the alternative spills its rows twice.
 constexpr int64_t kRowsWorthAPieceOfRun = 64;
-// Up to here, packing rows in memory would save too little to be worth any time.
-constexpr int64_t kPlainBytes = 64 << 20;
 
 constexpr size_t kSpread = 1024;
 
@@ -83,8 +81,11 @@ struct Shuffle::Run {
   int helpers = 0;
 };
 
-Shuffle::Shuffle(RuntimePtr runtime, SchemaPtr schema)
-    : runtime_(std::move(runtime)), schema_(std::move(schema)) {}
+Shuffle::Shuffle(RuntimePtr runtime, SchemaPtr schema, int64_t most_plain_bytes)
+    : runtime_(std::move(runtime)),
+      schema_(std::move(schema)),
+      most_plain_bytes_(most_plain_bytes),
+      packing_gain_(most_plain_bytes / 256) {}
 
 Status Shuffle::Add(Bucket bucket, int64_t order, const BatchPtr& batch) {
   if (batch->num_rows() == 0) return Status::OK();
@@ -177,7 +178,7 @@ std::shared_ptr<const Shuffle::Resident> Shuffle::TryToKeep(const BatchPtr& batc
 }
 
 std::shared_ptr<const Shuffle::Resident> Shuffle::TryToKeepPlain(const BatchPtr& batch) const {
-  if (plain_bytes_ > kPlainBytes && packing_pays_) return nullptr;
+  if (plain_bytes_ > most_plain_bytes_ && packing_gain_ >= 0) return nullptr;
   auto resident = TryToKeep(batch, RunBytes());
   if (resident) plain_bytes_ += resident->bytes;
   return resident;
@@ -187,15 +188,14 @@ Status Shuffle::Pack(const arrow::RecordBatch& rows, Piece& piece) const {
   MemoryBudget& budget = *runtime_->memory;
   const int64_t plain = ByteSize(rows);
   const int64_t spare = RunBytes();
-  if (plain_bytes_ <= kPlainBytes || !packing_pays_ || !budget.TryReserve(plain + spare)) {
+  if (plain_bytes_ <= most_plain_bytes_ || !budget.TryReserve(plain + spare)) {
     PARKA_ASSIGN(SpillFile * file, spill_file());
     return file->Write(rows).Value(&piece.extent);
   }
   budget.Release(plain + spare);
   PARKA_ASSIGN(BufferPtr packed, PackRows(rows, Packing::kQuick));
   const int64_t size = packed->size();
-  // A few rows tell nothing of the rest.
-  if (piece.rows >= kRowsWorthAPiece && 2 * size > plain) packing_pays_ = false;
+  packing_gain_ += (plain / 2) - size;
   // The copy has no unused room at its end.
   PARKA_ASSIGN(packed, packed->CopySlice(0, size));
   const int64_t reserved = budget.TryReserve(size) ? size : 0;

@@ -50,7 +50,8 @@ class Shuffle {
     int64_t end_row = INT64_MAX;
   };
 
-  Shuffle(RuntimePtr runtime, SchemaPtr schema);
+  /// Rows beyond `most_plain_bytes` are packed even in memory, for as long as that halves them.
+  Shuffle(RuntimePtr runtime, SchemaPtr schema, int64_t most_plain_bytes = 64 << 20);
 
   const SchemaPtr& schema() const { return schema_; }
 
@@ -156,6 +157,7 @@ class Shuffle {
 
   const RuntimePtr runtime_;
   const SchemaPtr schema_;
+  const int64_t most_plain_bytes_;
   mutable std::mutex mutex_;
   mutable std::map<Bucket, Content> buckets_;
   mutable std::array<Lane, kLanes> lanes_;
@@ -165,9 +167,10 @@ class Shuffle {
   mutable std::condition_variable run_stored_;
   mutable std::shared_ptr<Run> run_;
   mutable Status run_failure_;
-  /// The bytes that were kept as they came, and whether packing more in memory still saves half.
+  /// Kept as they came.
   mutable std::atomic<int64_t> plain_bytes_ = 0;
-  mutable std::atomic<bool> packing_pays_ = true;
+  /// How much more packing in memory has saved than half. Below zero, it stops.
+  mutable std::atomic<int64_t> packing_gain_ = 0;
   int64_t additions_ = 0;
   int64_t added_bytes_ = 0;
   int64_t width_ = 1;

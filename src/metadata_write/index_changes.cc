@@ -12,6 +12,8 @@ namespace {
 constexpr int64_t kPartsOfShard = 16;
 // Statistics come in bulk only with thousands of files, where more log blocks cost little.
 constexpr int64_t kStatsRunBytes = 1 << 20;
+// The records of a file all repeat its name, so they shrink well while they wait for the commit.
+constexpr int64_t kPlainRecordBytes = 1 << 20;
 
 }  // namespace
 
@@ -22,7 +24,8 @@ IndexChanges::IndexChanges(MetadataTablePtr table, std::map<std::string, size_t>
       shuffle_(std::make_shared<Shuffle>(
           table_->meta().shared_runtime(),
           arrow::schema({arrow::field("key", arrow::utf8()), arrow::field("body", arrow::utf8()),
-                         arrow::field("removes", arrow::int8())}))) {}
+                         arrow::field("removes", arrow::int8())}),
+          kPlainRecordBytes)) {}
 
 Result<IndexChanges::Route> IndexChanges::RouteOf(const std::string& index,
                                                   const std::string* scope) {

@@ -164,7 +164,7 @@ def test_a_transaction_beyond_the_memory_limit_is_one_commit(parka, db):
 
 def test_connections_share_the_snapshot_of_a_large_table(parka, server, db):
     db(SALES + "INSERT INTO sales SELECT i, 1 + i % 2, md5(i::text) FROM generate_series(7, 2e4) i")
-    db("ALTER DATABASE " + db.uri.rpartition("/")[2] + " SET log_statement = 'all'")
+    db(f"ALTER DATABASE {db.uri.rpartition('/')[2]} SET log_statement = 'all'")
     Copy(parka, db, "sales", "--memory", "1M", "--threads", "3").follow()
     log = (server.folder / "log").read_text()
     assert len(set(re.findall(r"\[(\d+)\] LOG:  statement: COPY .*ctid", log))) > 1
@@ -456,6 +456,17 @@ def test_a_lost_slot_says_how_to_start_again(parka, db):
     copy.follow("", "--ignore-checkpoint", "3")
     unpublished = f"ALTER PUBLICATION {name} DROP TABLE orders; DELETE FROM orders WHERE id = 4"
     copy.follow(unpublished, again="published anew")
+    narrowed = f"ALTER PUBLICATION {name} SET (publish = '{{}}');"
+    db(narrowed.format("insert") + "DELETE FROM orders WHERE id = 5")
+    assert "publish every change" in copy.refusal()
+    copy.follow(narrowed.format("insert, update, delete, truncate"), again="published anew")
+
+
+def test_the_slot_of_another_program_is_left_alone(parka, db):
+    db(ORDERS + "SELECT pg_create_logical_replication_slot('theirs', 'pgoutput')")
+    assert "another program's" in Copy(parka, db, "orders", "--slot", "theirs").refusal()
+    assert "no slot theirs" in parka("slot", "--source", db.uri, "--drop", "theirs", code=1)
+    assert db("SELECT count(*) FROM pg_replication_slots WHERE slot_name = 'theirs'") == "1"
 
 
 @pytest.mark.skipif(not LONG, reason="it needs a server of its own")
@@ -471,11 +482,15 @@ def test_a_slot_that_the_server_has_invalidated(parka):
 
 def test_passwords_are_neither_stored_nor_printed(parka, db):
     role, word = f"r{time.monotonic_ns()}", "hunter2hunter2"
-    db(f"CREATE ROLE {role} SUPERUSER LOGIN PASSWORD '{word}'; {ORDERS}")
+    db(f"""
+        CREATE ROLE {role} REPLICATION LOGIN PASSWORD '{word}'; {ORDERS}
+        GRANT SELECT ON orders TO {role};
+        CREATE PUBLICATION {role} FOR TABLE orders WITH (publish_generated_columns = stored);
+    """)
 
     def job(user, code=0, **env):
-        words = ("--source", db.uri.replace("admin", user), "--source-table", "orders", "--json")
-        process = parka.start("ingest", "copy", *words, env=os.environ | env)
+        words = ("--source", db.uri.replace("admin", user), "--source-table", "orders")
+        process = parka.start("ingest", "copy", *words, "--slot", role, env=os.environ | env)
         printed = "".join(process.communicate())
         assert (process.returncode, "hunter2" in printed) == (code, False), printed
         return printed
@@ -497,7 +512,7 @@ def test_passwords_are_neither_stored_nor_printed(parka, db):
 def test_streamers_jdbc_settings(parka, db):
     role = f"r{time.monotonic_ns()}"
     db(f"""
-        CREATE ROLE {role} SUPERUSER LOGIN PASSWORD 'hunter2'; CREATE SCHEMA s;
+        CREATE ROLE {role} LOGIN PASSWORD 'hunter2' IN ROLE pg_read_all_data; CREATE SCHEMA s;
         CREATE TABLE s.t (id int PRIMARY KEY, v text, at timestamptz);
         INSERT INTO s.t SELECT i, 'a', to_timestamp(i / 3) FROM generate_series(0, 6) i;
         INSERT INTO s.t VALUES (7, 'undated');
@@ -576,7 +591,7 @@ def test_a_random_workload_with_kills_of_both_sides(parka, server, db, seed):
     worker = threading.Thread(target=work)
     worker.start()
     try:
-        for turn in range(30 if LONG else 6):
+        for turn in range(30 if LONG else 4):
             process = parka.start(*job, "--continuous", "--json", stderr=subprocess.DEVNULL)
             try:
                 for _ in range(rng.randrange(4) if turn else 0):

@@ -39,16 +39,6 @@ Result<Publication> ReadPublication(Connection& database, const std::string& nam
   return publication;
 }
 
-Status DropOnlySlot(Connection& database, const std::string& name) {
-  return OnceSlotIsFree([&] {
-    return database
-        .Query(fmt::format("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots "
-                           "WHERE slot_name = {} AND database = current_database()",
-                           database.Literal(name)))
-        .status();
-  });
-}
-
 Result<ConnectionPtr> ConnectTo(const std::string& source, const Options& options) {
   if (!IsPostgresUri(source))
     return Usage("the source must be postgresql://USER@HOST:PORT/DATABASE");
@@ -126,6 +116,12 @@ Result<SlotState> InspectSlot(Connection& database, const std::string& name,
   if (found.empty()) return SlotState{"is gone"};
   if (found[0][0] != "t")
     return Invalid("the slot {} is of another database or plugin; choose another --slot", name);
+  if (!publication.exists && !name.starts_with("parka_")) {
+    return Invalid(
+        "the slot {0} has no publication of its name, so it may be another program's; choose "
+        "another --slot, or run SELECT pg_drop_replication_slot('{0}')",
+        name);
+  }
   if (found[0][2] == "t") return SlotState{"has been invalidated by the server"};
   if (!publication.exists) return SlotState{"has lost its publication"};
   const std::optional<Lsn> confirmed = ParseLsn(found[0][1]);
@@ -133,12 +129,12 @@ Result<SlotState> InspectSlot(Connection& database, const std::string& name,
   return SlotState{.confirmed = *confirmed};
 }
 
-Result<bool> PrepareSlot(Connection& database, const std::string& name,
-                         const std::vector<TableName>& tables) {
+Result<SlotParts> PrepareSlot(Connection& database, const std::string& name,
+                              const std::vector<TableName>& tables) {
   SlotState slot;
   PARKA_TRY(OnceSlotIsFree([&] { return InspectSlot(database, name, tables).Value(&slot); }));
   PARKA_ASSIGN(const Publication publication, ReadPublication(database, name));
-  if (!slot.loss.empty()) PARKA_TRY(DropOnlySlot(database, name));
+  if (!slot.loss.empty()) PARKA_TRY(DropSlotParts(database, name, {.slot = true}));
   std::vector<std::string> missing;
   for (const TableName& table : tables) {
     if (std::ranges::count(publication.tables, table) == 0)
@@ -152,17 +148,22 @@ Result<bool> PrepareSlot(Connection& database, const std::string& name,
         database.Identifier(name), publication.exists ? "ADD" : "FOR", fmt::join(missing, ", "),
         has_option ? " WITH (publish_generated_columns = stored)" : "")));
   }
-  if (slot.loss.empty()) return false;
+  if (slot.loss.empty()) return SlotParts();
   const auto created = database.Query(fmt::format(
       "SELECT pg_create_logical_replication_slot({}, 'pgoutput')", database.Literal(name)));
-  if (!created.ok() && !publication.exists)
-    std::ignore = database.Query("DROP PUBLICATION " + database.Identifier(name));
+  if (!created.ok())
+    std::ignore = DropSlotParts(database, name, {.publication = !publication.exists});
   PARKA_TRY(created);
-  return !publication.exists;
+  return SlotParts{.slot = true, .publication = !publication.exists};
 }
 
-Status DropSlotAndPublication(Connection& database, const std::string& name) {
-  PARKA_TRY(DropOnlySlot(database, name));
+Status DropSlotParts(Connection& database, const std::string& name, SlotParts parts) {
+  const std::string drop = fmt::format(
+      "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots "
+      "WHERE slot_name = {} AND database = current_database()",
+      database.Literal(name));
+  if (parts.slot) PARKA_TRY(OnceSlotIsFree([&] { return database.Query(drop).status(); }));
+  if (!parts.publication) return Status::OK();
   return database.Query("DROP PUBLICATION IF EXISTS " + database.Identifier(name)).status();
 }
 
@@ -193,7 +194,7 @@ Status DropSlot(const std::string& source, const std::string& name, const Option
     // Those of other programs are left alone.
     if (std::ranges::count(slots, name, &ReplicationSlot::name) == 0)
       return NotFound("the database has no slot {} with a publication of that name", name);
-    return postgres::DropSlotAndPublication(*database, name);
+    return postgres::DropSlotParts(*database, name, {.slot = true, .publication = true});
   });
 }
 

@@ -25,11 +25,16 @@ struct SlotState {
 /// Refuses a slot of another kind, and a publication that leaves changes out or has more tables.
 Result<SlotState> InspectSlot(Connection& database, const std::string& name,
                               const std::vector<TableName>& tables);
-/// Makes what is missing, and replaces a slot that is lost. True if the publication is new too.
-Result<bool> PrepareSlot(Connection& database, const std::string& name,
-                         const std::vector<TableName>& tables);
+struct SlotParts {
+  bool slot = false;
+  bool publication = false;
+};
+
+/// Makes what is missing, and replaces a slot that is lost. Returns what it has made.
+Result<SlotParts> PrepareSlot(Connection& database, const std::string& name,
+                              const std::vector<TableName>& tables);
 /// Either may be missing.
-Status DropSlotAndPublication(Connection& database, const std::string& name);
+Status DropSlotParts(Connection& database, const std::string& name, SlotParts parts);
 
 /// Runs `use` again for a few seconds while it fails with kConflict. The server takes a moment to
 /// notice that a slot's last reader has gone.

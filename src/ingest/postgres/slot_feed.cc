@@ -9,10 +9,10 @@ namespace parka::postgres {
 
 SlotFeed::~SlotFeed() {
   Disconnect();
-  if (!drops_slot_) return;
+  if (!unused_.slot) return;
   // Left behind, it would hold the server's log back for ever.
   const auto database = Connection::Open(address_, arrow::StopToken::Unstoppable());
-  if (database.ok()) std::ignore = DropSlotAndPublication(**database, slot_);
+  if (database.ok()) std::ignore = DropSlotParts(**database, slot_, unused_);
 }
 
 void SlotFeed::ProposeSlot(const std::string& name, bool is_firm) {
@@ -54,8 +54,8 @@ Result<std::string> SlotFeed::WhatChangedUnlogged(const Member& member, const St
 
 Result<SlotFeed::Copy> SlotFeed::CopyTable(Member& member, const Runtime& runtime) {
   PARKA_TRY(Describe(member));
-  PARKA_ASSIGN(const bool is_new, PrepareSlot(*database_, slot_, Names()));
-  drops_slot_ |= is_new;
+  PARKA_ASSIGN(const SlotParts made, PrepareSlot(*database_, slot_, Names()));
+  if (made.slot) unused_ = made;
   for (int tries = 0; tries < 5; ++tries) {
     // Only a new slot gives a snapshot that is known by its place in the log.
     PARKA_ASSIGN(ConnectionPtr copier,

@@ -60,7 +60,7 @@ class SlotFeed {
   /// How long ago a time of the server's clock is.
   double SecondsSince(int64_t server_micros) const;
 
-  void KeepSlot() { drops_slot_ = false; }
+  void KeepSlot() { unused_ = {}; }
   Status Release(Member& member, Lsn position);
   void Disconnect();
 
@@ -79,7 +79,7 @@ class SlotFeed {
   const int64_t stretch_bytes_;
   std::string slot_;
   bool is_slot_firm_ = false;
-  bool drops_slot_ = false;
+  SlotParts unused_;
   std::deque<Member> members_;
   ConnectionPtr database_;
   std::unique_ptr<LogStream> stream_;

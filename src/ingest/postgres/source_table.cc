@@ -90,9 +90,10 @@ class Describer {
     PARKA_TRY(ReadTypes());
     PARKA_ASSIGN(
         const std::string membership,
-        database_.Value(fmt::format("SELECT r.oid FROM pg_publication_rel r JOIN pg_publication p "
-                                    "ON p.oid = prpubid WHERE pubname = {} AND prrelid = {}",
-                                    database_.Literal(publication), table_.id)));
+        database_.Value(fmt::format(
+            "SELECT r.oid || ' ' || p.xmin::text FROM pg_publication_rel r JOIN pg_publication p "
+            "ON p.oid = prpubid WHERE pubname = {} AND prrelid = {}",
+            database_.Literal(publication), table_.id)));
     AddFact('t', fmt::format("{} {}", table_.id, membership));
     return std::move(table_);
   }

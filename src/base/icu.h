@@ -17,6 +17,7 @@ namespace parka {
 // ICU's headers add the version to each name, here and wherever a member is used.
 #define PARKA_ICU_FUNCTIONS(X) \
   X(u_charDigitValue)          \
+  X(u_charType)                \
   X(u_errorName)               \
   X(u_strToLower)              \
   X(u_strToUpper)              \

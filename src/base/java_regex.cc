@@ -94,6 +94,11 @@ Result<bool> JavaRegex::Occurs(std::string_view text) {
   return Next();
 }
 
+Result<int> JavaRegex::Find(std::string_view text) {
+  PARKA_ASSIGN(const bool found, Occurs(text));
+  return found ? static_cast<int>(OffsetOf(Group(0))) : -1;
+}
+
 Result<std::vector<std::string>> JavaRegex::Extract(std::string_view text, int group, size_t most) {
   std::vector<std::string> parts;
   for (Start(text); parts.size() < most;) {

@@ -22,6 +22,8 @@ class JavaRegex {
   Result<bool> Matches(std::string_view text);
   /// Whether some part of it does.
   Result<bool> Occurs(std::string_view text);
+  /// Where the first match starts, in UTF-16 units. -1 if there is none.
+  Result<int> Find(std::string_view text);
   /// One group of each of the first `most` matches. A group that took no part gives "".
   Result<std::vector<std::string>> Extract(std::string_view text, int group, size_t most);
   /// As Matcher.replaceAll: `replacement` names groups as $1 or ${name}.

@@ -140,3 +140,14 @@ def test_history_and_procedures(parka, version):
     assert clustered[2] == "COMPLETED"
     assert cleaned[1] > 0
     parka("verify", "t")
+
+
+def test_a_view_outlives_its_session_and_a_job_writes_no_parquet_table(parka):
+    def sql(text, *flags):
+        process = parka.start("sql", "--warehouse", "lake", "--format", "jsonl", "-e", text, *flags)
+        return process.communicate()
+
+    sql("CREATE TABLE p USING parquet AS SELECT 1 AS n; CREATE VIEW v AS SELECT sum(n) AS s FROM p")
+    _, err = sql("INSERT INTO p VALUES (2)", "--job", "nightly", "--run", "1")
+    assert "writing a Parquet table in a job's run is not supported" in err
+    assert sql("SELECT * FROM v")[0] == '{"s":1}\n'

@@ -285,6 +285,25 @@ VALUES = {
         BOOLEAN TINYINT INT BIGINT FLOAT DOUBLE DECIMAL(5,2) DECIMAL(38,10) DECIMAL(20,0) STRING
     """),
     "time_type": ["DATE", "TIMESTAMP", "TIMESTAMP_NTZ"],
+    "number_format": words(
+        """999 000 9,999.99 0,000.0 S999.9 999.99S MI990.00 99MI 999PR 9G999D9pr $99.99 S$9,999 .99
+        99. 999,999,999.999999"""
+    ),
+    "number_text": texts(
+        *spaced("1 123 1234 007 1,234 1,234.5 12,34 -12 +12 12- <12> <12"),
+        *spaced("$1.5 -$1,000 .5 5. . 1.234 ١٢"),
+        *("", " 12 ", "1 2.5"),
+    ),
+    "url": texts(
+        *spaced("""
+            http://u:p@h.org:80/a%20b;c?k=1&j=&k=2#f https://a_b/x //h/p?k /p/q mailto:a@b?k=1 a:
+            http://[::1]:8/ http://1.2.3.4 http://1.2.3.400/ http://h.1a http://h:x/ file:///é?é
+            http:// http://?k=1 http://h/%zz 1a://h http://h/a|b ?k=%C3%A9+x #a#b http://-h/ %FF%C3
+        """),
+        *("", "http://h/a b"),
+    ),
+    "url_part": words("HOST HOST HOST PATH QUERY REF PROTOCOL FILE AUTHORITY USERINFO host"),
+    "base": spaced("2 10 10 16 16 36 -10 -16 1"),
     "op": ["+", "-", "*", "/", "%"],
     "cmp": spaced("= <> < <= > >= <=>"),
     "order": ["", "DESC", "NULLS LAST", "DESC NULLS FIRST"],
@@ -292,7 +311,7 @@ VALUES = {
 # What is part of the syntax, or must be a literal, never comes from a column.
 SPELLED = {
     *spaced("""
-        unit field level digits type time_type op cmp order schema written_time
+        unit field level digits type time_type op cmp order schema written_time number_format
     """),
 }
 MIXED = {

@@ -16,6 +16,7 @@ import pytest
 from engines import PARKA
 from spark_hudi import HudiError
 from sql_expressions import AGGREGATES, QUERIES, TEMPLATES, TIME_TEMPLATES, WINDOWS, Generator
+from sql_more_expressions import MORE_AGGREGATES, MORE_QUERIES, MORE_TEMPLATES, MORE_TIME_TEMPLATES
 from sql_values import ZONES
 
 SEED = int(os.environ.get("PARKA_SEED", "1"))
@@ -64,6 +65,8 @@ def on_parka(statements, zone):
 
 def on_spark(session, statement, zone):
     options = {"spark.sql.ansi.enabled": "true", "spark.sql.session.timeZone": zone}
+    # Otherwise try_to_timestamp fails on text that only Spark 2 would have parsed.
+    options["spark.sql.legacy.timeParserPolicy"] = "CORRECTED"
     try:
         return session.sql(statement, options, True)
     except HudiError as error:
@@ -127,9 +130,9 @@ def scalar_faults(session, zone, templates, count, seed):
     return compare(session, zone, expressions, select, lambda e: e.kind != "inexact")
 
 
-def row_faults(session, seed):
+def row_faults(session, seed, aggregates=AGGREGATES, queries=QUERIES):
     generator, faults = Generator(Random(seed)), []
-    for templates, order in ((AGGREGATES, ""), (WINDOWS, "ORDER BY k")):
+    for templates, order in ((aggregates, ""), (WINDOWS, "ORDER BY k")):
         table = generator.rows(sorted({kind for _, kind in templates}))
 
         def statement_of(texts, table=table, order=order):
@@ -141,7 +144,7 @@ def row_faults(session, seed):
             f"{table}\n{fault}"
             for fault in compare(session, "UTC", texts, statement_of, is_sum_free)
         ]
-    for template, kind in QUERIES:
+    for template, kind in queries:
         query = f"({generator.over_rows(template, kind)})"
         text = f"{generator.rows([kind])} SELECT string(struct(*)) AS r FROM {query} ORDER BY r"
         ours, theirs = on_parka([text], "UTC")[0], on_spark(session, text, "UTC")
@@ -151,7 +154,9 @@ def row_faults(session, seed):
 
 def is_sum_free(text):
     """A sum of doubles depends on its order."""
-    return not re.match(r"(sum|avg)\(v_num|stddev|var|co[rv]|percentile\(|median", text)
+    return not re.match(
+        r"(sum|avg)\(v_num|stddev|var|co[rv]|regr|skew|kurt|percentile\(|median", text
+    )
 
 
 def check(faults):
@@ -183,12 +188,25 @@ def test_aggregates_and_windows(newest_spark, size):
     )
 
 
+@pytest.mark.covering
+def test_less_common_functions(newest_spark):
+    session = newest_spark.session
+    check(
+        scalar_faults(session, "UTC", MORE_TEMPLATES, 10, SEED)
+        + scalar_faults(session, ZONES[0], MORE_TIME_TEMPLATES, 10, SEED)
+        + row_faults(session, SEED, MORE_AGGREGATES, MORE_QUERIES)
+    )
+
+
 @pytest.mark.short
 @pytest.mark.covering
 def test_every_documented_function_has_a_template():
     page = (Path(__file__).resolve().parents[2] / "docs/sql-dialect.md").read_text()
     documented = set(re.findall(r"`(\w+)`", page.split("## Functions")[1].split("\n## ")[0]))
-    used = set(
-        re.findall(r"(\w+)\(", repr([TEMPLATES, TIME_TEMPLATES, AGGREGATES, WINDOWS, QUERIES]))
-    )
-    assert documented - used == {"current_date", "current_timestamp", "rand", "uuid"}
+    templates = [TEMPLATES, TIME_TEMPLATES, AGGREGATES, WINDOWS, QUERIES]
+    templates += [MORE_TEMPLATES, MORE_TIME_TEMPLATES, MORE_AGGREGATES, MORE_QUERIES]
+    used = set(re.findall(r"(\w+)\(", repr(templates)))
+    assert documented - used == {
+        *("current_catalog", "current_database", "current_date", "current_timestamp"),
+        *("current_timezone", "input_file_name", "localtimestamp", "rand", "randn", "uuid"),
+    }

@@ -63,7 +63,7 @@ SELECT array_agg(x), collect_list(x), collect_set(x), count(x), first(x, true) F
 SELECT size(CAST(NULL AS ARRAY<INT>)), size(map(1, 2)), array_position(array(1), 5), array_contains(array(1, NULL), 5); --> null, 1, 0, null
 SELECT element_at(map('a', 1), 'a'), map('a', 1)['b']; --> 1, null
 SELECT hash(1); --> -559580957
-SELECT soundex('a'); --! the function soundex is not supported
+SELECT sentences('a'); --! the function sentences is not supported
 --? unsupported
 SELECT from_json('{"a": "1"}', 'a INT'); --! from_json cannot read "1" as int
 --? Spark gives null

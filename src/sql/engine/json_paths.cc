@@ -1,4 +1,4 @@
-// get_json_object, and the parts of to_json and from_json that depend on Jackson.
+// get_json_object and its kin, and the parts of to_json and from_json that depend on Jackson.
 
 #include <fmt/ranges.h>
 
@@ -108,6 +108,34 @@ void GetJsonObject(RowCall& call) {
   call.Give(fmt::format("{}", fmt::join(found, " ")));
 }
 
+// A column of json_tuple. Of a repeated key, the last value that is not null counts.
+void JsonField(RowCall& call) {
+  using enum JsonValue::Is;
+  const auto object = ParseJson(call.Text(0));
+  if (!object || object->is != kObject) return call.GiveNull();
+  std::optional<std::string> text;
+  for (const JsonValue& member : object->members) {
+    if (member.key == call.Text(1) && member.is != kNull)
+      text = member.is == kString ? member.text : JsonText(member);
+  }
+  call.Give(text);
+}
+
+void JsonArrayLength(RowCall& call) {
+  const auto array = ParseJson(call.Text(0));
+  if (!array || array->is != JsonValue::Is::kArray) return call.GiveNull();
+  call.Give(static_cast<int32_t>(array->members.size()));
+}
+
+void JsonObjectKeys(RowCall& call) {
+  const auto object = ParseJson(call.Text(0));
+  if (!object || object->is != JsonValue::Is::kObject) return call.GiveNull();
+  std::vector<std::string> keys;
+  keys.reserve(object->members.size());
+  for (const JsonValue& member : object->members) keys.push_back(member.key);
+  call.Give(keys);
+}
+
 // DuckDB's parser takes some malformed text, such as a comma at the end of a list.
 void CheckedJson(RowCall& call) {
   if (Trim(call.Text(0)).empty()) return call.GiveNull();
@@ -119,6 +147,9 @@ void CheckedJson(RowCall& call) {
 
 constexpr auto kJsonFunctions = std::to_array<ScalarFunction>({
     {"get_json_object", "ss", 's', GetJsonObject},
+    {"json_field", "ss", 's', JsonField},
+    {"json_array_length", "s", 'i', JsonArrayLength},
+    {"json_object_keys", "s", 'S', JsonObjectKeys},
     {"checked_json", "s", 's', CheckedJson},
     {"quote_json", "s", 's', [](RowCall& call) { call.Give(QuoteJson(call.Text(0))); }},
 });

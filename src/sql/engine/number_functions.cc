@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "sql/engine/digits.h"
 #include "sql/engine/scalar_function.h"
+#include "sql/syntax/number_format.h"
 #include "types/value_text.h"
 
 namespace parka::sql {
@@ -80,12 +81,19 @@ void ToReal(RowCall& call) {
   call.GiveConverted(ParseReal<Real>(TrimUpToSpace(call.Text(0))));
 }
 
-// BigDecimal takes the digits of every script.
+bool IsWideBlank(char16_t unit) {
+  return (unit >= 0x2000 && unit <= 0x200a && unit != 0x2007) ||
+         std::u16string_view(u"\u1680\u2028\u2029\u205f\u3000").find(unit) !=
+             std::u16string_view::npos;
+}
+
+// Java takes the digits of every script, and in a number format also their blanks.
 std::string WithAsciiDigits(std::string_view text) {
   if (std::ranges::all_of(text, [](char c) { return (c & 0x80) == 0; })) return std::string(text);
   std::u16string units;
   ToUtf16(text, units);
   for (char16_t& unit : units) {
+    if (IsWideBlank(unit)) unit = u' ';
     if (const int digit = Icu().u_charDigitValue(unit); digit >= 0) unit = u'0' + digit;
   }
   return ToUtf8(units);
@@ -108,10 +116,53 @@ void Saturated(RowCall& call) {
                                         : static_cast<int64_t>(value));
 }
 
+// Takes the number, the scale, and whether ties go to the even digit.
 void RoundDouble(RowCall& call) {
   const double value = call.At<double>(0);
   if (!std::isfinite(value)) return call.Give(value);
-  call.Give(ParseReal<double>(DecimalText(Rounded(JavaDigits(value), call.Int(1)))));
+  const Ties ties = call.At<bool>(2) ? Ties::kToEven : Ties::kAwayFromZero;
+  call.Give(ParseReal<double>(DecimalText(Rounded(JavaDigits(value), call.Int(1), ties))));
+}
+
+// Takes the decimal, the scale, and "bround", "ceil" or "floor".
+void RoundDecimal(RowCall& call) {
+  Digits number = DecimalAt(call, 0);
+  const int scale = call.Int(1);
+  if (call.Text(2) == "bround")
+    return call.Give(DecimalText(Rounded(number, scale, Ties::kToEven)));
+  if (const int64_t dropped = -number.exponent - scale; dropped > 0) {
+    const size_t kept = std::max<int64_t>(0, std::ssize(number.digits) - dropped);
+    const bool grows = number.negative == (call.Text(2) == "floor") &&
+                       number.digits.find_first_not_of('0', kept) != std::string::npos;
+    number = {number.negative, number.digits.substr(0, kept) + (grows ? '9' : '0'), -scale - 1};
+  }
+  call.Give(DecimalText(Rounded(number, scale)));
+}
+
+NumberFormat CompiledNumberFormat(std::string_view format) {
+  return NumberFormat::Parse(format).value();
+}
+
+const NumberFormat& NumberFormatOf(const RowCall& call) {
+  return Remembered<NumberFormat, CompiledNumberFormat>(call.Text(1));
+}
+
+void ReadFormattedNumber(RowCall& call) {
+  const auto number = NumberFormatOf(call).Read(WithAsciiDigits(call.Text(0)));
+  if (number == "")
+    FailQuery("'{:.200}' has no digits for the format {}", call.Text(0), call.Text(1));
+  call.GiveConverted(number);
+}
+
+void LuhnCheck(RowCall& call) {
+  const std::string digits = WithAsciiDigits(call.Text(0));
+  if (!IsAllDigits(digits)) return call.Give(false);
+  int sum = 0;
+  for (size_t i = 0; i < digits.size(); ++i) {
+    const int weighted = (digits[i] - '0') * ((digits.size() - i) % 2 == 0 ? 2 : 1);
+    sum = (sum + (weighted / 10) + weighted) % 10;
+  }
+  call.Give(sum == 0);
 }
 
 // BigDecimal.toString.
@@ -148,6 +199,19 @@ void FixedDouble(RowCall& call) {
   const double value = call.At<double>(0);
   call.Give(std::isfinite(value) ? PlainText(Rounded(JavaDigits(value), call.Int(1)))
                                  : JavaText(value));
+}
+
+// Takes two decimals and the sum's scale.
+void AddDecimals(RowCall& call) {
+  const int64_t exponent = std::min(DecimalAt(call, 0).exponent, DecimalAt(call, 1).exponent);
+  arrow::Decimal256 sum;
+  for (const Digits& term : {DecimalAt(call, 0), DecimalAt(call, 1)}) {
+    arrow::Decimal256 unscaled("0" + Rounded(term, -exponent).digits);
+    sum += term.negative ? unscaled.Negate() : unscaled;
+  }
+  Digits number = ParseDigits(sum.ToIntegerString()).value();
+  number.exponent = exponent;
+  call.Give(DecimalText(Rounded(number, call.Int(2))));
 }
 
 // Takes two decimals and the product's scale.
@@ -199,7 +263,13 @@ constexpr auto kNumberFunctions = std::to_array<ScalarFunction>({
     {"saturated", "d", 'l', Saturated},
     {"floor_divide", "ll", 'l',
      [](RowCall& call) { call.Give(FloorDivide(call.Long(0), call.Long(1))); }},
-    {"round", "di", 'd', RoundDouble},
+    {"round", "dib", 'd', RoundDouble},
+    {"round_decimal", "sis", 's', RoundDecimal},
+    {"read_number", "sss", 's', ReadFormattedNumber},
+    {"write_number", "ss", 's',
+     [](RowCall& call) { call.Give(NumberFormatOf(call).Write(call.Text(0))); }},
+    {"luhn_check", "s", 'b', LuhnCheck},
+    {"add", "ssi", 's', AddDecimals},
     {"multiply", "ssi", 's', MultiplyDecimals},
     {"divide", "ssi", 's', DivideDecimals},
     {"java_decimal", "s", 's', JavaDecimal},

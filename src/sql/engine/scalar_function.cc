@@ -107,8 +107,8 @@ void RowCall::ForEachRow(void (*run)(RowCall&)) {
 Status RegisterScalarFunctions(Handle connection, const FunctionContext& context) {
   // DuckDB has loaded it already.
   PARKA_TRY(LoadIcu());
-  for (const auto family :
-       {NumberFunctions(), StringFunctions(), TimeFunctions(), JsonFunctions(), HashFunctions()}) {
+  for (const auto family : {NumberFunctions(), MathFunctions(), StringFunctions(), UrlFunctions(),
+                            TimeFunctions(), JsonFunctions(), HashFunctions(), AesFunctions()}) {
     for (const ScalarFunction& function : family)
       PARKA_TRY(Register(connection, function, context));
   }

@@ -94,10 +94,13 @@ struct ScalarFunction {
 };
 
 std::span<const ScalarFunction> NumberFunctions();
+std::span<const ScalarFunction> MathFunctions();
 std::span<const ScalarFunction> StringFunctions();
+std::span<const ScalarFunction> UrlFunctions();
 std::span<const ScalarFunction> TimeFunctions();
 std::span<const ScalarFunction> JsonFunctions();
 std::span<const ScalarFunction> HashFunctions();
+std::span<const ScalarFunction> AesFunctions();
 
 /// Adds them all. `context` must outlive the database.
 Status RegisterScalarFunctions(Handle connection, const FunctionContext& context);

@@ -2,9 +2,11 @@
 
 #include <arrow/util/base64.h>
 #include <fmt/ranges.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "base/icu.h"
 #include "base/java_regex.h"
@@ -115,6 +117,70 @@ void SubstringIndex(RowCall& call) {
   call.Give(at == kNowhere ? text : text.substr(at + delimiter.size()));
 }
 
+void Levenshtein(RowCall& call) {
+  const std::vector<std::string_view> to = CharactersOf(call.Text(1));
+  std::vector<int32_t> costs(to.size() + 1);
+  std::iota(costs.begin(), costs.end(), 0);
+  for (const std::string_view character : CharactersOf(call.Text(0))) {
+    if (call.context().stop.IsStopRequested()) FailQuery("interrupted");
+    int32_t diagonal = costs[0]++;
+    for (size_t i = 0; i < to.size(); ++i) {
+      const int32_t replaced = diagonal + (character == to[i] ? 0 : 1);
+      diagonal = costs[i + 1];
+      costs[i + 1] = std::min({replaced, costs[i] + 1, diagonal + 1});
+    }
+  }
+  call.Give(costs.back());
+}
+
+void Soundex(RowCall& call) {
+  // H and W have no code, and do not separate equal codes either.
+  constexpr std::string_view kCodes = "0123012-02245501262301-202";
+  const std::string text = ToUpper(call.Text(0));
+  const auto is_letter = [](char c) { return c >= 'A' && c <= 'Z'; };
+  if (text.empty() || !is_letter(text[0])) return call.Give(call.Text(0));
+  std::string sound(1, text[0]);
+  char last = kCodes[text[0] - 'A'];
+  for (const char c : text.substr(1)) {
+    const char code = is_letter(c) ? kCodes[c - 'A'] : '0';
+    if (code == '-') continue;
+    if (code != '0' && code != last) sound += code;
+    last = code;
+  }
+  sound.resize(4, '0');
+  call.Give(sound);
+}
+
+// Takes the text, and what replaces capitals, small letters, digits and the rest. "" keeps them.
+void Mask(RowCall& call) {
+  std::array<std::u16string, 4> masks;
+  for (size_t i = 0; i < masks.size(); ++i) {
+    ToUtf16(call.Text(i + 1), masks[i]);
+  }
+  std::u16string units;
+  ToUtf16(call.Text(0), units);
+  for (char16_t& unit : units) {
+    const int type = static_cast<uint8_t>(Icu().u_charType(unit));
+    const std::u16string& mask = masks[type == U_UPPERCASE_LETTER       ? 0
+                                       : type == U_LOWERCASE_LETTER     ? 1
+                                       : type == U_DECIMAL_DIGIT_NUMBER ? 2
+                                                                        : 3];
+    if (!mask.empty()) unit = mask[0];
+  }
+  call.Give(ToUtf8(units));
+}
+
+void Sha2(RowCall& call) {
+  const int bits = call.Int(1);
+  if (bits != 224 && bits != 384 && bits != 512) return call.GiveNull();
+  const EVP_MD* kind = bits == 224 ? EVP_sha224() : bits == 384 ? EVP_sha384() : EVP_sha512();
+  std::vector<uint8_t> digest(bits / 8);
+  const std::string_view bytes = call.Text(0);
+  if (EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, kind, nullptr) != 1)
+    FailQuery("OpenSSL cannot compute SHA-{}", bits);
+  call.Give(fmt::format("{:02x}", fmt::join(digest, "")));
+}
+
 void Unhex(RowCall& call) {
   call.Give(BytesOfHex((call.Text(0).size() % 2 == 0 ? "" : "0") + std::string(call.Text(0))));
 }
@@ -180,6 +246,20 @@ void RegexExtract(RowCall& call) {
   call.Give(parts.empty() ? "" : parts[0]);
 }
 
+// Takes the text, the pattern, the replacement and the UTF-16 unit to start at, counted from 1.
+void ReplaceFrom(RowCall& call) {
+  if (call.Int(3) < 1) FailQuery("the position of regexp_replace counts from 1");
+  std::u16string units;
+  ToUtf16(call.Text(0), units);
+  const size_t start = call.Int(3) - 1;
+  if (start > 0 && start >= units.size()) return call.Give(call.Text(0));
+  if (start > 0 && U16_IS_TRAIL(units[start]))
+    FailQuery("a position within a character beyond U+FFFF is not supported");
+  const std::string kept = ToUtf8(units.substr(0, start));
+  call.Give(kept +
+            OrFailQuery(RegexOf(call).ReplaceAll(call.Text(0).substr(kept.size()), call.Text(2))));
+}
+
 // Takes the text, the pattern and the limit.
 void SplitByRegex(RowCall& call) {
   const int limit = call.Int(2);
@@ -204,6 +284,10 @@ constexpr auto kStringFunctions = std::to_array<ScalarFunction>({
     {"substring_index", "ssi", 's', SubstringIndex},
     {"contains_bytes", "xx", 'b',
      [](RowCall& call) { call.Give(call.Text(0).find(call.Text(1)) != kNowhere); }},
+    {"levenshtein", "ss", 'i', Levenshtein},
+    {"soundex", "s", 's', Soundex},
+    {"mask", "sssss", 's', Mask},
+    {"sha2", "xi", 's', Sha2},
     {"unhex", "s", 'x', Unhex},
     {"base64", "x", 's', Base64},
     {"padded_base64", "s", 's', PaddedBase64},
@@ -219,6 +303,9 @@ constexpr auto kStringFunctions = std::to_array<ScalarFunction>({
      [](RowCall& call) {
        call.Give(OrFailQuery(RegexOf(call).ReplaceAll(call.Text(0), call.Text(2))));
      }},
+    {"regexp_replace_from", "sssi", 's', ReplaceFrom},
+    {"regexp_instr", "ss", 'i',
+     [](RowCall& call) { call.Give(OrFailQuery(RegexOf(call).Find(call.Text(0))) + 1); }},
     {"split", "ssi", 'S', SplitByRegex},
 });
 

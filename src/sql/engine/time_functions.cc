@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/host.h"
+#include "base/text.h"
 #include "sql/engine/scalar_function.h"
 #include "types/spark_date_pattern.h"
 #include "types/value_text.h"
@@ -55,6 +56,54 @@ void AddDayTime(RowCall& call) {
   call.Give(AddMicros(zone.InstantOf(local, start), rest));
 }
 
+// Takes a start, an end, and a step in months or else in microseconds. `zone` is null for local
+// times. Each time is counted from the start, so that the end of a short month is not kept.
+void TimeSequence(RowCall& call, Zone* zone) {
+  constexpr size_t kMaxTimes = 10'000'000;
+  const int64_t start = call.Long(0);
+  const int64_t end = call.Long(1);
+  const int64_t step = call.Long(2);
+  const bool in_months = call.Text(3) == "months";
+  if (start != end && (step == 0 || (step > 0) != (start < end)))
+    FailQuery("the step of a sequence must lead to its end");
+  const CivilTime first = CivilTime::Of(zone != nullptr ? zone->LocalOf(start) : start);
+  std::vector<std::string> times = {std::to_string(start)};
+  for (int64_t moved = step; start != end; moved = AddMicros(moved, step)) {
+    const int64_t rest = in_months ? 0 : std::ssize(times) * (step % kMicrosPerDay);
+    CivilTime day = first;
+    if (in_months) {
+      const int64_t month = (first.date.year * 12) + first.date.month - 1 + moved;
+      day.date.year = FloorDivide(month, int64_t{12});
+      day.date.month = month - (day.date.year * 12) + 1;
+      while (day.date.day > 28 && !day.date.Days()) --day.date.day;
+    }
+    if (!day.Local()) FailQuery("the time is out of range");
+    const int64_t local = AddMicros(*day.Local(), in_months ? 0 : moved - rest);
+    const int64_t time = AddMicros(zone != nullptr ? zone->InstantOf(local, start) : local, rest);
+    if (step > 0 ? time > end : time < end) break;
+    if (times.size() == kMaxTimes) FailQuery("a sequence has at most {} times", kMaxTimes);
+    times.push_back(std::to_string(time));
+  }
+  call.Give(times);
+}
+
+// Takes the year, the month, the day, the hour, the minute, and the microseconds as text.
+void MakeLocal(RowCall& call) {
+  const int64_t micros = ParseInt(call.Text(5)).value();
+  const CivilTime time{{call.Int(0), call.Int(1), call.Int(2)}, call.Int(3), call.Int(4)};
+  const auto minute = time.hour >= 0 && time.minute >= 0 ? time.Local() : std::nullopt;
+  if (!minute || micros < 0 || micros > 60 * kMicrosPerSecond) {
+    FailQuery("there is no time {}-{}-{} {}:{}:{}", time.date.year, time.date.month, time.date.day,
+              time.hour, time.minute, static_cast<double>(micros) / kMicrosPerSecond);
+  }
+  call.Give(AddMicros(*minute, micros));
+}
+
+void TryParseInstant(RowCall& call) {
+  const auto written = PatternOf(call).Parse(call.Text(0));
+  call.Give(written ? InstantOfWritten(*written, call) : std::nullopt);
+}
+
 // The whole months from one local time to another. The end of a short month completes none.
 void MonthsApart(RowCall& call) {
   const int64_t start = FloorDivide(call.Long(0), kMicrosPerDay);
@@ -97,6 +146,11 @@ constexpr auto kTimeFunctions = std::to_array<ScalarFunction>({
     {"to_utc", "Ts", 'T',
      [](RowCall& call) { call.Give(Zone::Named(call.Text(1)).InstantOf(call.Long(0))); }},
     {"add_day_time", "Tl", 'T', AddDayTime},
+    {"instant_sequence", "llls", 'S',
+     [](RowCall& call) { TimeSequence(call, &SessionZone(call)); }},
+    {"local_sequence", "llls", 'S', [](RowCall& call) { TimeSequence(call, nullptr); }},
+    {"make_local", "iiiiis", 'L', MakeLocal},
+    {"try_parse_instant", "ss", 'T', TryParseInstant},
     {"months_apart", "LL", 'l', MonthsApart},
     {"to_date", "ss", 'D',
      [](RowCall& call) { call.GiveConverted(spark::ParseDate(call.Text(0))); }},

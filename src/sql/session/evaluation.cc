@@ -87,6 +87,12 @@ Selection SelectFrom(const std::string& item, const arrow::Schema& schema) {
   return SelectColumns(std::move(columns), "FROM " + item);
 }
 
+bool NamesFiles(const Name& name) {
+  return name.parts.size() == 2 &&
+         std::ranges::count(SplitList("parquet,csv,json,avro,arrow,orc,text"),
+                            ToLower(name.parts[0])) > 0;
+}
+
 ReadOptions ReadOptionsOf(const StringMap& settings) {
   const auto choice = [&](std::string_view key, std::string_view choices) {
     std::string value = ToLower(Trim(Lookup(settings, key)));
@@ -178,12 +184,15 @@ Selection Evaluation::Scan(const TableEntry& entry, const ReadOptions& options, 
 
 const CreateView* Evaluation::FindView(const Name& name) {
   const auto found = session_.views().find(ToLower(name.text()));
-  return found == session_.views().end() ? nullptr : &found->second;
+  if (is_within_view_ || found == session_.views().end()) return nullptr;
+  reads_temporary_view_ = true;
+  return &found->second;
 }
 
-Selection Evaluation::OpenTable(const Name& name, const std::string& as_of) {
+Selection Evaluation::OpenTable(const Name& name, const std::string& as_of, bool names_files) {
   if (const auto input = session_.inputs().find(ToLower(name.text()));
-      input != session_.inputs().end()) {
+      input != session_.inputs().end() && !is_within_view_) {
+    reads_temporary_view_ = true;
     Selection rows =
         SelectFrom(database().scans().Add(input->second) + " s", *input->second.schema);
     for (Column& column : rows.columns) {
@@ -195,18 +204,24 @@ Selection Evaluation::OpenTable(const Name& name, const std::string& as_of) {
     }
     return rows;
   }
-  const std::string format = name.parts.size() == 2 ? ToLower(name.parts[0]) : "";
-  if (std::ranges::count(SplitList("parquet,csv,json,avro,arrow,orc,text"), format) > 0) {
+  if (NamesFiles(name)) {
     if (!as_of.empty()) Fail(name.at, "plain files have no history");
-    return OpenPath(format, {{"path", name.parts[1]}}, name.at);
+    return OpenPath(ToLower(name.parts[0]), {{"path", name.parts[1]}}, name.at, names_files);
   }
-  const TableEntry entry = session_.warehouse().Get(name);
+  const TableEntry entry = session_.warehouse().GetAny(name);
+  if (entry.is != TableEntry::Is::kHudi) {
+    if (!as_of.empty())
+      Fail(name.at, "{} is a {}, so it has no history", name.text(), entry.noun());
+    return entry.is == TableEntry::Is::kView ? OpenStoredView(entry, name.at)
+                                             : OpenParquetTable(entry, name.at, names_files);
+  }
   ReadOptions options = ReadOptionsOf(session_.SettingsOver(entry.properties));
   options.as_of = WithOffset(as_of.empty() ? Lookup(entry.properties, "as.of.instant") : as_of);
   return Scan(entry, options, name.at);
 }
 
-Selection Evaluation::OpenPath(const std::string& format, const StringMap& options, Position at) {
+Selection Evaluation::OpenPath(const std::string& format, const StringMap& options, Position at,
+                               bool names_files) {
   std::string path;
   for (const auto& [key, value] : options) {
     if (EqualsIgnoreCase(key, "path")) path = value;
@@ -215,7 +230,7 @@ Selection Evaluation::OpenPath(const std::string& format, const StringMap& optio
     return known->second;
   std::error_code ignored;
   const bool is_pipe = std::filesystem::is_other(path, ignored);
-  Selection rows = OpenFiles(format, options, at);
+  Selection rows = OpenFiles(format, options, at, {.names_files = names_files && !is_pipe});
   if (!is_pipe) return rows;
   const std::string table = fmt::format("pipe{}", session_.pipes().size());
   Must(database().Execute(fmt::format("CREATE TEMP TABLE {} AS {}", table, rows.sql)), at);
@@ -237,6 +252,8 @@ Selection Evaluation::OpenTexts(const std::vector<std::vector<const std::string*
 }
 
 std::string Evaluation::WithOffset(const std::string& time) const {
+  // Hudi's quick start gives instants to the minute.
+  if (time.size() == 12 && IsAllDigits(time)) return time + "00000";
   const auto written = spark::ParseTime(time);
   const auto local = written ? written->time.Local() : std::nullopt;
   if (session_.time_zone().empty() || !local || written->zone || time.find('-') != 4) return time;

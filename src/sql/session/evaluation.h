@@ -37,13 +37,23 @@ class Evaluation final : public Environment {
   /// A line for each scan, with the files that it reads and skips.
   Names Explain() const;
 
+  Selection OpenParquetTable(const TableEntry& table, Position at, bool names_files);
+  /// The full names of the permanent views that the statement has read so far.
+  const std::set<std::string>& views_read() const { return views_read_; }
+  bool reads_temporary_view() const { return reads_temporary_view_; }
+
   const CreateView* FindView(const Name& name) override;
-  Selection OpenTable(const Name& name, const std::string& as_of) override;
-  Selection OpenPath(const std::string& format, const StringMap& options, Position at) override;
+  Selection OpenTable(const Name& name, const std::string& as_of, bool names_files) override;
+  Selection OpenPath(const std::string& format, const StringMap& options, Position at,
+                     bool names_files) override;
   Selection OpenTexts(const std::vector<std::vector<const std::string*>>& columns) override;
   Selection OpenFunction(const Name& function, const Names& args) override;
   void AddFilter(const ScanFilter& filter) override;
   std::optional<std::string> Evaluate(const std::string& sql) override;
+  std::string current_database() const override { return session_.warehouse().DatabaseNamed({}); }
+  std::string time_zone() const override {
+    return session_.time_zone().empty() ? "UTC" : session_.time_zone();
+  }
   int64_t now() const override { return now_; }
   int64_t size_limit() const override { return SizeLimitOf(session_); }
 
@@ -56,7 +66,15 @@ class Evaluation final : public Environment {
     size_t filter_cost = 0;
   };
 
-  Selection OpenFiles(const std::string& format, const StringMap& options, Position at);
+  struct FileColumns {
+    bool names_files = false;
+    /// The values of folders such as month=01 stay text.
+    bool keeps_folder_text = false;
+  };
+
+  Selection OpenFiles(const std::string& format, const StringMap& options, Position at,
+                      FileColumns wanted);
+  Selection OpenStoredView(const TableEntry& view, Position at);
   /// A time without an offset is in the session's zone, if one is SET.
   std::string WithOffset(const std::string& time) const;
   ReadRange RangeOf(const OpenedTable& table, const ReadOptions& options);
@@ -79,6 +97,10 @@ class Evaluation final : public Environment {
   /// The pinned table, and what is read of it. Null without a write.
   MetaClientPtr written_;
   std::shared_ptr<ReadSet> read_set_;
+  std::set<std::string> views_read_;
+  bool reads_temporary_view_ = false;
+  /// A permanent one, which sees no temporary names.
+  bool is_within_view_ = false;
 };
 
 /// How a table is read under these settings: its snapshot, its base files or an earlier state.
@@ -86,6 +108,9 @@ ReadOptions ReadOptionsOf(const StringMap& settings);
 
 /// Selects the columns c0, c1 and so on of a FROM item that has this Arrow schema.
 Selection SelectFrom(const std::string& item, const arrow::Schema& schema);
+
+/// As in csv.`path`.
+bool NamesFiles(const Name& name);
 
 /// A table as a procedure or a table function names it: by name, or by path if it has a slash.
 Name TableNamedBy(const std::string& text, Position at);

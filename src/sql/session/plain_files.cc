@@ -46,14 +46,14 @@ TypePtr FolderType(const std::vector<FolderValue*>& values) {
   return has_times ? arrow::timestamp(arrow::TimeUnit::MICRO, "UTC") : arrow::utf8();
 }
 
-void TypeFoldersAsSpark(std::vector<InputFile>& files) {
+void TypeFoldersAsSpark(std::vector<InputFile>& files, bool keeps_text) {
   std::map<std::string, std::vector<FolderValue*>> by_column;
   for (InputFile& file : files) {
     file.folders_above.clear();
     for (FolderValue& value : file.folders) by_column[ToLower(value.column)].push_back(&value);
   }
   for (const auto& [column, values] : by_column) {
-    const TypePtr type = FolderType(values);
+    const TypePtr type = keeps_text ? arrow::utf8() : FolderType(values);
     for (FolderValue* value : values) {
       value->type = type;
       if (!value->text || !arrow::is_numeric(type->id())) continue;
@@ -62,6 +62,18 @@ void TypeFoldersAsSpark(std::vector<InputFile>& files) {
                         : fmt::format("{}", *FolderNumber<double>(*value->text));
     }
   }
+}
+
+// As Spark spells it.
+std::string UriOf(const InputFile& file) {
+  std::string uri = file.name.starts_with('/') ? "file://" : "";
+  for (const char c : file.name) {
+    const auto byte = static_cast<uint8_t>(c);
+    const bool is_escaped =
+        byte <= ' ' || std::string_view(R"("#%<>?[\]^`{|})").find(c) != std::string_view::npos;
+    uri += is_escaped ? fmt::format("%{:02X}", byte) : std::string(1, c);
+  }
+  return uri;
 }
 
 // Whether DuckDB would take from the file's path just what `folders` holds.
@@ -169,7 +181,8 @@ void MarkInferred(Columns& columns, Database& database, const std::vector<InputF
 
 }  // namespace
 
-Selection Evaluation::OpenFiles(const std::string& format, const StringMap& options, Position at) {
+Selection Evaluation::OpenFiles(const std::string& format, const StringMap& options, Position at,
+                                FileColumns wanted) {
   const Options& running = session_.options();
   InputOptions input{.format = format == "json" ? "" : format,
                      .spill_folder = running.spill_folder,
@@ -217,14 +230,18 @@ Selection Evaluation::OpenFiles(const std::string& format, const StringMap& opti
   const StoragePtr storage = Must(OpenStorage(path), at);
   std::vector<InputFile> files =
       Must(ListInputFiles({storage->traits().is_file_system ? storage->root() : path}, input), at);
-  TypeFoldersAsSpark(files);
+  TypeFoldersAsSpark(files, wanted.keeps_folder_text);
+  for (InputFile& file : files) {
+    if (wanted.names_files) file.folders.push_back({kInputFileColumn, UriOf(file), arrow::utf8()});
+  }
   const auto is_plain = [&](const InputFile& file) {
     std::error_code ignored;
     return HasPlainPath(file, files[0].folders) &&
            std::filesystem::is_regular_file(file.name, ignored);
   };
-  if (format == "parquet" && storage->traits().is_file_system && !files.empty() &&
-      !input.round_timestamps && std::ranges::all_of(files, is_plain) && AreFootersPlain(files)) {
+  if (format == "parquet" && !wanted.names_files && storage->traits().is_file_system &&
+      !files.empty() && !input.round_timestamps && std::ranges::all_of(files, is_plain) &&
+      AreFootersPlain(files)) {
     return ScanLocalParquet(database(), files, at);
   }
 

@@ -11,6 +11,7 @@ namespace {
 constexpr std::string_view kEntrySuffix = ".properties";
 constexpr std::string_view kPropertyPrefix = "property.";
 constexpr std::string_view kCommentPrefix = "comment.";
+constexpr std::string_view kDefinitionPrefix = "definition.";
 
 bool IsPlainName(std::string_view name) {
   return name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
@@ -75,6 +76,10 @@ std::optional<TableEntry> Warehouse::Find(const Name& name) const {
   entry.managed = Lookup(stored, "managed") == "true";
   entry.comment = Lookup(stored, "comment");
   for (const auto& [key, value] : stored) {
+    if (key == "kind")
+      entry.is = value == "view" ? TableEntry::Is::kView : TableEntry::Is::kParquet;
+    if (key.starts_with(kDefinitionPrefix))
+      entry.definition[key.substr(kDefinitionPrefix.size())] = value;
     if (key == "location") entry.location = value;
     if (key.starts_with(kPropertyPrefix) && !Settings::IsSecret(key.substr(kPropertyPrefix.size())))
       entry.properties[key.substr(kPropertyPrefix.size())] = value;
@@ -85,6 +90,13 @@ std::optional<TableEntry> Warehouse::Find(const Name& name) const {
 }
 
 TableEntry Warehouse::Get(const Name& name) const {
+  TableEntry entry = GetAny(name);
+  if (entry.is != TableEntry::Is::kHudi)
+    Fail(name.at, "{} is a {}, not a Hudi table", name.text(), entry.noun());
+  return entry;
+}
+
+TableEntry Warehouse::GetAny(const Name& name) const {
   if (auto entry = Find(name)) return *std::move(entry);
   const TableEntry wanted = Draft(name);
   throw Failure(wanted.database.empty()
@@ -102,6 +114,10 @@ void Warehouse::Save(TableEntry& entry) {
     stored[std::string(kPropertyPrefix) + key] = value;
   for (const auto& [key, value] : entry.column_comments)
     stored[std::string(kCommentPrefix) + key] = value;
+  if (entry.is != TableEntry::Is::kHudi)
+    stored["kind"] = entry.is == TableEntry::Is::kView ? "view" : "parquet";
+  for (const auto& [key, value] : entry.definition)
+    stored[std::string(kDefinitionPrefix) + key] = value;
   const std::string text = FormatProperties(stored, "A table of parka sql");
   Must(entry.registered
            ? storage_->Put(EntryPath(entry), text, Durability::kSynced)

@@ -12,6 +12,8 @@ inline constexpr std::string_view kDefaultDatabase = "default";
 
 /// What the warehouse knows of a table beyond the table's own files.
 struct TableEntry {
+  enum class Is { kHudi, kParquet, kView };
+
   /// Empty for a table that is named by its path.
   std::string database;
   std::string name;
@@ -25,7 +27,13 @@ struct TableEntry {
   StringMap properties;
   /// For one that was found in a catalog: what makes its table sync there, if it syncs nowhere.
   StringMap sync;
+  Is is = Is::kHudi;
+  /// A view's query and what it needs of its session, or a Parquet table's columns.
+  StringMap definition;
 
+  const char* noun() const {
+    return is == Is::kView ? "view" : is == Is::kParquet ? "Parquet table" : "table";
+  }
   std::string full_name() const { return database.empty() ? location : database + "." + name; }
 };
 
@@ -49,6 +57,8 @@ class Warehouse {
     return {};
   }
   virtual std::optional<TableEntry> Find(const Name& name) const;
+  TableEntry GetAny(const Name& name) const;
+  /// Fails unless it is a Hudi table.
   TableEntry Get(const Name& name) const;
   /// Fails if a new table's name has been taken meanwhile.
   virtual void Save(TableEntry& entry);

@@ -1,29 +1,20 @@
 #include <arrow/api.h>
 
 #include "catalog/entries.h"
+#include "metadata/index_catalog.h"
 #include "parka/table.h"
 #include "sql/session/arrow_bridge.h"
 #include "sql/statements/assignment.h"
 #include "sql/statements/definitions.h"
 #include "sql/statements/writing.h"
+#include "sql/syntax/parser.h"
 #include "sql/translate/casts.h"
+#include "timeline/table_folder.h"
 
 namespace parka::sql {
 namespace {
 
 constexpr const char* kPartitionSetting = "hoodie.datasource.write.partitionpath.field";
-
-std::vector<ColumnDefinition> WithPartitionColumnsLast(std::vector<ColumnDefinition> columns,
-                                                       const std::vector<Name>& partition_by) {
-  for (const Name& name : partition_by) {
-    const auto moved = std::ranges::stable_partition(columns, [&](const ColumnDefinition& column) {
-      return !EqualsIgnoreCase(column.name, name.text());
-    });
-    if (moved.empty())
-      Fail(name.at, "the partition column {} is not among the columns", name.text());
-  }
-  return columns;
-}
 
 TableSchemaPtr DeclaredSchema(const std::vector<ColumnDefinition>& columns,
                               const std::string& table) {
@@ -112,28 +103,40 @@ bool IsUnfilled(const TableEntry& entry, Session& session) {
   return Must(Snapshot::Latest(Must(target).meta))->commits().empty();
 }
 
-void CreateFromQuery(const CreateTable& create, const TableEntry& entry, StringMap settings,
-                     bool resumes, Execution& run) {
+// In the table's order of columns.
+Selection RowsOfQuery(const CreateTable& create, Evaluation& evaluation) {
   if (!create.columns.empty())
     Fail(create.columns[0].at, "AS SELECT gives the columns, so they cannot be listed");
-  Evaluation evaluation(run.session);
   const Relation source =
       evaluation.translator().Nest(evaluation.translator().Translate(*create.query));
   std::vector<ColumnDefinition> columns;
   for (const Column& column : WithoutMetaColumns(source.columns))
     columns.push_back({column.name, create.query->at, column.value.type});
-  columns = WithPartitionColumnsLast(std::move(columns), create.partition_by);
-  const TableSchemaPtr schema = DeclaredSchema(columns, entry.name);
   Columns row;
-  for (const ColumnDefinition& column : columns) {
-    row.push_back(source.columns[IndexOf(source.columns, column.name)]);
+  for (const ColumnDefinition& column : WithPartitionColumnsLast(columns, create.partition_by)) {
+    row.push_back({column.name, source.columns[IndexOf(source.columns, column.name)].value});
     CheckKeepsSpelling(row.back().value, column.type, column.name, column.at);
   }
+  return SelectColumns(std::move(row), "FROM " + source.sql);
+}
+
+TableSchemaPtr SchemaOfRows(const Selection& rows, const std::string& table, Position at) {
+  std::vector<ColumnDefinition> columns;
+  columns.reserve(rows.columns.size());
+  for (const Column& column : rows.columns) columns.push_back({column.name, at, column.value.type});
+  return DeclaredSchema(columns, table);
+}
+
+void CreateFromQuery(const CreateTable& create, const TableEntry& entry, StringMap settings,
+                     bool resumes, Execution& run) {
+  Evaluation evaluation(run.session);
+  const Selection selection = RowsOfQuery(create, evaluation);
+  const TableSchemaPtr schema = SchemaOfRows(selection, entry.name, create.query->at);
   const InsertChoice choice =
       Must(ChooseInsert({.settings = run.session.SettingsOver(entry.properties),
                          .has_key = settings.contains("hoodie.datasource.write.recordkey.field"),
                          .creates = true}));
-  const Rows rows = evaluation.Run(SelectColumns(std::move(row), "FROM " + source.sql));
+  const Rows rows = evaluation.Run(selection);
 
   const StoragePtr storage = run.session.warehouse().Open(entry.location);
   const bool was_empty = Must(storage->List("")).empty();
@@ -162,7 +165,124 @@ void CreateFromQuery(const CreateTable& create, const TableEntry& entry, StringM
   Must(status);
 }
 
+// Whether two tables differ only in their rows and in the indexes that those have brought about.
+bool HaveSameDefinition(const TableDraft& a, const TableDraft& b) {
+  const auto shape_of = [](const TableDraft& table) {
+    StringMap properties = table.config().properties;
+    properties.erase("hoodie.table.create.schema");
+    properties.erase("hoodie.table.checksum");
+    return properties;
+  };
+  const auto schema_of = [](const TableDraft& table) {
+    return Must(Must(Snapshot::Latest(table.meta))->Schema());
+  };
+  const TableSchemaPtr first = schema_of(a);
+  const TableSchemaPtr second = schema_of(b);
+  return SameButForIndexes(shape_of(a), shape_of(b)) && a.stored.values == b.stored.values &&
+         first && second && first->arrow->Equals(*second->arrow);
+}
+
+void Overwrite(const CreateTable& create, const TableEntry& entry, Execution& run) {
+  if (!create.query) {
+    const std::string database = entry.database.empty() ? "hudi" : entry.database;
+    const std::string& name = entry.database.empty() ? entry.location : entry.name;
+    return Execute(Truncate{{{database, name}, run.at}}, run);
+  }
+  const OpenedTable table = run.session.OpenForWriting(entry, SettingsFor(InsertChoice()));
+  WriteComputed(
+      table, {Operation::kOverwriteTable},
+      [&](Evaluation& evaluation, const std::string&) { return RowsOfQuery(create, evaluation); },
+      run);
+}
+
+// The new table is first made in a folder beside the old one, which goes only once that has worked.
+// Returns whether an overwrite has done it. Otherwise `create` now reads that folder.
+bool PrepareReplacement(CreateTable& create, const TableEntry& old, const TableEntry& entry,
+                        const TableEntry& trial, Execution& run) {
+  Session& session = run.session;
+  const Position at = create.table.at;
+  if (!create.query && create.columns.empty()) Fail(at, "the columns must be listed");
+  const StringMap settings =
+      SettingsOfNewTable(DeclaredSettings(create, entry, session), entry, session);
+  Evaluation evaluation(session);
+  const TableSchemaPtr schema =
+      create.query ? SchemaOfRows(RowsOfQuery(create, evaluation), entry.name, at)
+                   : DeclaredSchema(WithPartitionColumnsLast(create.columns, create.partition_by),
+                                    entry.name);
+  Must(session.MakeHandle(trial.location, settings)->Create(*schema, !create.query));
+  session.syncs().Clear();
+  if (HaveSameDefinition(session.OpenForReading(old).target,
+                         Must(session.MakeHandle(trial.location, {})->Load()))) {
+    Overwrite(create, old, run);
+    return true;
+  }
+  if (!old.managed) {
+    Fail(at,
+         "the table at {} has other columns or properties, and was given its LOCATION or was not "
+         "created by SQL; to delete it and its history, first DROP TABLE ... PURGE",
+         old.location);
+  }
+  if (!create.query) return false;
+  const Status filled =
+      Caught(run.at, [&] { CreateFromQuery(create, trial, settings, /*resumes=*/true, run); });
+  session.syncs().Clear();
+  Must(filled);
+  Query copy{.at = at, .items = {{Finished({.form = Expr::Form::kStar, .at = at})}}};
+  copy.from = std::make_shared<const Source>(Source{.name = {{"hudi", trial.location}, at}});
+  create.query = std::make_shared<const Query>(std::move(copy));
+  return false;
+}
+
+// Returns whether the table was overwritten in place, so that its entry is still to be saved.
+bool Replace(CreateTable create, const TableEntry& old, const TableEntry& entry, Execution& run) {
+  if (old.location != entry.location)
+    Fail(create.table.at, "OR REPLACE cannot move the table from {}", old.location);
+  TableEntry trial = entry;
+  trial.location += ".parka-replacing";
+  const StoragePtr folder = run.session.warehouse().Open(trial.location);
+  const auto remove_trial = [&] {
+    if (!Must(folder->List(".hoodie")).empty()) Must(DeleteTableFiles(*folder));
+  };
+  remove_trial();
+  bool is_done = false;
+  const Status prepared =
+      Caught(run.at, [&] { is_done = PrepareReplacement(create, old, entry, trial, run); });
+  if (prepared.ok() && !is_done) {
+    create.replaces = false;
+    const Status status = Caught(run.at, [&] {
+      Execute(Drop{"TABLE", {{old.database, old.name}, run.at}}, run);
+      Execute(create, run);
+    });
+    Must(Annotate(status, "the new table is kept at " + trial.location));
+  }
+  remove_trial();
+  Must(prepared);
+  return is_done;
+}
+
+// Those that the table keeps itself are left out.
+void Register(TableEntry entry, Warehouse& warehouse) {
+  if (entry.database.empty()) return;
+  const TableConfig config = Must(LoadTableConfig(*warehouse.Open(entry.location))).value();
+  std::erase_if(entry.properties, [&](const auto& property) {
+    return IsKeptByTable(config, property.first, property.second);
+  });
+  warehouse.Save(entry);
+}
+
 }  // namespace
+
+std::vector<ColumnDefinition> WithPartitionColumnsLast(std::vector<ColumnDefinition> columns,
+                                                       const std::vector<Name>& partition_by) {
+  for (const Name& name : partition_by) {
+    const auto moved = std::ranges::stable_partition(columns, [&](const ColumnDefinition& column) {
+      return !EqualsIgnoreCase(column.name, name.text());
+    });
+    if (moved.empty())
+      Fail(name.at, "the partition column {} is not among the columns", name.text());
+  }
+  return columns;
+}
 
 FieldPtr FieldFor(const ColumnDefinition& column) {
   const TypePtr type = ArrowTypeOf(column.type);
@@ -199,6 +319,8 @@ StringMap WithFullNames(const StringMap& properties) {
 }
 
 void Execute(const CreateTable& create, Execution& run) {
+  if (!create.like.parts.empty()) return Execute(WithoutLike(create, run.session), run);
+  if (create.format == "parquet") return CreateParquetTable(create, run);
   Warehouse& warehouse = run.session.warehouse();
   StringMap properties = WithFullNames(create.properties);
   const auto path = properties.extract("path");
@@ -213,16 +335,24 @@ void Execute(const CreateTable& create, Execution& run) {
       create.query &&
       !(existing && (existing->registered || existing->location != entry.location)) &&
       IsUnfilled(entry, run.session);
-  if (existing && !resumes &&
+  const bool replaces = create.replaces && existing && !resumes && existing->is == entry.is;
+  if (existing && !resumes && !replaces &&
       (existing->registered || location.empty() || entry.location != usual_location)) {
     if (create.if_absent) return;
-    Must(AlreadyExists("there is already a table {}", create.table.text()), create.table.at);
+    Must(AlreadyExists("there is already a {} {}", existing->noun(), create.table.text()),
+         create.table.at);
   }
   entry.managed = location.empty();
   entry.comment = create.comment;
   entry.properties = std::move(properties);
   for (const ColumnDefinition& column : create.columns) {
     if (!column.comment.empty()) entry.column_comments[ToLower(column.name)] = column.comment;
+  }
+  if (replaces) {
+    entry.registered = existing->registered;
+    entry.managed = existing->managed;
+    if (Replace(create, *existing, entry, run) && entry.registered) Register(entry, warehouse);
+    return;
   }
 
   const StringMap declared = DeclaredSettings(create, entry, run.session);
@@ -252,12 +382,7 @@ void Execute(const CreateTable& create, Execution& run) {
     Must(run.session.MakeHandle(entry.location, SettingsOfNewTable(declared, entry, run.session))
              ->Create(*schema));
   }
-  if (entry.database.empty()) return;
-  const TableConfig config = Must(LoadTableConfig(*storage)).value();
-  std::erase_if(entry.properties, [&](const auto& property) {
-    return IsKeptByTable(config, property.first, property.second);
-  });
-  warehouse.Save(entry);
+  Register(std::move(entry), warehouse);
 }
 
 }  // namespace parka::sql

@@ -1,4 +1,4 @@
-// What CREATE TABLE and ALTER TABLE share. Calls throw.
+// What the statements that define tables and views share. Calls throw.
 
 #pragma once
 
@@ -8,6 +8,20 @@
 namespace parka::sql {
 
 FieldPtr FieldFor(const ColumnDefinition& column);
+
+std::vector<ColumnDefinition> WithPartitionColumnsLast(std::vector<ColumnDefinition> columns,
+                                                       const std::vector<Name>& partition_by);
+
+/// As opposed to a view, a Parquet table or plain files.
+bool IsHudiTable(const Name& name, Session& session);
+/// The entry of a new view or Parquet table. Only a folder's warehouse can hold one.
+TableEntry DraftOfOtherKind(const Name& name, TableEntry::Is is, const Warehouse& warehouse);
+
+CreateTable WithoutLike(CreateTable create, Session& session);
+void CreateParquetTable(const CreateTable& create, Execution& run);
+/// Adds one file. There is no commit, so an overwrite deletes the others first.
+void WriteParquetTable(const TableEntry& entry, Selection rows, bool overwrites,
+                       Evaluation& evaluation, Execution& run);
 
 void AlterColumns(const AlterTable& alter, const OpenedTable& table, Execution& run);
 /// By the columns' names in lower case.

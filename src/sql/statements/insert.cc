@@ -1,6 +1,7 @@
 // INSERT INTO and INSERT OVERWRITE.
 
 #include "sql/statements/assignment.h"
+#include "sql/statements/definitions.h"
 #include "sql/statements/writing.h"
 #include "sql/translate/casts.h"
 
@@ -39,12 +40,12 @@ std::vector<int> InsertedColumns(const Insert& insert, const Columns& row) {
   return wanted;
 }
 
-Selection InsertedRows(const Insert& insert, const OpenedTable& table, Evaluation& evaluation) {
+// `row` holds the table's columns. Only Hudi matches them by name.
+Selection InsertedRows(const Insert& insert, Columns row, bool is_hudi, Evaluation& evaluation) {
   Translator& translator = evaluation.translator();
   const Position at = insert.query->at;
   const Relation source = translator.Nest(translator.Translate(*insert.query));
   const Columns given = WithoutMetaColumns(source.columns);
-  Columns row = evaluation.ColumnsOf(table);
   for (Column& column : row) column.value = Typed("NULL", column.value.type);
   const std::vector<int> wanted = InsertedColumns(insert, row);
   if (given.size() != wanted.size()) {
@@ -53,9 +54,10 @@ Selection InsertedRows(const Insert& insert, const OpenedTable& table, Evaluatio
     Fail(at, "the query gives {} columns, but the insert takes {}: {}", given.size(), wanted.size(),
          fmt::join(names, ", "));
   }
-  const bool by_name = insert.columns.empty() && std::ranges::all_of(wanted, [&](int column) {
-                         return IndexOf(given, row[column].name) >= 0;
-                       });
+  const bool by_name =
+      is_hudi && insert.columns.empty() && std::ranges::all_of(wanted, [&](int column) {
+        return IndexOf(given, row[column].name) >= 0;
+      });
   // Hudi matches the fields of structs by name only if it can do so for everything in the query.
   const bool fields_by_name =
       by_name && std::ranges::all_of(wanted, [&](int column) {
@@ -80,6 +82,19 @@ Selection InsertedRows(const Insert& insert, const OpenedTable& table, Evaluatio
         Cast(translator.Bind(*expr, {}), row[column].value.type, name.at, CastMode::kExplicit);
   }
   return SelectColumns(std::move(row), "FROM " + source.sql);
+}
+
+Selection InsertedRows(const Insert& insert, const OpenedTable& table, Evaluation& evaluation) {
+  return InsertedRows(insert, evaluation.ColumnsOf(table), /*is_hudi=*/true, evaluation);
+}
+
+void InsertIntoFiles(const Insert& insert, const TableEntry& entry, Execution& run) {
+  if (!insert.partition.empty()) Refuse(run.at, "writing a partitioned Parquet table");
+  Evaluation evaluation(run.session);
+  const Columns row = evaluation.OpenParquetTable(entry, run.at, /*names_files=*/false).columns;
+  Selection rows = InsertedRows(insert, row, /*is_hudi=*/false, evaluation);
+  if (run.explains) return Explain("write files of " + entry.full_name(), evaluation, run);
+  WriteParquetTable(entry, std::move(rows), insert.overwrites, evaluation, run);
 }
 
 bool IsDynamic(const StringMap& settings) {
@@ -107,7 +122,11 @@ void ChooseOverwritten(const Insert& insert, const OpenedTable& table, const Str
 }  // namespace
 
 void Execute(const Insert& insert, Execution& run) {
-  const TableEntry entry = TargetNamed(insert.table, run.session);
+  const bool is_view = run.session.views().contains(ToLower(insert.table.text()));
+  const TableEntry entry = is_view ? TableEntry() : run.session.warehouse().GetAny(insert.table);
+  if (entry.is == TableEntry::Is::kParquet) return InsertIntoFiles(insert, entry, run);
+  if (is_view || entry.is == TableEntry::Is::kView)
+    Fail(insert.table.at, "{} is a view, not a table", insert.table.text());
   const OpenedTable shape = run.session.OpenForWriting(entry);
   const TableConfig& config = shape.target.config();
   const MergeSpec& merge = shape.target.merge;

@@ -18,7 +18,7 @@ const Name* TableOfStep(const Statement& statement) {
   if (const auto* truncate = std::get_if<Truncate>(&body)) return &truncate->table;
   if (const auto* alter = std::get_if<AlterTable>(&body)) return &alter->table;
   if (const auto* create = std::get_if<CreateTable>(&body))
-    return create->if_absent ? nullptr : &create->table;
+    return create->if_absent || create->format == "parquet" ? nullptr : &create->table;
   if (const auto* index = std::get_if<IndexChange>(&body))
     return index->is_conditional ? nullptr : &index->table;
   const auto* drop = std::get_if<Drop>(&body);
@@ -30,6 +30,9 @@ void CheckCanRepeat(const Statement& statement, Position at) {
   const auto* alter = std::get_if<AlterTable>(&statement.body);
   if (alter != nullptr && alter->action == AlterTable::Action::kRename)
     Refuse(at, "renaming a table in a job's run");
+  const auto* create = std::get_if<CreateTable>(&statement.body);
+  if (create != nullptr && create->format == "parquet" && create->query)
+    Refuse(at, "writing a Parquet table in a job's run");
   const auto* call = std::get_if<Call>(&statement.body);
   if (call != nullptr && EqualsIgnoreCase(call->procedure.parts.back(), "rollback_to_savepoint"))
     Refuse(at, "restoring a table in a job's run");
@@ -69,6 +72,9 @@ bool SkipRepeat(const Statement& statement, Execution& run) {
   const Name* name = TableOfStep(statement);
   const auto entry = name == nullptr ? std::nullopt : run.session.warehouse().Find(*name);
   if (!entry) return false;
+  if (entry->is == TableEntry::Is::kParquet && std::holds_alternative<Insert>(statement.body))
+    Refuse(run.at, "writing a Parquet table in a job's run");
+  if (entry->is != TableEntry::Is::kHudi) return false;
   const auto handle = run.session.MakeHandle(entry->location, {});
   const Result<TableDraft> target = handle->Load();
   if (Is(target.status(), ErrorKind::kNotFound)) return false;

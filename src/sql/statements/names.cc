@@ -2,11 +2,23 @@
 
 #include "catalog/entries.h"
 #include "sql/session/arrow_bridge.h"
+#include "sql/statements/definitions.h"
 #include "sql/statements/writing.h"
 #include "timeline/table_folder.h"
 
 namespace parka::sql {
 namespace {
+
+// Whatever else has come to be in the folder stays.
+void DeleteParquetFiles(Storage& storage) {
+  bool is_all = true;
+  for (const FileInfo& file : Must(storage.List(""))) {
+    const bool is_own = !file.is_folder && file.name.ends_with(".parquet");
+    if (is_own) Must(storage.Delete(file.name, Durability::kSynced));
+    is_all &= is_own;
+  }
+  if (is_all) Must(storage.DeleteFolder(""));
+}
 
 void DropTable(TableEntry entry, const Drop& drop, bool purges, Session& session) {
   Warehouse& warehouse = session.warehouse();
@@ -15,7 +27,9 @@ void DropTable(TableEntry entry, const Drop& drop, bool purges, Session& session
          "the table at {} was not created by SQL, so only DROP TABLE ... PURGE deletes it",
          entry.location);
   }
-  if (entry.managed || purges) {
+  if (entry.is != TableEntry::Is::kHudi) {
+    if (entry.managed) DeleteParquetFiles(*warehouse.Open(entry.location));
+  } else if (entry.managed || purges) {
     Must(DeleteTableFiles(*warehouse.Open(entry.location)));
     if (!entry.sync.empty()) entry.name = Lookup(entry.sync, kSyncTable);
   } else if (!entry.sync.empty()) {
@@ -41,7 +55,7 @@ void DropDatabase(const Drop& drop, Session& session) {
     if (!drop.purge)
       Fail(drop.name.at, "{} still holds the table {}; add CASCADE to drop its tables", database,
            table);
-    entries.push_back(warehouse.Get({{database, table}}));
+    entries.push_back(warehouse.GetAny({{database, table}}));
   }
   for (const TableEntry& entry : entries) DropTable(entry, drop, /*purges=*/false, session);
   warehouse.DropDatabase(database);
@@ -49,18 +63,19 @@ void DropDatabase(const Drop& drop, Session& session) {
 
 }  // namespace
 
-void Execute(const CreateView& create, Execution& run) {
-  const Name& name = create.view;
-  if (name.parts.size() > 1) Fail(name.at, "a temporary view belongs to no database");
-  auto& views = run.session.views();
-  if (!create.replaces && views.contains(ToLower(name.text())))
-    Must(AlreadyExists("there is already a view {}", name.text()), name.at);
-  const auto before = views;
-  views.insert_or_assign(ToLower(name.text()), create);
-  const Status status =
-      Caught(run.at, [&] { Evaluation(run.session).translator().From({.name = name}); });
-  if (!status.ok()) views = before;
-  Must(status);
+bool IsHudiTable(const Name& name, Session& session) {
+  if (session.views().contains(ToLower(name.text())) || NamesFiles(name)) return false;
+  const auto entry = session.warehouse().Find(name);
+  return entry && entry->is == TableEntry::Is::kHudi;
+}
+
+TableEntry DraftOfOtherKind(const Name& name, TableEntry::Is is, const Warehouse& warehouse) {
+  TableEntry entry = warehouse.Draft(name);
+  entry.is = is;
+  if (entry.database.empty()) Fail(name.at, "a {} needs a name, not a path", entry.noun());
+  if (!warehouse.SyncSettings(entry.database, entry.name).empty())
+    Refuse(name.at, fmt::format("keeping a {} in a catalog", entry.noun()));
+  return entry;
 }
 
 void Execute(const CreateDatabase& create, Execution& run) {
@@ -75,11 +90,17 @@ void Execute(const Drop& drop, Execution& run) {
   Warehouse& warehouse = run.session.warehouse();
   if (drop.what == "DATABASE") return DropDatabase(drop, run.session);
   if (run.session.views().erase(ToLower(drop.name.text())) > 0) return;
-  if (drop.what == "VIEW") {
+  const bool wants_view = drop.what == "VIEW";
+  if ((drop.if_exists || wants_view) && !warehouse.Find(drop.name)) {
     if (!drop.if_exists) Must(NotFound("there is no view {}", drop.name.text()), drop.name.at);
-  } else if (!drop.if_exists || warehouse.Find(drop.name)) {
-    DropTable(warehouse.Get(drop.name), drop, drop.purge, run.session);
+    return;
   }
+  const TableEntry entry = warehouse.GetAny(drop.name);
+  if (wants_view != (entry.is == TableEntry::Is::kView)) {
+    Fail(drop.name.at, "{} is a {}, so write DROP {}", drop.name.text(), entry.noun(),
+         wants_view ? "TABLE" : "VIEW");
+  }
+  DropTable(entry, drop, drop.purge, run.session);
 }
 
 void Execute(const Set& set, Execution& run) {
@@ -97,6 +118,11 @@ void Execute(const Set& set, Execution& run) {
 
 void Execute(const Use& use, Execution& run) { run.session.warehouse().Use(use.database); }
 
-void Execute(const Refresh& refresh, Execution& run) { run.session.warehouse().Get(refresh.table); }
+void Execute(const Refresh& refresh, Execution& run) {
+  const Name& name = refresh.table;
+  if (!name.parts.empty() && !refresh.if_exists &&
+      !run.session.views().contains(ToLower(name.text())))
+    run.session.warehouse().GetAny(name);
+}
 
 }  // namespace parka::sql

@@ -17,27 +17,6 @@ bool IsShown(const std::string& name, const std::string& patterns) {
          });
 }
 
-Rows ShowNames(const Show& show, Session& session) {
-  const Warehouse& warehouse = session.warehouse();
-  Listing rows;
-  if (show.what == "DATABASES") {
-    for (const std::string& name : warehouse.Databases()) {
-      if (IsShown(name, show.pattern)) rows.push_back({name});
-    }
-    return Must(ToRows("namespace", rows));
-  }
-  const std::string database = warehouse.DatabaseNamed(show.name);
-  for (const std::string& name : show.what == "TABLES" ? warehouse.Tables(database) : Names()) {
-    if (IsShown(name, show.pattern)) rows.push_back({database, name, false});
-  }
-  for (const auto& [name, view] : session.views()) {
-    if (IsShown(name, show.pattern)) rows.push_back({"", name, true});
-  }
-  return Must(ToRows(show.what == "TABLES" ? "namespace, tableName, isTemporary?"
-                                           : "namespace, viewName, isTemporary?",
-                     rows));
-}
-
 // The table's shape under the short names, and the write settings that the warehouse remembers.
 StringMap ShownProperties(const OpenedTable& table) {
   const TableConfig& config = table.target.config();
@@ -53,6 +32,89 @@ StringMap ShownProperties(const OpenedTable& table) {
   if (!config.ordering_fields.empty())
     shown["preCombineField"] = fmt::format("{}", fmt::join(config.ordering_fields, ","));
   return shown;
+}
+
+std::vector<std::pair<std::string, std::string>> DetailsOf(const TableEntry& entry,
+                                                           Session& session) {
+  const bool is_hudi = entry.is == TableEntry::Is::kHudi;
+  const bool is_view = entry.is == TableEntry::Is::kView;
+  std::vector<std::pair<std::string, std::string>> details = {
+      {"Database", entry.database},
+      {"Table", entry.name},
+      {"Type", is_view         ? "VIEW"
+               : entry.managed ? "MANAGED"
+                               : "EXTERNAL"}};
+  if (!is_view) details.emplace_back("Provider", is_hudi ? "hudi" : "parquet");
+  details.emplace_back("Comment", entry.comment);
+  if (is_view) {
+    details.emplace_back("View Text", Lookup(entry.definition, "query"));
+    return details;
+  }
+  Names properties;
+  for (const auto& [key, value] :
+       is_hudi ? ShownProperties(session.OpenForReading(entry)) : entry.properties) {
+    properties.push_back(fmt::format("{}={}", key, value));
+  }
+  details.emplace_back("Table Properties", fmt::format("[{}]", fmt::join(properties, ", ")));
+  details.emplace_back("Location", entry.location);
+  return details;
+}
+
+// The text of SHOW TABLE EXTENDED. One table that cannot be read does not hide the others.
+std::string InformationOn(const Name& name, Session& session) {
+  std::string text;
+  const Status status = Caught(name.at, [&] {
+    if (name.parts.size() == 1) {
+      text = fmt::format("Table: {}\nType: VIEW\n", name.text());
+    } else {
+      for (const auto& [label, value] : DetailsOf(session.warehouse().GetAny(name), session))
+        text += value.empty() ? "" : fmt::format("{}: {}\n", label, value);
+    }
+    const Columns columns = Evaluation(session).translator().From({.name = name}).columns;
+    text += "Schema: root\n";
+    const StringMap spellings = {
+        {"tinyint", "byte"}, {"smallint", "short"}, {"int", "integer"}, {"bigint", "long"}};
+    for (const Column& column : columns) {
+      const std::string type = SparkName(column.value.type);
+      text += fmt::format(" |-- {}: {} (nullable = true)\n", column.name,
+                          spellings.contains(type) ? Lookup(spellings, type) : type);
+    }
+  });
+  if (!status.ok()) session.Warn(fmt::format("{}: {}", name.text(), status.message()));
+  return text;
+}
+
+Rows ShowNames(const Show& show, Session& session) {
+  const Warehouse& warehouse = session.warehouse();
+  Listing rows;
+  if (show.what == "DATABASES") {
+    for (const std::string& name : warehouse.Databases()) {
+      if (IsShown(name, show.pattern)) rows.push_back({name});
+    }
+    return Must(ToRows("namespace", rows));
+  }
+  const std::string database = warehouse.DatabaseNamed(show.name);
+  // A catalog's views are in dialects of their own.
+  const bool has_none = show.what == "VIEWS" && !warehouse.SyncSettings(database, "").empty();
+  for (const std::string& name : has_none ? Names() : warehouse.Tables(database)) {
+    if (!IsShown(name, show.pattern)) continue;
+    if (show.what != "VIEWS" || warehouse.GetAny({{database, name}}).is == TableEntry::Is::kView)
+      rows.push_back({database, name, false});
+  }
+  for (const auto& [name, view] : session.views()) {
+    if (IsShown(name, show.pattern)) rows.push_back({"", name, true});
+  }
+  if (show.what == "TABLE EXTENDED") {
+    for (std::vector<Cell>& row : rows) {
+      const std::string name = std::get<std::string>(row[1]);
+      row.emplace_back(
+          InformationOn({std::get<bool>(row[2]) ? Names{name} : Names{database, name}}, session));
+    }
+    return Must(ToRows("namespace, tableName, isTemporary?, information", rows));
+  }
+  return Must(ToRows(show.what == "TABLES" ? "namespace, tableName, isTemporary?"
+                                           : "namespace, viewName, isTemporary?",
+                     rows));
 }
 
 std::string SparkText(std::string_view text) {
@@ -86,6 +148,22 @@ std::string CreateText(const OpenedTable& table, const Columns& columns) {
   return fmt::format("{} TBLPROPERTIES ({})", text, fmt::join(lines, ", "));
 }
 
+std::string CreateTextOfOtherKind(const TableEntry& entry) {
+  const std::string comment = entry.comment.empty() ? "" : " COMMENT " + SparkText(entry.comment);
+  if (entry.is == TableEntry::Is::kParquet) {
+    const std::string columns = Lookup(entry.definition, "columns");
+    return fmt::format("CREATE TABLE {}{} USING parquet{}{}", entry.full_name(),
+                       columns.empty() ? "" : " (" + columns + ")", comment,
+                       entry.managed ? "" : " LOCATION " + SparkText(entry.location));
+  }
+  Names columns;
+  while (entry.definition.contains(fmt::format("column.{}", columns.size())))
+    columns.push_back("`" + Lookup(entry.definition, fmt::format("column.{}", columns.size())) +
+                      "`");
+  return fmt::format("CREATE VIEW {} ({}){} AS {}", entry.full_name(), fmt::join(columns, ", "),
+                     comment, Lookup(entry.definition, "query"));
+}
+
 Rows ShowTable(const Show& show, Session& session) {
   Evaluation evaluation(session);
   Listing rows;
@@ -93,6 +171,11 @@ Rows ShowTable(const Show& show, Session& session) {
     for (const Column& column : evaluation.translator().From({.name = show.name}).columns)
       rows.push_back({column.name});
     return Must(ToRows("col_name", rows));
+  }
+  if (show.what == "CREATE TABLE" && !session.views().contains(ToLower(show.name.text()))) {
+    const TableEntry entry = session.warehouse().GetAny(show.name);
+    if (entry.is != TableEntry::Is::kHudi)
+      return Must(ToRows("createtab_stmt", {{CreateTextOfOtherKind(entry)}}));
   }
   const OpenedTable table = session.OpenForReading(TargetNamed(show.name, session));
   if (show.what == "PARTITIONS") {
@@ -121,8 +204,7 @@ Rows ShowTable(const Show& show, Session& session) {
   return Must(ToRows("createtab_stmt", {{CreateText(table, evaluation.ColumnsOf(table))}}));
 }
 
-void DescribeTable(const OpenedTable& table, const Columns& columns, bool extended, Listing& rows) {
-  const TableEntry& entry = table.entry;
+void DescribeTable(const OpenedTable& table, const Columns& columns, Listing& rows) {
   const StringMap comments = ColumnCommentsOf(table);
   for (std::vector<Cell>& row : rows) {
     const auto comment = comments.find(ToLower(std::get<std::string>(row[0])));
@@ -134,29 +216,13 @@ void DescribeTable(const OpenedTable& table, const Columns& columns, bool extend
                 {{"# Partition Information", "", ""}, {"# col_name", "data_type", "comment"}});
   for (const std::string& field : partition_by)
     rows.push_back({field, SparkName(ValueAt(columns, field).type), Cell()});
-  if (!extended) return;
-  Names properties;
-  for (const auto& [key, value] : ShownProperties(table))
-    properties.push_back(fmt::format("{}={}", key, value));
-  for (const auto& [label, text] : std::initializer_list<std::pair<std::string, std::string>>{
-           {"", ""},
-           {"# Detailed Table Information", ""},
-           {"Database", entry.database},
-           {"Table", entry.name},
-           {"Type", entry.managed ? "MANAGED" : "EXTERNAL"},
-           {"Provider", "hudi"},
-           {"Comment", entry.comment},
-           {"Table Properties", fmt::format("[{}]", fmt::join(properties, ", "))},
-           {"Location", entry.location}}) {
-    rows.push_back({label, text, ""});
-  }
 }
 
 }  // namespace
 
 void Execute(const Show& show, Execution& run) {
   const bool lists_names =
-      show.what == "TABLES" || show.what == "VIEWS" || show.what == "DATABASES";
+      show.what.starts_with("TABLE") || show.what == "VIEWS" || show.what == "DATABASES";
   run.result.rows = lists_names ? ShowNames(show, run.session) : ShowTable(show, run.session);
 }
 
@@ -168,10 +234,17 @@ void Execute(const Describe& describe, Execution& run) {
   Listing rows;
   for (const Column& column : columns)
     rows.push_back({column.name, SparkName(column.value.type), Cell()});
-  if (!describe.query && evaluation.FindView(describe.table) == nullptr &&
-      IsMetaColumn(columns[0].name)) {
-    DescribeTable(run.session.OpenForReading(run.session.warehouse().Get(describe.table)), columns,
-                  describe.extended, rows);
+  const bool is_named =
+      !describe.query && !evaluation.reads_temporary_view() && !NamesFiles(describe.table);
+  if (is_named) {
+    const TableEntry entry = run.session.warehouse().GetAny(describe.table);
+    if (entry.is == TableEntry::Is::kHudi)
+      DescribeTable(run.session.OpenForReading(entry), columns, rows);
+    if (describe.extended) {
+      rows.insert(rows.end(), {{"", "", ""}, {"# Detailed Table Information", "", ""}});
+      for (const auto& [label, text] : DetailsOf(entry, run.session))
+        rows.push_back({label, text, ""});
+    }
   }
   run.result.rows = Must(ToRows("col_name, data_type, comment", rows));
 }

@@ -177,7 +177,7 @@ ExprPtr Parser::ReadPrimary() {
     expr.type = ReadType();
     Expect(")");
   } else if (Accept("*")) {
-    expr.form = Expr::Form::kStar;
+    return ReadStar(std::move(expr));
   } else if (!AtIdentifier() || AtAny("FROM WHERE SELECT")) {
     Unexpected("an expression");
   } else if (At("(", 1)) {
@@ -186,9 +186,20 @@ ExprPtr Parser::ReadPrimary() {
     return MakeCall(expr.at, ToLower(Take().text), {});
   } else {
     expr.names = ReadName().parts;
-    expr.form = Accept(". *") ? Expr::Form::kStar : Expr::Form::kColumn;
+    if (Accept(". *")) return ReadStar(std::move(expr));
+    expr.form = Expr::Form::kColumn;
   }
   return Finished(std::move(expr));
+}
+
+ExprPtr Parser::ReadStar(Expr star) {
+  star.form = Expr::Form::kStar;
+  if (At("EXCEPT (") && !AtQuery(2) && !AtAny("( TABLE", 2) && Accept("EXCEPT")) {
+    for (const Name& name : ReadNameList())
+      star.args.push_back(
+          Finished({.form = Expr::Form::kColumn, .at = name.at, .names = name.parts}));
+  }
+  return Finished(std::move(star));
 }
 
 // Its arguments are each condition and its value, and then the ELSE value.
@@ -212,9 +223,12 @@ ExprPtr Parser::ReadArgument() {
   Expr lambda{.form = Expr::Form::kLambda, .at = Peek().at};
   if (At("->", 1)) {
     lambda.names = {ReadIdentifier()};
-  } else if (At("(") && At(",", 2) && At(") ->", 4)) {
+  } else if (At("(") &&
+             (At(") ->", 2) || (At(",", 2) && (At(") ->", 4) || (At(",", 4) && At(") ->", 6)))))) {
     lambda.names = ReadIdentifierList();
   } else {
+    // The only argument of explode has a name.
+    if (!Accept("COLLECTION =>") && At("=>", 1)) Refuse(lambda.at, "an argument by name");
     return ReadExpr();
   }
   Take();
@@ -224,6 +238,17 @@ ExprPtr Parser::ReadArgument() {
 
 // The functions that the standard spells with keywords.
 bool Parser::ReadKeywordArguments(Expr& call) {
+  // With a unit, these are other names for timestampadd and timestampdiff.
+  if (AtAny("YEAR QUARTER MONTH WEEK DAY DAYOFYEAR HOUR MINUTE SECOND MILLISECOND MICROSECOND") &&
+      At(",", 1) &&
+      std::ranges::count(SplitList("dateadd,date_add,datediff,date_diff"), call.text) > 0) {
+    int commas = 0;
+    for (int ahead = 0, depth = 0; depth >= 0 && Peek(ahead).is != Token::Class::kEnd; ++ahead) {
+      depth += At("(", ahead) ? 1 : At(")", ahead) ? -1 : 0;
+      commas += depth == 0 && At(",", ahead) ? 1 : 0;
+    }
+    if (commas == 2) call.text = call.text.ends_with("add") ? "timestampadd" : "timestampdiff";
+  }
   const bool takes_unit = call.text == "timestampadd" || call.text == "timestampdiff";
   if (call.text == "extract" || takes_unit) {
     call.args = {MakeLiteral(call.at, Kind::kString, ReadIdentifier())};
@@ -240,13 +265,14 @@ bool Parser::ReadKeywordArguments(Expr& call) {
     call.args.push_back(ReadExpr());
     return true;
   }
-  if (call.text != "position" && call.text != "trim" && !call.text.starts_with("substr")) {
+  if (call.text != "position" && call.text != "trim" && call.text != "overlay" &&
+      !call.text.starts_with("substr")) {
     return false;
   }
   const Nesting nesting(*this);
   do {
     call.args.push_back(ReadOperators());
-  } while (!AcceptAny(", IN FROM FOR").empty());
+  } while (!AcceptAny(", IN PLACING FROM FOR").empty());
   return true;
 }
 
@@ -263,11 +289,18 @@ ExprPtr Parser::ReadCall() {
   }
   call.ignores_nulls = Accept("IGNORE NULLS");
   Expect(")");
+  names_files_ |= call.text == "input_file_name";
+  if (call.text == "percentile_cont" || call.text == "percentile_disc") {
+    Expect("WITHIN GROUP ( ORDER BY");
+    call.args.insert(call.args.begin(), ReadExpr());
+    if (At("DESC")) Refuse(Peek().at, "DESC in WITHIN GROUP");
+    Accept("ASC");
+    Expect(")");
+  }
   if (Accept("FILTER ( WHERE")) {
     call.filter = ReadExpr();
     Expect(")");
   }
-  if (At("WITHIN GROUP")) Refuse(Peek().at, "WITHIN GROUP");
   if (!Accept("RESPECT NULLS")) call.ignores_nulls |= Accept("IGNORE NULLS");
   if (Accept("OVER")) call.window = std::make_shared<const Window>(ReadWindow());
   return Finished(std::move(call));

@@ -144,7 +144,8 @@ ExprPtr Parser::ReadLiteral() {
     return ReadNumber();
   }
   if (is == Token::Class::kString) return MakeLiteral(at, Kind::kString, ReadString());
-  if (is == Token::Class::kBinary) {
+  if (is == Token::Class::kBinary ||
+      (At("X") && Peek(1).is == Token::Class::kString && Accept("X"))) {
     const std::string hex = ToUpper(Take().text);
     if (hex.find_first_not_of("0123456789ABCDEF") != std::string::npos) {
       Fail(at, "a binary literal holds only hexadecimal digits");

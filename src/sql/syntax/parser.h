@@ -80,6 +80,7 @@ class Parser {
   ExprPtr ReadOperators(size_t level = 0);
   ExprPtr ReadUnary();
   ExprPtr ReadPrimary();
+  ExprPtr ReadStar(Expr star);
   ExprPtr ReadCase();
   ExprPtr ReadArgument();
   ExprPtr ReadCall();
@@ -108,6 +109,9 @@ class Parser {
   SourcePtr ReadJoins();
   SourcePtr ReadSource();
   SourcePtr ReadLateralView(SourcePtr left);
+  SelectItem ReadSelectItem();
+  bool AtPivot();
+  SourcePtr ReadPivot(SourcePtr left);
 
   // column_parser.cc
   std::vector<ColumnClause> ReadColumnClauses();
@@ -126,7 +130,9 @@ class Parser {
   SourcePtr ReadTarget();
   void ReadCreate(Statement& statement);
   CreateTable ReadCreateTable();
-  CreateView ReadCreateView(bool replaces);
+  CreateView ReadCreateView(bool replaces, bool is_temporary);
+  /// CACHE, ANALYZE and the other statements that tend what parka does not keep.
+  bool ReadUpkeep(Statement& statement);
   IndexChange ReadIndexChange(bool drops);
   Insert ReadInsert(std::vector<CommonTable> with);
   Merge ReadMerge();
@@ -140,6 +146,8 @@ class Parser {
   Lexer lexer_;
   std::deque<Token> ahead_;
   int depth_ = 0;
+  /// Whether the SELECT that is being read calls input_file_name.
+  bool names_files_ = false;
 };
 
 /// Checks its height.

@@ -53,7 +53,7 @@ struct Expr {
   enum class Form {
     kLiteral,   ///< `text` of `type`; an interval's is months or microseconds.
     kColumn,    ///< `names`.
-    kStar,      ///< After the qualifier `names`.
+    kStar,      ///< After the qualifier `names`, and except the columns `args`.
     kCall,      ///< A function or an operator, `text` in lower case, on `args`.
     kCast,      ///< args[0] to `type`; `text` is "cast" or "try_cast".
     kField,     ///< `text` of args[0].
@@ -77,6 +77,13 @@ struct Expr {
   int height = 1;
 };
 
+struct SelectItem {
+  ExprPtr value;
+  std::string alias;
+  /// For the columns of a generator.
+  Names aliases;
+};
+
 /// Something in a FROM clause.
 struct Source {
   enum class Form {
@@ -85,6 +92,8 @@ struct Source {
     kQuery,
     kJoin,
     kLateralView,  ///< The generator `name` on `args`, for each row of `left`.
+    kPivot,        ///< The `measures` of `left`, for each of the `cases` of the columns `args`.
+    kUnpivot,      ///< A row for each of the `cases`. `column_aliases` starts with their label's.
   };
 
   Form form = Form::kTable;
@@ -101,11 +110,9 @@ struct Source {
   ExprPtr on;
   Names using_columns;
   bool natural = false;
-};
 
-struct SelectItem {
-  ExprPtr value;
-  std::string alias;
+  std::vector<SelectItem> measures, cases;
+  bool keeps_nulls = false;
 };
 
 struct CommonTable {
@@ -134,7 +141,9 @@ struct Query {
   std::string grouping;
   /// Positions in `group_by`.
   std::vector<std::vector<size_t>> grouping_sets;
-  ExprPtr having;
+  ExprPtr having, qualify;
+  /// Whether it calls input_file_name.
+  bool names_files = false;
   std::vector<std::pair<std::string, Window>> windows;
 
   std::vector<std::vector<ExprPtr>> rows;

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "sql/syntax/parser.h"
 
 namespace parka::sql {
@@ -82,18 +84,66 @@ Query Parser::ReadValues() {
 Query Parser::ReadSelect() {
   Query query{.at = Take().at};
   query.distinct = AcceptAny("DISTINCT ALL") == "DISTINCT";
-  query.items = ReadList([&] { return SelectItem{ReadExpr(), ReadAlias()}; });
+  const bool outer_names_files = std::exchange(names_files_, false);
+  query.items = ReadList([&] { return ReadSelectItem(); });
   if (Accept("FROM")) query.from = ReadFrom();
   if (Accept("WHERE")) query.where = ReadExpr();
   if (Accept("GROUP BY")) ReadGroupBy(query);
   if (Accept("HAVING")) query.having = ReadExpr();
-  if (!Accept("WINDOW")) return query;
-  query.windows = ReadList([&] {
-    const std::string name = ReadIdentifier();
-    Expect("AS");
-    return std::pair(name, ReadWindow());
-  });
+  if (Accept("QUALIFY")) query.qualify = ReadExpr();
+  if (Accept("WINDOW")) {
+    query.windows = ReadList([&] {
+      const std::string name = ReadIdentifier();
+      Expect("AS");
+      return std::pair(name, ReadWindow());
+    });
+  }
+  if (!query.qualify && Accept("QUALIFY")) query.qualify = ReadExpr();
+  query.names_files = std::exchange(names_files_, outer_names_files);
   return query;
+}
+
+SelectItem Parser::ReadSelectItem() {
+  SelectItem item{ReadExpr()};
+  if (At("AS (") && Accept("AS")) {
+    item.aliases = ReadIdentifierList();
+  } else {
+    item.alias = ReadAlias();
+  }
+  return item;
+}
+
+bool Parser::AtPivot() { return At("PIVOT (") || At("UNPIVOT"); }
+
+SourcePtr Parser::ReadPivot(SourcePtr left) {
+  Source source{.name = {.at = Peek().at}, .left = std::move(left)};
+  const auto read_items = [&] {
+    return ReadList([&] { return SelectItem{ReadExpr(), At("FOR") ? "" : ReadAlias()}; });
+  };
+  const auto read_column = [&] {
+    const Name name = ReadName();
+    return Finished({.form = Expr::Form::kColumn, .at = name.at, .names = name.parts});
+  };
+  if (Accept("PIVOT (")) {
+    source.form = Source::Form::kPivot;
+    source.measures = read_items();
+    Expect("FOR");
+    source.args = At("(") ? ReadTuple(read_column) : std::vector{read_column()};
+  } else {
+    Take();
+    source.form = Source::Form::kUnpivot;
+    source.keeps_nulls = Accept("INCLUDE NULLS");
+    if (!source.keeps_nulls) Accept("EXCLUDE NULLS");
+    Expect("(");
+    source.column_aliases = At("(") ? ReadIdentifierList() : Names{ReadIdentifier()};
+    Expect("FOR");
+    source.column_aliases.insert(source.column_aliases.begin(), ReadIdentifier());
+  }
+  Expect("IN");
+  source.cases = InParentheses(read_items);
+  Expect(")");
+  source.alias = ReadAlias();
+  return Shared(std::move(source));
 }
 
 void Parser::ReadGroupBy(Query& query) {
@@ -124,10 +174,10 @@ void Parser::ReadGroupBy(Query& query) {
 SourcePtr Parser::ReadFrom() {
   Nesting nesting(*this);
   SourcePtr from = ReadJoins();
-  while (At(",") || At("LATERAL VIEW")) {
+  while (At(",") || At("LATERAL VIEW") || AtPivot()) {
     nesting.Deepen();
     if (!At(",")) {
-      from = ReadLateralView(from);
+      from = AtPivot() ? ReadPivot(from) : ReadLateralView(from);
       continue;
     }
     const Position at = Take().at;
@@ -137,7 +187,7 @@ SourcePtr Parser::ReadFrom() {
                          .left = from,
                          .right = ReadJoins()});
   }
-  if (AtAny("PIVOT UNPIVOT TABLESAMPLE QUALIFY")) Refuse(Peek().at, ToUpper(Peek().text));
+  if (At("TABLESAMPLE")) Refuse(Peek().at, "TABLESAMPLE");
   return from;
 }
 
@@ -147,7 +197,7 @@ SourcePtr Parser::ReadLateralView(SourcePtr left) {
               .join = Accept("OUTER") ? "LEFT" : "INNER",
               .left = std::move(left)};
   view.name = ReadName();
-  view.args = ReadExprTuple();
+  view.args = ReadTuple([&] { return ReadArgument(); });
   if (!At("AS")) view.alias = ReadAlias();
   if (Accept("AS")) view.column_aliases = ReadList([&] { return ReadIdentifier(); });
   return Shared(std::move(view));
@@ -156,8 +206,12 @@ SourcePtr Parser::ReadLateralView(SourcePtr left) {
 SourcePtr Parser::ReadJoins() {
   Nesting nesting(*this);
   SourcePtr left = ReadSource();
-  while (AtAny("JOIN NATURAL INNER CROSS LEFT RIGHT FULL SEMI ANTI")) {
+  while (AtAny("JOIN NATURAL INNER CROSS LEFT RIGHT FULL SEMI ANTI") || AtPivot()) {
     nesting.Deepen();
+    if (AtPivot()) {
+      left = ReadPivot(left);
+      continue;
+    }
     Source join{.form = Source::Form::kJoin, .name = {.at = Peek().at}, .left = left};
     join.natural = Accept("NATURAL");
     join.join = AcceptAny("INNER CROSS LEFT RIGHT FULL SEMI ANTI");
@@ -190,11 +244,12 @@ SourcePtr Parser::ReadSource() {
     source.name = ReadName();
     if (At("(")) {
       source.form = Source::Form::kFunction;
-      if (!Accept("( )")) source.args = ReadExprTuple();
+      if (!Accept("( )")) source.args = ReadTuple([&] { return ReadArgument(); });
     } else if (Accept("TIMESTAMP AS OF") || Accept("FOR TIMESTAMP AS OF") ||
-               Accept("FOR SYSTEM_TIME AS OF")) {
+               Accept("SYSTEM_TIME AS OF") || Accept("FOR SYSTEM_TIME AS OF")) {
       source.as_of = ReadOperators();
-    } else if (At("VERSION AS OF")) {
+    } else if (At("VERSION AS OF") || At("SYSTEM_VERSION AS OF") || At("FOR VERSION") ||
+               At("FOR SYSTEM_VERSION")) {
       Refuse(Peek().at, "VERSION AS OF");
     }
   }

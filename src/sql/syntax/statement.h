@@ -41,9 +41,13 @@ struct CreateTable {
   std::string location;
   std::string comment;
   QueryPtr query;
+  /// "hudi" or "parquet". Empty only after LIKE.
+  std::string format;
+  bool replaces = false;
+  Name like;
 };
 
-/// A temporary view of a query, or of files in `format`.
+/// A view of a query, or a temporary one of files in `format`.
 struct CreateView {
   Name view;
   bool replaces = false;
@@ -51,6 +55,13 @@ struct CreateView {
   QueryPtr query;
   std::string format;
   StringMap options;
+  bool is_temporary = true;
+  bool if_absent = false;
+  /// ALTER VIEW, which replaces one that must exist.
+  bool alters = false;
+  std::string comment;
+  /// The query as it was written.
+  std::string text;
 };
 
 struct CreateDatabase {
@@ -124,8 +135,8 @@ struct Truncate {
 };
 
 struct Show {
-  /// "TABLES", "VIEWS", "DATABASES", "PARTITIONS", "COLUMNS", "TBLPROPERTIES", "INDEXES" or
-  /// "CREATE TABLE".
+  /// "TABLES", "VIEWS", "DATABASES", "PARTITIONS", "COLUMNS", "TBLPROPERTIES", "INDEXES",
+  /// "CREATE TABLE" or "TABLE EXTENDED".
   std::string what;
   Name name;
   /// A LIKE pattern, or the key of a property.
@@ -150,9 +161,11 @@ struct Use {
   Name database;
 };
 
-/// There is no cache, so it only checks that the table exists.
+/// Also CACHE, ANALYZE and MSCK REPAIR. There is no cache, and partitions are always known, so it
+/// only checks that any table that it names exists.
 struct Refresh {
   Name table;
+  bool if_exists = false;
 };
 
 struct IndexChange {

@@ -33,6 +33,7 @@ void Parser::ReadBody(Statement& statement) {
     body = Select{ReadQuery(std::move(with))};
     return;
   }
+  if (ReadUpkeep(statement)) return;
   const std::string& verb = statement.verb = AcceptAny(
       "INSERT UPDATE DELETE MERGE CREATE DROP ALTER TRUNCATE SHOW DESC DESCRIBE SET RESET USE "
       "REFRESH CALL");
@@ -61,6 +62,11 @@ void Parser::ReadBody(Statement& statement) {
     drop.name = ReadName();
     drop.purge = Accept(drop.what == "TABLE" ? "PURGE" : "CASCADE");
     body = std::move(drop);
+  } else if (verb == "ALTER" && Accept("VIEW")) {
+    statement.verb = "ALTER VIEW";
+    CreateView view = ReadCreateView(/*replaces=*/true, /*is_temporary=*/false);
+    view.alters = true;
+    body = std::move(view);
   } else if (verb == "ALTER") {
     statement.verb = "ALTER TABLE";
     body = ReadAlterTable();
@@ -86,15 +92,54 @@ void Parser::ReadBody(Statement& statement) {
     AcceptAny("DATABASE SCHEMA");
     body = Use{ReadName()};
   } else if (verb == "REFRESH") {
-    Expect("TABLE");
+    Accept("TABLE");
     body = Refresh{ReadName()};
   } else if (verb == "CALL") {
     body = ReadProcedureCall();
-  } else if (AtAny("ANALYZE CACHE UNCACHE MSCK REPAIR LOAD RUN SCHEDULE ADD GRANT COMMENT")) {
+  } else if (AtAny("LOAD RUN SCHEDULE ADD GRANT COMMENT")) {
     Refuse(Peek().at, fmt::format("the {} statement", ToUpper(Peek().text)));
   } else {
     Unexpected("a statement");
   }
+}
+
+bool Parser::ReadUpkeep(Statement& statement) {
+  size_t after_name = 3;
+  while (At("ALTER TABLE") && At(".", after_name)) after_name += 2;
+  const bool recovers = At("ALTER TABLE") && At("RECOVER PARTITIONS", after_name);
+  if (!recovers && !AtAny("ANALYZE CACHE UNCACHE CLEAR MSCK REPAIR")) return false;
+  const std::string verb = ToUpper(Take().text);
+  statement.verb = verb == "CLEAR"  ? "CLEAR CACHE"
+                   : verb == "MSCK" ? "REPAIR TABLE"
+                                    : verb + " TABLE";
+  statement.body = Refresh();
+  if (verb == "CLEAR") {
+    Expect("CACHE");
+    return true;
+  }
+  if (verb == "MSCK") Expect("REPAIR");
+  if (verb == "CACHE") Accept("LAZY");
+  Expect("TABLE");
+  const bool if_exists = verb == "UNCACHE" && Accept("IF EXISTS");
+  const Name table = ReadName();
+  statement.body = Refresh{table, if_exists};
+  if (recovers) {
+    Expect("RECOVER PARTITIONS");
+  } else if (verb == "ANALYZE") {
+    ReadPartition();
+    Expect("COMPUTE STATISTICS");
+    if (Accept("FOR COLUMNS")) {
+      ReadList([&] { return ReadName(); });
+    } else if (!Accept("NOSCAN")) {
+      Accept("FOR ALL COLUMNS");
+    }
+  } else if (verb == "CACHE") {
+    if (Accept("OPTIONS")) ReadProperties();
+    if (Accept("AS") || AtQuery()) statement.body = CreateView{.view = table, .query = ReadQuery()};
+  } else if (verb != "UNCACHE" && !AcceptAny("ADD DROP SYNC").empty()) {
+    Expect("PARTITIONS");
+  }
+  return true;
 }
 
 StringMap Parser::ReadProperties() {
@@ -168,15 +213,17 @@ void Parser::ReadCreate(Statement& statement) {
   Accept("EXTERNAL");
   if (AtAny("GLOBAL FUNCTION")) Refuse(at, fmt::format("CREATE {}", ToUpper(Peek().text)));
   const std::string what = AcceptAny("TABLE VIEW DATABASE SCHEMA INDEX");
-  if (what.empty()) Unexpected("TABLE, TEMPORARY VIEW, DATABASE or INDEX");
+  if (what.empty()) Unexpected("TABLE, VIEW, DATABASE or INDEX");
   statement.verb += " " + what;
   if (what == "VIEW") {
-    if (!is_temporary) Refuse(at, "a view that is not TEMPORARY");
-    statement.body = ReadCreateView(replaces);
-  } else if (replaces || is_temporary) {
-    Refuse(at, fmt::format("CREATE {} {}", replaces ? "OR REPLACE" : "TEMPORARY", what));
+    statement.body = ReadCreateView(replaces, is_temporary);
+  } else if (is_temporary || (replaces && what != "TABLE")) {
+    Refuse(at, fmt::format("CREATE {} {}", is_temporary ? "TEMPORARY" : "OR REPLACE", what));
   } else if (what == "TABLE") {
-    statement.body = ReadCreateTable();
+    CreateTable create = ReadCreateTable();
+    create.replaces = replaces;
+    if (replaces && create.if_absent) Fail(at, "OR REPLACE contradicts IF NOT EXISTS");
+    statement.body = std::move(create);
   } else if (what == "INDEX") {
     statement.body = ReadIndexChange(/*drops=*/false);
   } else {
@@ -188,17 +235,18 @@ void Parser::ReadCreate(Statement& statement) {
 CreateTable Parser::ReadCreateTable() {
   CreateTable create{.if_absent = Accept("IF NOT EXISTS")};
   create.table = ReadName();
-  if (At("LIKE")) Refuse(Peek().at, "CREATE TABLE LIKE");
-  if (!AtQuery(1) && At("(")) create.columns = ReadTuple([&] { return ReadColumn(); });
-  Expect("USING");
-  const Name format = ReadName();
-  if (!EqualsIgnoreCase(format.parts.back(), "hudi")) {
-    Refuse(format.at, fmt::format("a table USING {}", format.text()));
-  }
+  const bool copies = Accept("LIKE");
+  if (copies) create.like = ReadName();
+  if (!copies && !AtQuery(1) && At("(")) create.columns = ReadTuple([&] { return ReadColumn(); });
   while (true) {
-    if (!AcceptAny("OPTIONS TBLPROPERTIES").empty()) {
+    if (create.format.empty() && (Accept("USING") || Accept("STORED AS"))) {
+      const Name format = ReadName();
+      create.format = ToLower(format.parts.back());
+      if (create.format != "hudi" && create.format != "parquet")
+        Refuse(format.at, fmt::format("a table USING {}", format.text()));
+    } else if (!AcceptAny("OPTIONS TBLPROPERTIES").empty()) {
       for (const auto& [key, value] : ReadProperties()) create.properties[key] = value;
-    } else if (Accept("PARTITIONED BY (")) {
+    } else if (!copies && Accept("PARTITIONED BY (")) {
       do {
         const bool has_type = AtIdentifier(1);
         if (has_type) create.columns.push_back(ReadColumn());
@@ -210,26 +258,38 @@ CreateTable Parser::ReadCreateTable() {
       create.location = ReadString();
     } else if (Accept("COMMENT")) {
       create.comment = ReadString();
-    } else if (At("CLUSTERED BY")) {
-      Refuse(Peek().at, "CLUSTERED BY");
+    } else if (At("CLUSTERED BY") || At("ROW FORMAT")) {
+      Refuse(Peek().at, At("ROW") ? "ROW FORMAT" : "CLUSTERED BY");
     } else {
       break;
     }
   }
+  if (copies) return create;
+  if (create.format.empty()) Unexpected("USING hudi or USING parquet");
   if (Accept("AS") || AtQuery()) create.query = ReadQuery();
   return create;
 }
 
-CreateView Parser::ReadCreateView(bool replaces) {
+CreateView Parser::ReadCreateView(bool replaces, bool is_temporary) {
+  const bool if_absent = !replaces && !is_temporary && Accept("IF NOT EXISTS");
   CreateView create{ReadName(), replaces};
-  if (At("(")) create.columns = ReadIdentifierList();
-  if (Accept("COMMENT")) ReadString();
-  if (Accept("USING")) {
+  create.is_temporary = is_temporary;
+  create.if_absent = if_absent;
+  if (At("(")) {
+    create.columns = ReadTuple([&] {
+      std::string name = ReadIdentifier();
+      if (Accept("COMMENT")) ReadString();
+      return name;
+    });
+  }
+  if (Accept("COMMENT")) create.comment = ReadString();
+  if (is_temporary && Accept("USING")) {
     create.format = ToLower(ReadName().parts.back());
     Expect("OPTIONS");
     create.options = ReadProperties();
   } else {
     Expect("AS");
+    create.text = Trim(text_.substr(Peek().offset));
     create.query = ReadQuery();
   }
   return create;
@@ -242,7 +302,11 @@ IndexChange Parser::ReadIndexChange(bool drops) {
   change.table = ReadName();
   if (drops) return change;
   if (Accept("USING")) change.kind = ToLower(ReadIdentifier());
-  change.columns = ReadNameList();
+  change.columns = ReadTuple([&] {
+    Name column = ReadName();
+    if (At("OPTIONS")) Refuse(Peek().at, "OPTIONS on a column of an index");
+    return column;
+  });
   if (Accept("OPTIONS")) change.options = ReadProperties();
   return change;
 }
@@ -337,7 +401,7 @@ AlterTable Parser::ReadAlterTable() {
     Accept("PURGE");
   } else if (At("REPLACE")) {
     Refuse(at, "REPLACE COLUMNS");
-  } else if (At("ADD PARTITION") || At("ADD IF") || At("SET LOCATION") || At("RECOVER")) {
+  } else if (At("ADD PARTITION") || At("ADD IF") || At("SET LOCATION")) {
     Refuse(at, "this form of ALTER TABLE");
   } else {
     Unexpected(
@@ -348,15 +412,17 @@ AlterTable Parser::ReadAlterTable() {
 }
 
 Show Parser::ReadShow() {
-  Show show{Accept("CREATE TABLE")
-                ? "CREATE TABLE"
+  Show show{Accept("CREATE TABLE") ? "CREATE TABLE"
+            : Accept("TABLE EXTENDED")
+                ? "TABLE EXTENDED"
                 : AcceptAny("TABLES VIEWS DATABASES SCHEMAS PARTITIONS COLUMNS TBLPROPERTIES "
                             "INDEXES")};
   if (show.what.empty()) {
     Unexpected("TABLES, VIEWS, DATABASES, PARTITIONS, COLUMNS, TBLPROPERTIES, INDEXES or CREATE");
   }
   if (show.what == "SCHEMAS") show.what = "DATABASES";
-  const bool is_listing = show.what == "TABLES" || show.what == "VIEWS" || show.what == "DATABASES";
+  const bool is_listing =
+      show.what.starts_with("TABLE") || show.what == "VIEWS" || show.what == "DATABASES";
   if (!AcceptAny("FROM IN ON").empty() || !is_listing) show.name = ReadName();
   if (is_listing && (Accept("LIKE") || Peek().is == Token::Class::kString)) {
     show.pattern = ReadString();

@@ -76,6 +76,13 @@ Value DecimalArithmetic(const Application& call) {
   return Typed(sql, FittedDecimal(more + scale + 1, scale));
 }
 
+// By way of text, because DuckDB does not check a cast to the type that a value has already.
+Value NullUnlessFits(const std::string& sql, const Type& type) {
+  return {fmt::format("TRY_CAST({} AS {})", type.kind == kDecimal ? Typed(sql, kString).sql : sql,
+                      DuckType(type)),
+          type};
+}
+
 // `sign` is "+" or "-".
 Value MovedTime(const Value& time, std::string_view sign, const Value& interval) {
   if (time.type.kind != kTimestamp)
@@ -91,19 +98,12 @@ Value MovedTime(const Value& time, std::string_view sign, const Value& interval)
 
 Value TimeArithmetic(Application& call) {
   const bool adds = call.name == "+";
-  if ((adds && call.args[1].type.is_datetime()) ||
-      (call.name == "*" && call.args[1].type.is_interval())) {
-    std::swap(call.args[0], call.args[1]);
-  }
+  if (adds && call.args[1].type.is_datetime()) std::swap(call.args[0], call.args[1]);
   Value a = call.args[0];
   const Value& b = call.args[1];
   const auto infix = [&](std::string_view right) {
     return fmt::format("{} {} {}", a.sql, call.name, right);
   };
-  if (call.name == "*" && a.type.is_interval() && b.type.is_integral()) {
-    return Typed(infix(b.sql),
-                 a.type.kind == kMonths ? Type::Interval(0, 1) : Type::Interval(2, 5));
-  }
   if (!adds && call.name != "-") call.Mismatch();
   if (a.type.is_interval() && b.type.is_interval())
     return Typed(infix(b.sql), Unify(call.args, call.at));
@@ -157,19 +157,25 @@ Value NumericArgument(const Application& call, size_t most = 1) {
   return call.args[0].type.is_numeric() ? call.args[0] : call.As(0, kDouble);
 }
 
+// Also bround, and ceil and floor with a scale, which take every number for a decimal.
 Value Round(const Application& call) {
-  const Value value = NumericArgument(call, 2);
+  const bool is_nearest = call.name.ends_with("round");
+  const Value value = is_nearest ? NumericArgument(call, 2) : DecimalArgument(call, 0);
   const Type& type = value.type;
   const int digits = call.args.size() == 2 ? call.IntegerLiteral(1) : 0;
   if (digits < -kMaxPrecision || digits > kMaxPrecision) call.Mismatch();
   if (type.is_floating()) {
-    return Cast(
-        {fmt::format("parka_round({}, {})", Typed(value.sql, kDouble).sql, digits), kDouble}, type,
-        call.at);
+    return Cast({fmt::format("parka_round({}, {}, {})", Typed(value.sql, kDouble).sql, digits,
+                             call.name == "bround"),
+                 kDouble},
+                type, call.at);
   }
-  const std::string rounded = digits >= 0 ? fmt::format("round({}, {})", value.sql, digits)
-                                          : fmt::format("parka_to_decimal({}, {}, '')",
-                                                        Typed(value.sql, kString).sql, digits);
+  const std::string text = Typed(value.sql, kString).sql;
+  const std::string rounded =
+      call.name != "round" ? fmt::format("parka_round_decimal({}, {}, '{}')", text,
+                                         std::min(digits, type.scale), call.name)
+      : digits >= 0        ? fmt::format("round({}, {})", value.sql, digits)
+                           : fmt::format("parka_to_decimal({}, {}, '')", text, digits);
   if (type.is_integral()) return Typed(rounded, type);
   const int scale = std::clamp(digits, 0, type.scale);
   return Typed(rounded,
@@ -183,23 +189,87 @@ Value Total(const Application& call) {
     return Value{
         fmt::format("{}({}{}){}", name, call.distinct ? "DISTINCT " : "", value.sql, call.suffix)};
   };
-  if (type.kind != kDecimal) {
-    return Typed(aggregate(call.name).sql,
-                 call.name == "sum" && type.is_integral() ? kLong : kDouble);
-  }
-  if (call.name == "sum")
-    return Typed(aggregate("sum").sql, CappedDecimal(type.precision + 10, type.scale));
+  const bool sums = call.name.ends_with("sum");
+  const auto fitted = [&](const std::string& sql, const Type& to) {
+    return call.name.starts_with("try_") ? NullUnlessFits(sql, to) : Typed(sql, to);
+  };
+  if (type.kind != kDecimal && !(sums && type.is_integral()))
+    return Typed(aggregate(sums ? "sum" : "avg").sql, kDouble);
+  const Value sum =
+      fitted(aggregate("sum").sql,
+             type.is_integral() ? Type(kLong) : CappedDecimal(type.precision + 10, type.scale));
+  if (sums) return sum;
   const Type mean = CappedDecimal(type.precision + 4, type.scale + 4);
-  return Typed(Quotient(aggregate("sum"), aggregate("count"), mean.scale), mean);
+  return fitted(Quotient(sum, aggregate("count"), mean.scale), mean);
+}
+
+// try_add and its kin. An error within an argument is still an error.
+Value TriedArithmetic(Application call) {
+  call.name = call.name == "try_add" ? "+" : call.name == "try_subtract" ? "-" : "*";
+  const Value plain = Apply(call);
+  const Type& type = plain.type;
+  const Values& args = call.args;
+  if (type.is_integral()) {
+    return NullUnlessFits(fmt::format("CAST({} AS HUGEINT) {} {}", call.As(0, type).sql, call.name,
+                                      call.As(1, type).sql),
+                          type);
+  }
+  if (type.kind == kDecimal) {
+    const Value right = call.name == "-" ? Value{"-(" + args[1].sql + ")"} : args[1];
+    return NullUnlessFits(
+        fmt::format("parka_{}({}, {}, {})", call.name == "*" ? "multiply" : "add",
+                    Typed(args[0].sql, kString).sql, Typed(right.sql, kString).sql, type.scale),
+        type);
+  }
+  if (type.kind != kMonths) return plain;
+  const auto months = [](const Value& arg) {
+    return arg.type.is_interval() ? CountOfInterval(arg).sql : arg.sql;
+  };
+  const std::string count = fmt::format("CAST({} AS DOUBLE) {} CAST({} AS DOUBLE)", months(args[0]),
+                                        call.name, months(args[1]));
+  return {fmt::format("CASE WHEN {} IS NOT NULL THEN {} END",
+                      NullUnlessFits("round(" + count + ")", kInt).sql, plain.sql),
+          type};
+}
+
+Value BitFunction(const Application& call) {
+  call.RequireCount(2, 2);
+  const Kind given = call.args[0].type.kind;
+  const std::string distance = call.As(1, kInt).sql;
+  if (call.name == "bit_get") {
+    if (!call.args[0].type.is_integral()) call.Mismatch();
+    const int bits = given == kByte ? 8 : given == kShort ? 16 : given == kInt ? 32 : 64;
+    return Typed(fmt::format("CASE WHEN {0} IS NOT NULL AND {1} NOT BETWEEN 0 AND {2} THEN "
+                             "error('there is no bit ' || {1}) ELSE parka_shift({0}, {1}, 64, 1) & "
+                             "1 END",
+                             call.As(0, kLong).sql, distance, bits - 1),
+                 kByte);
+  }
+  const Kind kind = given == kLong ? kLong : kInt;
+  const int direction = call.name == "shiftleft" ? 0 : call.name == "shiftright" ? 1 : 2;
+  return Typed(fmt::format("parka_shift({}, {}, {}, {})", call.As(0, kind).sql, distance,
+                           kind == kLong ? 64 : 32, direction),
+               kind);
 }
 
 }  // namespace
 
+Value DecimalArgument(const Application& call, size_t index) {
+  const Type& type = call.args[index].type;
+  if (type.is_numeric() && !type.is_floating()) return call.As(index, AsDecimal(type));
+  return call.As(index, type.kind == kFloat    ? Type::Decimal(14, 7)
+                        : type.kind == kDouble ? Type::Decimal(30, 15)
+                                               : Type::Decimal(kMaxPrecision, 18));
+}
+
 std::optional<Value> ApplyArithmetic(Application& call) {
   std::string& name = call.name;
   if (IsAmong(name, "+ - * / % div")) return Arithmetic(call);
-  if (name == "round") return Round(call);
-  if (name == "sum" || name == "avg") return Total(call);
+  if (IsAmong(name, "round bround") || (IsAmong(name, "ceil floor") && call.args.size() == 2))
+    return Round(call);
+  if (IsAmong(name, "sum avg try_sum try_avg")) return Total(call);
+  if (IsAmong(name, "try_add try_subtract try_multiply")) return TriedArithmetic(call);
+  if (IsAmong(name, "bit_get shiftleft shiftright shiftrightunsigned")) return BitFunction(call);
   if (name == "pmod") {
     const Value rest = Apply("%", call.at, call.args);
     const Value wrapped =

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "sql/translate/functions.h"
 
 namespace parka::sql {
 namespace {
@@ -132,12 +133,8 @@ class Caster {
       return fmt::format(R"(regexp_replace({}, '^(-?)\.', '\10.'))", Typed(value.sql, kString).sql);
     }
     if (!type.is_interval()) return Typed(value.sql, kString).sql;
-    return Let(value, [&](const Value& interval) {
-      const std::string count = type.kind == kMonths
-                                    ? fmt::format("year({0}) * 12 + month({0})", interval.sql)
-                                    : fmt::format("epoch_us({})", interval.sql);
-      return fmt::format("parka_interval_text({}, {}, {})", count, type.precision, type.scale);
-    });
+    return fmt::format("parka_interval_text({}, {}, {})", CountOfInterval(value).sql,
+                       type.precision, type.scale);
   }
 
   const bool tries_;

@@ -39,7 +39,79 @@ std::optional<Value> FloatingSetOperation(Application call) {
   return Cast(Apply(call), type, call.at);
 }
 
+// Fills `rows` rows, and the last of them with nulls.
+Columns Stacked(const Application& call) {
+  call.RequireCount(2, SIZE_MAX);
+  constexpr int kMaxStackedRows = 100'000;
+  const int rows = call.IntegerLiteral(0);
+  if (rows < 1 || rows > kMaxStackedRows)
+    Fail(call.at, "stack makes 1 to {} rows", kMaxStackedRows);
+  const size_t width = (call.args.size() - 2 + rows) / rows;
+  Columns columns;
+  for (size_t column = 0; column < width; ++column) {
+    Values cells;
+    Type type;
+    for (size_t i = 1 + column; i < call.args.size(); i += width) {
+      const Value& cell = cells.emplace_back(call.args[i]);
+      if (type.kind == kNull) type = cell.type;
+      if (cell.type.kind != kNull && cell.type != type) {
+        Fail(call.at, "column {} of stack has both {} and {}", column + 1, SparkName(type),
+             SparkName(cell.type));
+      }
+    }
+    const Value list = Apply("array", call.at, cells);
+    columns.push_back({fmt::format("col{}", column),
+                       {.sql = fmt::format("unnest(list_resize({}, {}))", list.sql, rows),
+                        .type = type,
+                        .respelled_cells = list.respelled_cells}});
+  }
+  return columns;
+}
+
+Columns JsonTuple(const Application& call) {
+  call.RequireCount(2, SIZE_MAX);
+  Columns columns;
+  for (size_t i = 1; i < call.args.size(); ++i) {
+    columns.push_back(
+        {fmt::format("c{}", i - 1),
+         {fmt::format("parka_json_field({}, {})", call.As(0, kString).sql, call.As(i, kString).sql),
+          kString}});
+  }
+  return columns;
+}
+
 }  // namespace
+
+Value Zipped(const Application& call, const Names& names) {
+  call.RequireCount(1, SIZE_MAX);
+  // DuckDB's list_zip crashes on some empty lists.
+  Value zipped = Once(call.args, [&](const Values& arrays) {
+    Names labels = names;
+    labels.resize(arrays.size());
+    Values fields;
+    Values sizes;
+    for (const Value& array : arrays) {
+      if (array.type.kind != kArray) call.Mismatch();
+      if (labels[fields.size()].empty()) labels[fields.size()] = std::to_string(fields.size());
+      fields.push_back({fmt::format("list_extract({}, z + 1)", array.sql), array.type.children[0]});
+      sizes.push_back({"len(" + array.sql + ")"});
+    }
+    const Value row = MakeStruct(labels, fields);
+    return Value{fmt::format("CASE WHEN {} IS NOT NULL THEN list_transform(range(greatest({})), "
+                             "lambda z: {}) END",
+                             JoinSql(sizes, " + "), JoinSql(sizes), row.sql),
+                 Type::Array(row.type)};
+  });
+  for (const Value& array : call.args)
+    zipped.respelled_cells.insert(array.respelled_cells.begin(), array.respelled_cells.end());
+  return zipped;
+}
+
+bool IsGenerator(std::string_view name) {
+  return IsAmong(name,
+                 "explode explode_outer posexplode posexplode_outer inline inline_outer stack "
+                 "json_tuple");
+}
 
 std::optional<Value> ApplyConstructor(Application& call) {
   if (call.name == "array") return MakeArray(call.args, call.at);
@@ -50,6 +122,7 @@ std::optional<Value> ApplyConstructor(Application& call) {
   }
   if (IsAmong(call.name, "array_distinct array_union array_except array_intersect"))
     return FloatingSetOperation(call);
+  if (call.name == "arrays_zip") return Zipped(call, {});
   if (call.name == "map_from_entries") return MapOfEntries(call);
   if (call.name == "map_concat") {
     call.RequireCount(1, SIZE_MAX);
@@ -75,9 +148,11 @@ std::optional<Value> ApplyConstructor(Application& call) {
 
 Columns Generate(const Application& call) {
   std::string_view name = call.name;
+  if (!IsGenerator(name)) return {};
+  if (name == "stack") return Stacked(call);
+  if (name == "json_tuple") return JsonTuple(call);
   const bool keeps_empty = name.ends_with("_outer");
   if (keeps_empty) name.remove_suffix(6);
-  if (name != "explode" && name != "posexplode" && name != "inline") return {};
   call.RequireCount(1, 1);
   const Value& source = call.args[0];
   const std::vector<Type>& parts = source.type.children;

@@ -13,6 +13,10 @@ namespace {
 
 using enum Kind;
 
+Value AsIfInUtc(const Value& local) {
+  return {"make_timestamptz(epoch_us(" + local.sql + "))", kTimestamp};
+}
+
 // `usual` is the pattern of a call that gives none. With neither, it is a cast.
 Value ParsedTime(const Application& call, const Type& type, std::string_view usual = "") {
   call.RequireCount(1, 2);
@@ -23,8 +27,7 @@ Value ParsedTime(const Application& call, const Type& type, std::string_view usu
   const bool is_local = type.kind == kTimestampNtz;
   // Spark takes a zoneless time for one in UTC here.
   const Value time =
-      value.type.kind == kTimestampNtz && !is_local
-          ? Value{"make_timestamptz(epoch_us(" + value.sql + "))", kTimestamp}
+      value.type.kind == kTimestampNtz && !is_local ? AsIfInUtc(value)
       : value.type.is_datetime()
           ? value
           : Value{fmt::format("parka_parse_{}({}, {})", is_local ? "local" : "instant",
@@ -57,11 +60,15 @@ std::string UnitOf(const Application& call, size_t index,
 
 Value Extract(const Application& call) {
   call.RequireCount(2, 2);
-  const std::string unit =
-      UnitOf(call, 0,
-             {"year y years yr yrs", "quarter qtr", "month mon mons months",
-              "weekofyear week w weeks", "day d days", "dayofweek dow", "dayofyear doy",
-              "hour h hours hr hrs", "minute m min mins minutes", "second s sec seconds secs"});
+  const std::string unit = UnitOf(
+      call, 0,
+      {"year y years yr yrs", "quarter qtr", "month mon mons months", "weekofyear week w weeks",
+       "day d days", "dayofweek dow", "dayofyear doy", "yearofweek", "dayofweek_iso dow_iso",
+       "hour h hours hr hrs", "minute m min mins minutes", "second s sec seconds secs"});
+  if (unit == "yearofweek" || unit == "dayofweek_iso") {
+    return Typed(fmt::format("iso{}({})", unit[0] == 'y' ? "year" : "dow", call.As(1, kDate).sql),
+                 kInt);
+  }
   if (unit != "second") return Apply(unit, call.at, {call.args[1]});
   const Value& time = call.args[1];
   return Typed(
@@ -92,7 +99,9 @@ constexpr auto kTimeUnits = std::to_array<TimeUnit>({
 
 Value TimeInUnits(Application& call) {
   call.RequireCount(3, 3);
-  const auto* unit = std::ranges::find(kTimeUnits, ToLower(call.Literal(0)), &TimeUnit::name);
+  std::string name = ToLower(call.Literal(0));
+  if (name == "dayofyear" && call.name == "timestampadd") name = "day";
+  const auto* unit = std::ranges::find(kTimeUnits, name, &TimeUnit::name);
   if (unit == kTimeUnits.end())
     Refuse(call.at, fmt::format("the unit '{}' in {}", call.Literal(0), call.name));
   const Value& end = call.args[2];
@@ -162,6 +171,40 @@ Value MonthsBetween(const Application& call) {
   return Typed(months, kDouble);
 }
 
+Value MadeTime(const Application& call) {
+  const bool is_local = call.name.ends_with("_ntz");
+  call.RequireCount(6, is_local ? 6 : 7);
+  Values fields;
+  for (size_t i = 0; i < 5; ++i) fields.push_back(call.As(i, kInt));
+  const std::string micros = Typed(call.As(5, Type::Decimal(16, 6)).sql + " * 1000000", kLong).sql;
+  const Value local{
+      fmt::format("parka_make_local({}, {})", JoinSql(fields), MayFail(Typed(micros, kString).sql)),
+      kTimestampNtz};
+  if (call.args.size() == 7)
+    return Apply("to_utc_timestamp", call.at, {AsIfInUtc(local), call.args[6]});
+  return is_local ? local : Cast(local, kTimestamp, call.at);
+}
+
+Value InOtherZone(const Application& call) {
+  call.RequireCount(2, 3);
+  const size_t last = call.args.size() - 1;
+  const Value local = call.As(last, kTimestampNtz);
+  const Value instant = last == 1
+                            ? Cast(local, kTimestamp, call.at)
+                            : Apply("to_utc_timestamp", call.at, {AsIfInUtc(local), call.args[0]});
+  const Value moved = Apply("from_utc_timestamp", call.at, {instant, call.args[last - 1]});
+  return {"make_timestamp(epoch_us(" + moved.sql + "))", kTimestampNtz};
+}
+
+Value TriedTime(const Application& call) {
+  call.RequireCount(1, 2);
+  if (call.args.size() == 1) return Cast(call.args[0], kTimestamp, call.at, CastMode::kTry);
+  if (call.args[0].type.is_datetime()) return ParsedTime(call, kTimestamp);
+  return {fmt::format("parka_try_parse_instant({}, {})", call.As(0, kString).sql,
+                      MayFail(call.As(1, kString).sql)),
+          kTimestamp};
+}
+
 }  // namespace
 
 std::optional<Value> ApplyDateFunction(Application& call) {
@@ -174,6 +217,9 @@ std::optional<Value> ApplyDateFunction(Application& call) {
     return Typed("epoch_us(" + ParsedTime(call, kTimestamp, kUsualPattern).sql + ") // 1000000",
                  kLong);
   }
+  if (name == "try_to_timestamp") return TriedTime(call);
+  if (name == "make_timestamp" || name == "make_timestamp_ntz") return MadeTime(call);
+  if (name == "convert_timezone") return InOtherZone(call);
   if (name == "timestamp_seconds") return FromSeconds(call);
   if (name == "from_unixtime") {
     call.RequireCount(1, 2);

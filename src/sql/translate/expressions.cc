@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sql/translate/casts.h"
+#include "sql/translate/function_table.h"
 #include "sql/translate/ordering.h"
 #include "sql/translate/translator.h"
 
@@ -67,6 +68,20 @@ Value FieldNamed(const Value& value, const std::string& name, Position at) {
   }
   Fail(expr.at, "there is no column {}{}{}", Name{expr.names}.text(),
        known.empty() ? "" : " among ", JoinSql(known));
+}
+
+void DropExcepted(const Expr& star, Columns& columns) {
+  for (const ExprPtr& name : star.args) {
+    const auto [column, parts] = MatchColumn(columns, *name);
+    if (column == nullptr) NoSuchColumn(*name, columns);
+    if (parts < name->names.size()) Refuse(name->at, "a nested field after EXCEPT");
+    columns.erase(columns.begin() + (column - columns.data()));
+  }
+  if (columns.empty()) Fail(star.at, "EXCEPT leaves no column");
+}
+
+bool IsCallOf(const Expr& expr, std::string_view name) {
+  return expr.form == Expr::Form::kCall && expr.text == name;
 }
 
 }  // namespace
@@ -192,6 +207,7 @@ Value Translator::BindColumn(const Expr& expr, Scope& scope) {
   Value value{match.first->value.sql, match.first->value.type};
   value.respelled_cells = match.first->value.respelled_cells;
   if (is_own) value.origin = match.first->value.origin;
+  if (is_own && std::ranges::count(scope.used, value.sql) == 0) scope.used.push_back(value.sql);
   if (is_own && !scope.in_aggregate && std::ranges::count(scope.group_keys, value.sql) == 0) {
     scope.ungrouped.push_back({expr.names, expr.at});
   }
@@ -205,14 +221,21 @@ Columns Translator::ExpandStar(const Expr& star, Scope& scope) {
   ++varying_parts_;
   Columns columns;
   for (const Column& column : scope.columns) {
-    if (star.names.empty() ? column.hidden : !EqualsIgnoreCase(column.qualifier, star.names.back()))
-      continue;
-    columns.push_back({column.name, column.value});
-    if (!scope.in_aggregate && std::ranges::count(scope.group_keys, column.value.sql) == 0) {
-      scope.ungrouped.push_back({{column.name}, star.at});
+    if (column.name != kInputFileColumn &&
+        (star.names.empty() ? !column.hidden
+                            : EqualsIgnoreCase(column.qualifier, star.names.back()))) {
+      columns.push_back({column.name, column.value, column.qualifier});
     }
   }
-  if (!columns.empty()) return columns;
+  if (!columns.empty()) {
+    DropExcepted(star, columns);
+    for (Column& column : columns) {
+      column.qualifier.clear();
+      if (!scope.in_aggregate && std::ranges::count(scope.group_keys, column.value.sql) == 0)
+        scope.ungrouped.push_back({{column.name}, star.at});
+    }
+    return columns;
+  }
   if (star.names.empty()) Fail(star.at, "* needs a FROM clause");
   const Value row = BindColumn(star, scope);
   if (row.type.kind != Kind::kStruct)
@@ -220,6 +243,7 @@ Columns Translator::ExpandStar(const Expr& star, Scope& scope) {
   for (size_t i = 0; i < row.type.children.size(); ++i) {
     columns.push_back({row.type.field_names[i], FieldOf(row, i)});
   }
+  DropExcepted(star, columns);
   return columns;
 }
 
@@ -272,27 +296,69 @@ Value Translator::BindWithSubject(const Expr& expr, Scope& scope) {
       kShortSubjectBytes);
 }
 
+std::optional<Value> Translator::BindSessionValue(const Expr& expr, Scope& scope) {
+  const std::string& name = expr.text;
+  if (!expr.args.empty()) return std::nullopt;
+  const Value now{fmt::format("make_timestamptz({})", environment_.now()), Kind::kTimestamp};
+  if (name == "now" || name == "current_timestamp") return now;
+  if (name == "current_date" || name == "curdate") return Cast(now, Kind::kDate, expr.at);
+  if (name == "localtimestamp") return Cast(now, Kind::kTimestampNtz, expr.at);
+  if (name == "unix_timestamp") return Apply(name, expr.at, {now});
+  if (name == "current_catalog") return TextValue("spark_catalog");
+  if (name == "current_timezone") return TextValue(environment_.time_zone());
+  if (name == "current_database" || name == "current_schema")
+    return TextValue(environment_.current_database());
+  if (name != "input_file_name") return std::nullopt;
+  if (scope.query != nullptr && !scope.query->from) return TextValue("");
+  if (std::ranges::count(scope.columns, kInputFileColumn, &Column::name) != 1) {
+    Fail(expr.at,
+         "input_file_name needs plain files, once, in the FROM clause of its own SELECT; a Hudi "
+         "table has the column _hoodie_file_name");
+  }
+  const Column& file = *std::ranges::find(scope.columns, kInputFileColumn, &Column::name);
+  ++varying_parts_;
+  if (!scope.in_aggregate) scope.ungrouped.push_back({{"input_file_name()"}, expr.at});
+  return file.value;
+}
+
 Value Translator::BindCall(const Expr& expr, Scope& scope) {
   const FunctionClass kind = ClassOf(expr.text);
   if (kind != FunctionClass::kScalar) ++varying_parts_;
   if (SpansRows(kind)) return BindAggregate(expr, kind, scope);
   const std::string& name = expr.text;
-  const bool has_lambda = expr.args.size() == 2 && expr.args[1]->form == Expr::Form::kLambda;
-  if (has_lambda) return BindHigherOrder(expr, scope);
+  const auto is_lambda = [](const ExprPtr& arg) { return arg->form == Expr::Form::kLambda; };
+  if (std::ranges::any_of(expr.args, is_lambda)) return BindHigherOrder(expr, scope);
   if (name == "struct") return BindStruct(expr, scope);
   if (name == "in") {
     if (auto value = BindLongList(expr, scope)) return *std::move(value);
   }
-  if (expr.args.empty()) {
-    const Value now{fmt::format("make_timestamptz({})", environment_.now()), Kind::kTimestamp};
-    if (name == "now" || name == "current_timestamp") return now;
-    if (name == "current_date" || name == "curdate") return Cast(now, Kind::kDate, expr.at);
-    if (name == "unix_timestamp") return Apply(name, expr.at, {now});
+  if (auto value = BindSessionValue(expr, scope)) return *std::move(value);
+  if ((name == "+" || name == "-") && expr.args.size() == 2 &&
+      IsCallOf(*expr.args[1], "make_interval")) {
+    return MovedByCalendar(BindExpr(*expr.args[0], scope), name == "-",
+                           {"make_interval", expr.at, BindAll(expr.args[1]->args, scope)});
+  }
+  if (name == "arrays_zip") {
+    Names names;
+    for (const ExprPtr& arg : expr.args) {
+      names.push_back(arg->form == Expr::Form::kColumn  ? arg->names.back()
+                      : arg->form == Expr::Form::kField ? arg->text
+                                                        : "");
+    }
+    return Zipped({name, expr.at, BindAll(expr.args, scope)}, names);
   }
   const bool takes_star =
       std::ranges::count(SplitList("array,concat,concat_ws,hash,xxhash64"), name) > 0;
+  const size_t options_index = name == "from_json" ? 2 : name == "to_json" ? 1 : SIZE_MAX;
   Values args;
+  StringMap options;
   for (const ExprPtr& arg : expr.args) {
+    if (args.size() == options_index && IsCallOf(*arg, "map") && arg->args.size() % 2 == 0) {
+      for (size_t i = 0; i < arg->args.size(); i += 2)
+        options[ToLower(Evaluate(*arg->args[i]).value_or(""))] =
+            Evaluate(*arg->args[i + 1]).value_or("");
+      continue;
+    }
     if (!takes_star || arg->form != Expr::Form::kStar) {
       args.push_back(BindExpr(*arg, scope));
       continue;
@@ -302,7 +368,7 @@ Value Translator::BindCall(const Expr& expr, Scope& scope) {
   if (name == "[]" && args.size() == 2 && args[0].type.kind == Kind::kStruct && args[1].literal) {
     return FieldNamed(args[0], *args[1].literal, expr.at);
   }
-  Value value = Apply(name, expr.at, std::move(args));
+  Value value = Apply({.name = name, .at = expr.at, .args = std::move(args), .options = options});
   if (expr.window || expr.filter || expr.distinct || expr.ignores_nulls) {
     Fail(expr.at, "{} is not an aggregate or a window function", name);
   }
@@ -332,45 +398,6 @@ Value Translator::BindStruct(const Expr& expr, Scope& scope) {
   return MakeStruct(names, fields);
 }
 
-Value Translator::BindHigherOrder(const Expr& expr, Scope& scope) {
-  const std::string& name = expr.text;
-  const bool maps = name == "transform";
-  if (!maps && name != "filter" && name != "exists" && name != "forall") {
-    Refuse(expr.at, fmt::format("a lambda in {}", name));
-  }
-  const Value list = BindExpr(*expr.args[0], scope);
-  if (list.type.kind != Kind::kArray)
-    Fail(expr.at, "{} takes an array, not {}", name, SparkName(list.type));
-  const Expr& lambda = *expr.args[1];
-  const Columns enclosing = scope.lambda_variables;
-  const std::string element = fmt::format("x{}", lambda.height);
-  const std::string index = fmt::format("i{}", lambda.height);
-  const Value item{
-      .sql = element, .type = list.type.children[0], .respelled_cells = list.respelled_cells};
-  for (size_t i = 0; i < lambda.names.size(); ++i) {
-    std::erase_if(scope.lambda_variables, [&](const Column& shadowed) {
-      return EqualsIgnoreCase(shadowed.name, lambda.names[i]);
-    });
-    scope.lambda_variables.push_back(
-        {lambda.names[i], i == 0 ? item : Typed(index + " - 1", Kind::kInt)});
-  }
-  const Value body = maps ? BindExpr(*lambda.args[0], scope) : BindTest(*lambda.args[0], scope);
-  scope.lambda_variables = enclosing;
-  const std::string sql =
-      fmt::format("list_{}({}, lambda {}, {}: {})", name == "filter" ? name : "transform", list.sql,
-                  element, index, body.sql);
-  if (maps || name == "filter") {
-    return {.sql = sql,
-            .type = maps ? Type::Array(body.type) : list.type,
-            .respelled_cells = (maps ? body : list).respelled_cells};
-  }
-  const bool any = name == "exists";
-  const Value found =
-      Apply("array_contains", expr.at,
-            {{sql, Type::Array(Kind::kBoolean)}, {any ? "true" : "false", Kind::kBoolean}});
-  return any ? found : Apply("not", expr.at, {found});
-}
-
 Value Translator::BindAggregate(const Expr& expr, FunctionClass kind, Scope& scope) {
   if (!scope.allows_aggregates || scope.in_aggregate)
     Fail(expr.at, "{} cannot be used here", expr.text);
@@ -380,14 +407,39 @@ Value Translator::BindAggregate(const Expr& expr, FunctionClass kind, Scope& sco
   scope.in_aggregate = !expr.window;
   Application call{expr.text, expr.at, {}, expr.distinct, expr.ignores_nulls};
   if (expr.text == "count" && expr.args.size() == 1 && expr.args[0]->form == Expr::Form::kStar) {
-    const bool counts_rows = !expr.distinct && expr.args[0]->names.empty();
+    const bool counts_rows =
+        !expr.distinct && expr.args[0]->names.empty() && expr.args[0]->args.empty();
     Columns counted = {{"", {"*"}}};
     if (!counts_rows) counted = ExpandStar(*expr.args[0], scope);
     for (const Column& column : counted) call.args.push_back(column.value);
   } else {
     call.args = BindAll(expr.args, scope);
   }
-  if (expr.filter) call.suffix = " FILTER (WHERE " + BindTest(*expr.filter, scope).sql + ")";
+  if (CanonicalName(expr.text).starts_with("percentile") && call.args.size() > 1) {
+    // DuckDB would count a negative one from the other end.
+    Value least = call.args[1];
+    if (least.type.kind == Kind::kArray) least = Apply("array_min", expr.at, {least});
+    least.constant = call.args[1].constant;
+    if (Evaluate(least, expr.at).value_or("").starts_with('-'))
+      Fail(expr.at, "a percentile is from 0 to 1");
+  }
+  if (expr.text == "grouping_id") {
+    Values keys;
+    for (const std::string& key : scope.group_keys) {
+      if (std::ranges::count(keys, key, &Value::sql) == 0) keys.push_back({key});
+    }
+    if (keys.empty() || (!call.args.empty() && JoinSql(call.args) != JoinSql(keys)))
+      Fail(expr.at, "grouping_id takes no arguments, or just the keys of GROUP BY");
+    call.args = std::move(keys);
+  }
+  Values tests;
+  if (expr.filter) tests.push_back(BindTest(*expr.filter, scope));
+  if (!scope.pivot_test.empty()) tests.push_back({scope.pivot_test});
+  if (!tests.empty()) call.suffix = " FILTER (WHERE (" + JoinSql(tests, ") AND (") + "))";
+  if (scope.pivot_skips_nulls && IsAmong(CanonicalName(expr.text), "first last")) {
+    call.args.resize(std::min<size_t>(call.args.size(), 1));
+    call.ignores_nulls = true;
+  }
   scope.in_aggregate = false;
   if (expr.window) call.suffix += " OVER (" + BindWindow(expr, scope) + ")";
   return Apply(std::move(call));

@@ -14,6 +14,9 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
     {"isnan", "d", "b", "coalesce(isnan($1), false)"},
     {"nanvl", "dd", "d", "CASE WHEN isnan($1) THEN $2 ELSE $1 END"},
     {"raise_error", "s", "s", "error($1)"},
+    {"assert_true", "b", "0", "CASE WHEN $1 THEN NULL ELSE error('an assertion is not true') END"},
+    {"assert_true", "bs", "0",
+     "CASE WHEN $1 THEN NULL ELSE error(coalesce($2, 'an assertion is not true')) END"},
 
     // Numbers.
     {"negative", "n", "1", "-($1)"},
@@ -39,6 +42,19 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
     {"pi", "", "d", "pi()"},
     {"e", "", "d", "exp(1)"},
     {"rand", "", "d", "random()"},
+    {"randn", "", "d", "sqrt(-2 * ln(1 - random())) * cos(2 * pi() * random())"},
+    {"acosh asinh atanh cot csc sec expm1 rint", "d", "d", "parka_$f($1)"},
+    {"log1p", "d", "d", "CASE WHEN $1 > -1 THEN parka_log1p($1) END"},
+    {"hypot", "dd", "d", "parka_hypot($*)"},
+    {"factorial", "i", "l", "parka_factorial($1)"},
+    {"width_bucket", "dddl", "l", "parka_width_bucket($*)"},
+    {"bin", "l", "s", "parka_bin($1)"},
+    {"conv", "tii", "s", "parka_conv($*)"},
+    {"bit_count", "I", "i", "bit_count(CAST($1 AS BIGINT))"},
+    {"bitmap_bit_position", "l", "l",
+     "CASE WHEN $1 > 0 THEN ($1 - 1) % 32768 ELSE -($1 % 32768) END"},
+    {"bitmap_bucket_number", "l", "l",
+     "CASE WHEN $1 > 0 THEN 1 + ($1 - 1) // 32768 ELSE $1 // 32768 END"},
 
     // Text.
     {"length", "X", "i", "octet_length($1)"},
@@ -97,6 +113,34 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
     {"regexp_extract_all", "st", "S", "parka_regexp_extract_all($*, 1)"},
     {"regexp_extract_all", "sti", "S", "parka_regexp_extract_all($*)"},
     {"regexp_replace", "sts", "s", "parka_regexp_replace($*)"},
+    {"regexp_replace", "stsi", "s", "parka_regexp_replace_from($*)"},
+    {"regexp_count", "st", "i", "len(parka_regexp_extract_all($*, 0))"},
+    {"regexp_substr", "st", "s", "nullif(parka_regexp_extract($*, 0), '')"},
+    {"regexp_instr", "st", "i", "parka_regexp_instr($*)"},
+    {"regexp_instr", "sti", "i", "CASE WHEN $3 IS NOT NULL THEN parka_regexp_instr($1, $2) END"},
+    {"overlay", "XXi", "x",
+     "parka_substr_bytes($1, 1, $3 - 1) || $2 || "
+     "parka_substr_bytes($1, $3 + CAST(octet_length($2) AS INTEGER), 2147483647)"},
+    {"overlay", "XXii", "x",
+     "parka_substr_bytes($1, 1, $3 - 1) || $2 || parka_substr_bytes($1, "
+     "$3 + CAST(if($4 < 0, octet_length($2), $4) AS INTEGER), 2147483647)"},
+    {"overlay", "ssi", "s",
+     "parka_substr($1, 1, $3 - 1) || $2 || "
+     "parka_substr($1, $3 + CAST(length($2) AS INTEGER), 2147483647)"},
+    {"overlay", "ssii", "s",
+     "parka_substr($1, 1, $3 - 1) || $2 || "
+     "parka_substr($1, $3 + CAST(if($4 < 0, length($2), $4) AS INTEGER), 2147483647)"},
+    {"levenshtein", "ss", "i", "parka_levenshtein($*)"},
+    {"levenshtein", "ssi", "i",
+     "CASE WHEN $3 IS NULL THEN error('a null threshold in levenshtein is not supported') "
+     "WHEN parka_levenshtein($1, $2) > $3 THEN -1 ELSE parka_levenshtein($1, $2) END"},
+    {"soundex url_encode", "s", "s", "parka_$f($1)"},
+    {"url_decode", "t", "s", "parka_url_decode($1)"},
+    {"parse_url", "ts", "s", "parka_parse_url($*)"},
+    {"parse_url", "tst", "s",
+     "CASE WHEN $2 = 'QUERY' AND $3 IS NOT NULL THEN parka_regexp_extract_all("
+     "parka_parse_url($1, $2), '(&|^)' || $3 || '=([^&]*)', 2)[1] END"},
+    {"luhn_check", "s", "b", "parka_luhn_check($1)"},
     {"split", "st", "S", "parka_split($*, -1)"},
     {"split", "sti", "S", "parka_split($*)"},
     {"split_part", "ssi", "s",
@@ -109,11 +153,12 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
     {"unhex", "s", "x", "parka_unhex($1)"},
     {"base64", "x", "s", "parka_base64($1)"},
     {"unbase64", "t", "x", "from_base64(parka_padded_base64($1))"},
-    {"sha2", "xi", "s",
-     "CASE WHEN $2 NOT IN (0, 256) THEN error('sha2 supports only 256 bits') ELSE sha256($1) END"},
+    {"sha2", "xi", "s", "CASE WHEN $2 IN (0, 256) THEN sha256($1) ELSE parka_sha2($*) END"},
     {"crc32", "x", "l", "parka_crc32($1)"},
     {"uuid", "", "s", "uuid()"},
     {"get_json_object", "ss", "s", "parka_get_json_object($*)"},
+    {"json_array_length", "s", "i", "parka_json_array_length($1)"},
+    {"json_object_keys", "s", "S", "parka_json_object_keys($1)"},
 
     // Dates and times.
     {"year quarter month day dayofyear weekofyear", "D", "i", "$f($1)"},
@@ -160,6 +205,14 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
     {"array_position", "ae", "l",
      "CASE WHEN $1 IS NOT NULL AND $2 IS NOT NULL THEN coalesce(list_position($*), 0) END"},
     {"array_append", "ae", "1", "$1 || [$2]"},
+    {"array_prepend", "ae", "1", "[$2] || $1"},
+    {"array_insert", "aie", "1",
+     "CASE WHEN $1 IS NULL OR $2 IS NULL THEN NULL WHEN $2 = 0 THEN error('elements count from 1') "
+     "WHEN $2 > 0 THEN list_resize($1, $2 - 1) || [$3] || list_slice($1, $2, len($1)) "
+     "WHEN $2 < -len($1) THEN list_resize([$3], -len($1) - $2) || $1 "
+     "ELSE list_resize($1, len($1) + $2 + 1) || [$3] || list_slice($1, len($1) + $2 + 2, len($1)) "
+     "END"},
+    {"shuffle", "a", "1", "list_select($1, list_grade_up(list_transform($1, lambda e: random())))"},
     {"array_distinct", "a", "1",
      "list_transform([$1], lambda l: list_filter(l, lambda e, i: list_position(l, e) = i))[1]"},
     {"array_union", "AA", "1",
@@ -226,15 +279,28 @@ constexpr auto kAggregateFunctions = std::to_array<FunctionRow>({
      "CASE WHEN regr_count($*)$o < 2 THEN NULL WHEN regr_sxx($*)$o * regr_syy($*)$o = 0 THEN "
      "error('division by zero') ELSE corr($*)$o END"},
     {"percentile", "dd", "d", "quantile_cont($d$*)$o"},
-    {"percentile_approx", "nd", "1", "quantile_disc($d$*)$o"},
+    {"percentile", "dF", "F", "quantile_cont($d$*)$o"},
+    {"percentile_disc", "dd", "d", "quantile_disc($*)$o"},
+    {"percentile_approx", "Nd", "1", "quantile_disc($d$*)$o"},
+    {"percentile_approx", "NF", "[", "quantile_disc($d$*)$o"},
+    {"mode", "*", "1", "mode($1)$o"},
+    {"regr_count", "dd", "l", "regr_count($*)$o"},
+    {"regr_sxx regr_sxy regr_syy", "dd", "d", "$f($*)$o"},
+    {"regr_slope regr_intercept", "dd", "d", "CASE WHEN regr_sxx($*)$o <> 0 THEN $f($*)$o END"},
+    {"regr_r2", "dd", "d",
+     "CASE WHEN regr_sxx($*)$o = 0 THEN NULL WHEN regr_syy($*)$o = 0 THEN 1 "
+     "ELSE pow(corr($*)$o, 2) END"},
     {"collect_list", "*", "[", "list_filter(coalesce(list($d$1)$o, []), lambda e: e IS NOT NULL)"},
     {"collect_set", "*", "[", "list_distinct(coalesce(list(DISTINCT $1)$o, []))"},
-    {"grouping", "*", "i", "grouping($1)"},
+    {"grouping", "*", "y", "grouping($1)"},
+    {"grouping_id", "*+", "l", "grouping($*)"},
 });
 
 constexpr auto kWindowFunctions = std::to_array<FunctionRow>({
     {"row_number rank dense_rank", "", "i", "$f()$o"},
     {"percent_rank cume_dist", "", "d", "$f()$o"},
+    {"rank dense_rank", "*+", "i", "$f()$o"},
+    {"percent_rank", "*+", "d", "$f()$o"},
     {"ntile", "i", "i", "ntile($1)$o"},
     {"nth_value", "*i", "1", "nth_value($*$n)$o"},
     {"lag lead", "*", "1", "$f($*$n)$o"},
@@ -245,7 +311,9 @@ constexpr auto kWindowFunctions = std::to_array<FunctionRow>({
 // The name that the rows use, and then its synonyms.
 constexpr auto kSynonyms = std::to_array<std::string_view>({
     "% mod",
+    "<=> equal_null",
     "avg mean",
+    "bit_get getbit",
     "bool_and every",
     "bool_or any some",
     "ceil ceiling",
@@ -263,6 +331,8 @@ constexpr auto kSynonyms = std::to_array<std::string_view>({
     "locate position",
     "log ln",
     "lower lcase",
+    "make_timestamp make_timestamp_ltz",
+    "percentile percentile_cont",
     "percentile_approx approx_percentile",
     "pow power",
     "rand random",
@@ -272,6 +342,7 @@ constexpr auto kSynonyms = std::to_array<std::string_view>({
     "size array_size cardinality",
     "stddev std stddev_samp",
     "substr substring",
+    "to_char to_varchar",
     "to_timestamp to_timestamp_ltz",
     "unix_timestamp to_unix_timestamp",
     "upper ucase",

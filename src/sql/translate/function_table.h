@@ -14,7 +14,9 @@ struct FunctionRow {
   /// A letter for each parameter; "+" repeats the last.
   ///   b i l d s x D T  converted to boolean, int, bigint, double, string, binary, date, timestamp
   ///   L  converted to the session's wall-clock time
-  ///   S  converted to array<string>    t  as s, where the call may fail on its value
+  ///   S F  converted to array<string>, array<double>
+  ///   t  as s, where the call may fail on its value
+  ///   N  any number, time or interval
   ///   n  any number    I  any integer    X  binary    a  array    m  map    *  anything
   ///   =  converted to the common type of these parameters    A  the same, for arrays
   ///   e  the first parameter's element or key, both converted to their common type
@@ -23,7 +25,7 @@ struct FunctionRow {
   ///   1  the first parameter's type    [  an array of that    S  array<string>
   ///   v  its element or map value      K V  an array of its keys, of its values
   ///   M  a map from the elements of two arrays    E  an array of its entries
-  ///   P  map<string,string>
+  ///   P  map<string,string>    F  array<double>    y  tinyint    0  void
   std::string_view result;
   /// DuckDB's expression. $f is the name, $1 an argument, $* all of them and $# all but the first.
   /// In an aggregate or a window function, $d is DISTINCT, $n IGNORE NULLS, and $o the FILTER and

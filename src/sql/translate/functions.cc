@@ -38,6 +38,11 @@ bool FitArgument(char letter, Values& args, size_t index) {
   switch (letter) {
     case 'n':
       return arg.type.is_numeric() || Convert(arg, kDouble);
+    case 'N':
+      return arg.type.is_numeric() || arg.type.is_datetime() || arg.type.is_interval() ||
+             Convert(arg, kDouble);
+    case 'F':
+      return kind == kArray && Convert(arg, Type::Array(kDouble));
     case 'I':
       return arg.type.is_integral() || kind == kNull;
     case 'X':
@@ -88,6 +93,12 @@ Type ResultType(char letter, const Values& args) {
       return Type::Array(first);
     case 'S':
       return Type::Array(kString);
+    case 'F':
+      return Type::Array(kDouble);
+    case 'y':
+      return kByte;
+    case '0':
+      return kNull;
     case 'v':
       return first.children.back();
     case 'K':
@@ -146,7 +157,32 @@ void Simplify(Application& call) {
     if (call.ignores_nulls && args.size() == 1 && call.suffix.empty()) {
       call.suffix = " FILTER (WHERE " + args[0].sql + " IS NOT NULL)";
       call.ignores_nulls = false;
+    } else if (call.ignores_nulls && args.size() == 1 &&
+               call.suffix.find(") OVER (") == std::string::npos &&
+               call.suffix.starts_with(" FILTER")) {
+      call.suffix.insert(call.suffix.size() - 1, " AND " + args[0].sql + " IS NOT NULL");
+      call.ignores_nulls = false;
     }
+  } else if (call.name == "percentile_approx" && args.size() == 3) {
+    // The answer is exact, whatever accuracy is asked for.
+    if (call.IntegerLiteral(2) < 1) call.Mismatch();
+    args.pop_back();
+  } else if (call.name == "bit_count" && args.size() == 1 && args[0].type.kind == kBoolean) {
+    args[0] = Typed(args[0].sql, kInt);
+  } else if (call.name == "array_join" && args.size() == 3) {
+    const std::string filler = call.As(2, kString).sql;
+    args[0] = {fmt::format("CASE WHEN {1} IS NOT NULL THEN list_transform({0}, lambda e: "
+                           "coalesce(e, {1})) END",
+                           call.As(0, Type::Array(kString)).sql, filler),
+               Type::Array(kString)};
+    args.pop_back();
+  } else if (call.name == "decode" && args.size() > 2) {
+    Values branches;
+    for (size_t i = 1; i + 1 < args.size(); i += 2)
+      branches.insert(branches.end(), {Apply("<=>", call.at, {args[0], args[i]}), args[i + 1]});
+    branches.push_back(args.size() % 2 == 0 ? args.back() : Typed("NULL", kString));
+    call.name = "case";
+    args = std::move(branches);
   } else if (call.name == "str_to_map" && !args.empty()) {
     if (args.size() == 1) args.push_back(TextValue(","));
     if (args.size() == 2) args.push_back(TextValue(":"));
@@ -171,20 +207,23 @@ Value ApplyRow(const Application& call) {
       }
     }
   }
+  if (IsAmong(call.name, "rand randn shuffle") && call.args.size() == (call.name[0] == 'r' ? 1 : 2))
+    Refuse(call.at, fmt::format("a seed in {}", call.name));
   if (is_known) call.Mismatch();
   for (const Kind kind : kCastFunctions) {
     if (SparkName(kind) != call.name) continue;
     call.RequireCount(1, 1);
     return Cast(call.args[0], kind, call.at, CastMode::kExplicit);
   }
-  if (!Generate(call).empty()) Fail(call.at, "{} must be a whole item of a SELECT list", call.name);
+  if (IsGenerator(call.name)) Fail(call.at, "{} must be a whole item of a SELECT list", call.name);
   Refuse(call.at, fmt::format("the function {}", call.name));
 }
 
 Value ApplyAsWritten(Application& call) {
   Simplify(call);
-  for (const auto family : {ApplyOperator, ApplyArithmetic, ApplyConstructor, ApplyTextFunction,
-                            ApplyDateFunction, ApplyHashFunction, ApplyJsonFunction}) {
+  for (const auto family :
+       {ApplyOperator, ApplyIntervalFunction, ApplyArithmetic, ApplyStatistic, ApplyConstructor,
+        ApplyTextFunction, ApplyDateFunction, ApplyHashFunction, ApplyJsonFunction}) {
     if (auto value = family(call)) return *std::move(value);
   }
   if (auto value = ApplyToSortKeys(call, ApplyRow)) return *std::move(value);
@@ -199,9 +238,10 @@ bool MayShow(const Application& call, size_t index, const Type& result) {
   const bool only_picks = index == 1 ? name.ends_with("_by") : index == 0 && name == "nvl2";
   const bool tells_little =
       (result.kind == kBoolean || result.is_integral()) && result != call.args[index].type;
-  constexpr auto kComputing =
-      std::to_array<std::string_view>({"+", "-", "*", "/", "avg", "date_format", "format_number",
-                                       "from_unixtime", "round", "string", "sum", "typeof"});
+  constexpr auto kComputing = std::to_array<std::string_view>(
+      {"+", "-", "*", "/", "avg", "date_format", "format_number", "from_unixtime", "round",
+       "string", "sum", "typeof", "bround", "to_char", "try_add", "try_avg", "try_multiply",
+       "try_subtract", "try_sum"});
   return !is_test && !only_picks && !tells_little && std::ranges::count(kComputing, name) == 0;
 }
 
@@ -233,12 +273,16 @@ void Application::Mismatch() const {
 
 FunctionClass ClassOf(std::string_view name) {
   name = CanonicalName(name);
-  if (name == "rand" || name == "uuid" || name == "raise_error") return FunctionClass::kVolatile;
+  if (IsAmong(name, "rand randn shuffle uuid raise_error assert_true aes_encrypt"))
+    return FunctionClass::kVolatile;
   const auto is_in = [&](std::span<const FunctionRow> rows) {
     return std::ranges::any_of(rows,
                                [&](const FunctionRow& row) { return IsAmong(name, row.names); });
   };
-  if (IsAmong(name, "sum avg approx_count_distinct") || is_in(AggregateFunctions()))
+  if (IsAmong(
+          name,
+          "sum avg try_sum try_avg regr_avgx regr_avgy skewness kurtosis approx_count_distinct") ||
+      is_in(AggregateFunctions()))
     return FunctionClass::kAggregate;
   return is_in(WindowFunctions()) ? FunctionClass::kWindow : FunctionClass::kScalar;
 }

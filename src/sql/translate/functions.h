@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "base/text.h"
 #include "sql/translate/value.h"
 
 namespace parka::sql {
@@ -16,6 +17,8 @@ struct Application {
   bool ignores_nulls = false;
   /// Their FILTER and OVER clauses.
   std::string suffix;
+  /// What stood in the last argument of from_json or to_json, by its keys in lower case.
+  StringMap options;
 
   /// An argument, converted implicitly.
   Value As(size_t index, const Type& type) const;
@@ -47,9 +50,23 @@ std::optional<Value> ApplyArithmetic(Application& call);
 std::optional<Value> ApplyConstructor(Application& call);
 std::optional<Value> ApplyDateFunction(Application& call);
 std::optional<Value> ApplyHashFunction(Application& call);
+std::optional<Value> ApplyIntervalFunction(Application& call);
 std::optional<Value> ApplyJsonFunction(Application& call);
+std::optional<Value> ApplyStatistic(Application& call);
 std::optional<Value> ApplyTextFunction(Application& call);
 
+/// An argument as a decimal that suits its type.
+Value DecimalArgument(const Application& call, size_t index);
+
+/// Its months or microseconds.
+Value CountOfInterval(const Value& interval);
+/// A time plus or minus a call of make_interval, whose mix of months and days has no type here.
+Value MovedByCalendar(const Value& time, bool subtracts, const Application& interval);
+
+/// arrays_zip, with these names for the fields.
+Value Zipped(const Application& call, const Names& names);
+
+bool IsGenerator(std::string_view name);
 /// The columns of explode and its kin, or none for another function.
 Columns Generate(const Application& call);
 

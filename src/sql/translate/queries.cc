@@ -1,6 +1,7 @@
 // SELECT, VALUES and set operations.
 
 #include <algorithm>
+#include <utility>
 
 #include "sql/translate/casts.h"
 #include "sql/translate/ordering.h"
@@ -16,13 +17,6 @@ std::optional<size_t> OrdinalOf(const Expr& expr, size_t items) {
   if (number < 1 || number > static_cast<int64_t>(items))
     Fail(expr.at, "the SELECT list has no item {}", number);
   return number - 1;
-}
-
-bool IsGenerator(const Expr& expr) {
-  const std::string& name = expr.text;
-  return expr.form == Expr::Form::kCall &&
-         (name.starts_with("explode") || name.starts_with("posexplode") ||
-          name.starts_with("inline"));
 }
 
 // Casts each column of the rows to its common type.
@@ -46,9 +40,10 @@ void UnifyColumns(std::vector<Values>& rows, Position at) {
 }  // namespace
 
 void RenameColumns(Columns& columns, const Names& names, Position at) {
-  if (!names.empty() && names.size() != columns.size()) {
-    Fail(at, "there are {} names for {} columns", names.size(), columns.size());
-  }
+  const size_t count =
+      columns.size() - std::ranges::count(columns, kInputFileColumn, &Column::name);
+  if (!names.empty() && names.size() != count)
+    Fail(at, "there are {} names for {} columns", names.size(), count);
   for (size_t i = 0; i < names.size(); ++i) columns[i].name = names[i];
 }
 
@@ -64,7 +59,7 @@ Relation Translator::Nest(const Selection& selection, const std::string& qualifi
                       .type = column.value.type,
                       .origin = column.value.origin,
                       .respelled_cells = column.value.respelled_cells};
-    relation.columns.push_back({column.name, value, qualifier});
+    relation.columns.push_back({column.name, value, qualifier, column.name == kInputFileColumn});
   }
   return relation;
 }
@@ -194,12 +189,13 @@ void Translator::BindItems(const Query& query, Scope& scope) {
     const Expr& expr = *item.value;
     Columns columns;
     if (expr.form == Expr::Form::kStar) columns = ExpandStar(expr, scope);
-    if (IsGenerator(expr)) {
+    if (expr.form == Expr::Form::kCall && IsGenerator(expr.text)) {
       if (std::exchange(has_generator, true))
         Fail(expr.at, "a SELECT list takes only one generator");
       columns = Generate({expr.text, expr.at, BindAll(expr.args, scope)});
     }
     if (columns.empty()) columns = {{DefaultName(expr), BindExpr(expr, scope)}};
+    RenameColumns(columns, item.aliases, expr.at);
     if (!item.alias.empty()) RenameColumns(columns, {item.alias}, expr.at);
     scope.items.insert(scope.items.end(), columns.begin(), columns.end());
   }
@@ -241,7 +237,9 @@ std::string Translator::BindOrderAndLimit(const Query& query, Scope& scope) {
 }
 
 Selection Translator::TranslateSelect(const Query& query, Scope* outer) {
+  const bool outer_names_files = std::exchange(names_files_, query.names_files);
   const Relation from = query.from ? TranslateSource(*query.from, outer) : Relation();
+  names_files_ = outer_names_files;
   Scope scope{from.columns, outer, &query};
   std::string rest = query.from ? "FROM " + from.sql : "";
   if (query.where) {
@@ -265,6 +263,11 @@ Selection Translator::TranslateSelect(const Query& query, Scope* outer) {
     scope.prefers_items = true;
     rest += " HAVING " + BindTest(*query.having, scope).sql;
     scope.items = items;
+  }
+  if (query.qualify) {
+    scope.prefers_items = false;
+    rest += " QUALIFY " + BindTest(*query.qualify, scope).sql;
+    if (scope.windows == 0) Fail(query.qualify->at, "QUALIFY needs a window function");
   }
   rest += BindOrderAndLimit(query, scope);
   const bool is_grouped = scope.aggregates > 0 || !groups.empty() || query.having;

@@ -47,8 +47,9 @@ Selection Translator::TranslateView(const CreateView& view, Position at) {
   if (++view_depth_ > kMaxViewDepth)
     Fail(at, "the view {} refers to itself, or views are nested too deeply", view.view.text());
   auto enclosing = std::exchange(common_tables_, {});
-  Selection selection =
-      view.query ? Translate(*view.query) : environment_.OpenPath(view.format, view.options, at);
+  Selection selection = view.query
+                            ? Translate(*view.query)
+                            : environment_.OpenPath(view.format, view.options, at, names_files_);
   RenameColumns(selection.columns, view.columns, view.view.at);
   common_tables_ = std::move(enclosing);
   --view_depth_;
@@ -69,7 +70,7 @@ Selection Translator::TranslateTable(const Source& source) {
     const std::string as_of =
         Evaluate(time, source.as_of ? source.as_of->at : name.at).value_or("");
     if (source.as_of && as_of.empty()) Fail(source.as_of->at, "the time is empty");
-    return environment_.OpenTable(name, as_of);
+    return environment_.OpenTable(name, as_of, names_files_);
   }
   if (source.as_of) Fail(name.at, "{} is not a table, so it has no history", name.text());
   return common != common_tables_.rend() ? common->selection : TranslateView(*view, name.at);
@@ -136,6 +137,8 @@ Relation Translator::TranslateJoin(const Source& source, Scope* outer) {
 }
 
 Relation Translator::TranslateSource(const Source& source, Scope* outer) {
+  if (source.form == Source::Form::kPivot) return TranslatePivot(source, outer);
+  if (source.form == Source::Form::kUnpivot) return TranslateUnpivot(source, outer);
   if (source.left) return TranslateJoin(source, outer);
   const Columns none;
   Scope scope{none, outer};

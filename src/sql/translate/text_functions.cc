@@ -1,7 +1,11 @@
 // The text functions that a row of the function table cannot describe.
 
+#include <algorithm>
+
 #include "base/text.h"
+#include "sql/syntax/number_format.h"
 #include "sql/translate/casts.h"
+#include "sql/translate/function_table.h"
 #include "sql/translate/functions.h"
 
 namespace parka::sql {
@@ -23,8 +27,9 @@ Value Concatenation(Application& call) {
 }
 
 Value Separated(Application& call) {
-  call.RequireCount(2, SIZE_MAX);
+  call.RequireCount(1, SIZE_MAX);
   const Value separator = call.As(0, kString);
+  if (call.args.size() == 1) return {"left(" + separator.sql + ", 0)", kString};
   for (Value& part : call.args) {
     if (part.type.kind != kArray) {
       part = Cast(part, kString, call.at);
@@ -92,6 +97,78 @@ Value Formatted(const Application& call) {
   return {"concat(" + JoinSql(parts) + ")", kString};
 }
 
+Value WithNumberFormat(const Application& call) {
+  call.RequireCount(2, 2);
+  const std::string& spelling = call.Literal(1);
+  const auto format = NumberFormat::Parse(spelling);
+  if (!format) Fail(call.at, "'{}' is no number format, such as '$9,990.00S'", spelling);
+  if (call.name == "to_char") {
+    if (call.args[0].type.is_datetime())
+      Fail(call.at, "to_char takes a number; for a time, use date_format");
+    return {fmt::format("parka_write_number({}, {})",
+                        Typed(DecimalArgument(call, 0).sql, kString).sql, QuoteText(spelling)),
+            kString};
+  }
+  const std::string wanted = call.name == "to_number" ? "a number of the form " + spelling : "";
+  return Typed(fmt::format("parka_read_number({}, {}, {})", MayFail(call.As(0, kString).sql),
+                           QuoteText(spelling), QuoteText(wanted)),
+               Type::Decimal(format->precision, format->scale));
+}
+
+Value ToBinary(const Application& call) {
+  call.RequireCount(1, 2);
+  const std::string format = call.args.size() == 2 ? ToLower(call.Literal(1)) : "hex";
+  const Value text = call.As(0, kString);
+  if (format == "utf-8" || format == "utf8") return Cast(text, kBinary, call.at);
+  if (format != "hex" && format != "base64")
+    Fail(call.at, "{} takes the format 'hex', 'base64' or 'utf-8'", call.name);
+  const std::string fits =
+      format == "hex"
+          ? fmt::format("regexp_full_match({}, '[0-9A-Fa-f]*')", text.sql)
+          : fmt::format(R"((NOT regexp_matches({0}, '=[^=]') AND )"
+                        R"(regexp_full_match(regexp_replace({0}, '[\t-\r\x1c- ]', '', 'g'), )"
+                        "'({1}{{4}})*({1}{{2}}(==)?|{1}{{3}}=?)?'))",
+                        text.sql, "[A-Za-z0-9+/]");
+  const std::string otherwise =
+      call.name == "to_binary"
+          ? fmt::format("error(left({}, 200) || ' is not {}')", text.sql, format)
+          : "NULL";
+  return {fmt::format("CASE WHEN {0} THEN {1} WHEN NOT {0} THEN {2} END", fits,
+                      Apply("un" + format, call.at, {text}).sql, otherwise),
+          kBinary};
+}
+
+Value Ciphered(const Application& call) {
+  const bool encrypts = call.name == "aes_encrypt";
+  call.RequireCount(2, encrypts ? 6 : 5);
+  const auto argument = [&](size_t i, Kind kind, std::string_view usual = "") {
+    return Cast(i < call.args.size() ? call.args[i] : TextValue(usual), kind, call.at).sql;
+  };
+  const std::string rest = encrypts ? argument(4, kBinary) + ", CAST(uuid() AS VARCHAR)"
+                                    : fmt::format("{}", call.name == "try_aes_decrypt");
+  return {
+      fmt::format("parka_aes_{}crypt({}, {}, {}, {}, {}, {})", encrypts ? "en" : "de",
+                  argument(0, kBinary), argument(1, kBinary), MayFail(argument(2, kString, "GCM")),
+                  argument(3, kString, "DEFAULT"), argument(encrypts ? 5 : 4, kBinary), rest),
+      kBinary};
+}
+
+Value Masked(const Application& call) {
+  call.RequireCount(1, 5);
+  Values args = {call.As(0, kString), TextValue("X"), TextValue("x"), TextValue("n"),
+                 TextValue("")};
+  for (size_t i = 1; i < call.args.size(); ++i) {
+    const bool keeps = call.args[i].type.kind == kNull;
+    const std::string mask = keeps ? "" : call.Literal(i);
+    if (!keeps && (mask.size() > 3 ||
+                   std::ranges::count_if(mask, [](char c) { return (c & 0xc0) != 0x80; }) != 1)) {
+      Fail(call.at, "each mask is one character, or NULL");
+    }
+    args[i] = TextValue(mask);
+  }
+  return {"parka_mask(" + JoinSql(args) + ")", kString};
+}
+
 }  // namespace
 
 std::optional<Value> ApplyTextFunction(Application& call) {
@@ -99,6 +176,10 @@ std::optional<Value> ApplyTextFunction(Application& call) {
   if (call.name == "concat_ws") return Separated(call);
   if (call.name == "format_number") return GroupedNumber(call);
   if (call.name == "format_string") return Formatted(call);
+  if (IsAmong(call.name, "to_number try_to_number to_char")) return WithNumberFormat(call);
+  if (IsAmong(call.name, "to_binary try_to_binary")) return ToBinary(call);
+  if (IsAmong(call.name, "aes_encrypt aes_decrypt try_aes_decrypt")) return Ciphered(call);
+  if (call.name == "mask") return Masked(call);
   if (call.name != "encode" && call.name != "decode") return std::nullopt;
   if (call.args.size() != 2 || !EqualsIgnoreCase(call.Literal(1), "utf-8"))
     Refuse(call.at, call.name + " of anything but UTF-8");

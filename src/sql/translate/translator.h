@@ -7,6 +7,9 @@
 
 namespace parka::sql {
 
+/// What input_file_name() reads.
+inline constexpr const char* kInputFileColumn = "_parka_input_file";
+
 /// What the names of one statement stand for. Its calls throw on failure.
 class Environment {
  public:
@@ -15,8 +18,10 @@ class Environment {
   /// Null if there is no such temporary view.
   virtual const CreateView* FindView(const Name& name) = 0;
   /// A Hudi table, or files as in parquet.`path`. `as_of` is empty for the latest snapshot.
-  virtual Selection OpenTable(const Name& name, const std::string& as_of) = 0;
-  virtual Selection OpenPath(const std::string& format, const StringMap& options, Position at) = 0;
+  /// With `names_files`, plain files get a last column kInputFileColumn.
+  virtual Selection OpenTable(const Name& name, const std::string& as_of, bool names_files) = 0;
+  virtual Selection OpenPath(const std::string& format, const StringMap& options, Position at,
+                             bool names_files) = 0;
   /// One of Hudi's table functions.
   virtual Selection OpenFunction(const Name& function, const Names& args) = 0;
   /// Rows of text, given by column. A null pointer is a null.
@@ -26,6 +31,8 @@ class Environment {
 
   /// The text of a constant DuckDB expression of type VARCHAR.
   virtual std::optional<std::string> Evaluate(const std::string& sql) = 0;
+  virtual std::string current_database() const = 0;
+  virtual std::string time_zone() const = 0;
   /// When the statement began, in microseconds since the epoch.
   virtual int64_t now() const = 0;
   /// How many tokens a statement may have, and how many bytes its translation.
@@ -39,6 +46,7 @@ class Translator {
 
   Selection Translate(const Query& query) { return TranslateQuery(query, nullptr); }
   Relation From(const Source& source) { return TranslateSource(source, nullptr); }
+  Selection TranslateView(const CreateView& view, Position at);
   /// Makes a FROM item of a query.
   Relation Nest(const Selection& selection, const std::string& qualifier = "");
 
@@ -70,6 +78,11 @@ class Translator {
     Names group_keys;
     /// The columns that were used outside both aggregates and group keys.
     std::vector<Name> ungrouped;
+    /// The SQL of each column that was named.
+    Names used;
+    /// Within PIVOT: which rows the aggregates take, and whether first and last skip nulls.
+    std::string pivot_test;
+    bool pivot_skips_nulls = false;
   };
 
   struct CommonSelection {
@@ -88,11 +101,19 @@ class Translator {
   Value BindCall(const Expr& expr, Scope& scope);
   Value BindAggregate(const Expr& expr, FunctionClass kind, Scope& scope);
   Value BindStruct(const Expr& expr, Scope& scope);
-  Value BindHigherOrder(const Expr& expr, Scope& scope);
+  std::optional<Value> BindSessionValue(const Expr& expr, Scope& scope);
   Value BindTest(const Expr& expr, Scope& scope);
   Values BindAll(const std::vector<ExprPtr>& exprs, Scope& scope);
   Columns ExpandStar(const Expr& star, Scope& scope);
   std::string BindWindow(const Expr& call, Scope& scope);
+
+  // lambdas.cc
+  Value BindHigherOrder(const Expr& expr, Scope& scope);
+  Value BindLambda(const Expr& lambda, const Values& variables, Scope& scope);
+
+  // pivots.cc
+  Relation TranslatePivot(const Source& source, Scope* outer);
+  Relation TranslateUnpivot(const Source& source, Scope* outer);
 
   // long_lists.cc. Each is empty unless the list is long, and holds only literals and their casts.
   std::optional<Relation> LiteralRows(const std::vector<std::vector<ExprPtr>>& rows,
@@ -112,7 +133,6 @@ class Translator {
   // sources.cc
   Relation TranslateSource(const Source& source, Scope* outer);
   Selection TranslateTable(const Source& source);
-  Selection TranslateView(const CreateView& view, Position at);
   Selection TranslateTableFunction(const Source& source, Scope& scope);
   Relation TranslateJoin(const Source& source, Scope* outer);
 
@@ -122,6 +142,8 @@ class Translator {
   std::map<const Expr*, Value> subjects_;
   int next_alias_ = 0;
   int view_depth_ = 0;
+  /// Whether the SELECT whose FROM clause is being translated calls input_file_name.
+  bool names_files_ = false;
   /// Counts what makes a value vary by row.
   int64_t varying_parts_ = 0;
 };

@@ -1,0 +1,92 @@
+// Reading what a warehouse names beside Hudi tables: permanent views and Parquet tables.
+
+#include <algorithm>
+#include <utility>
+
+#include "sql/session/evaluation.h"
+#include "sql/syntax/parser.h"
+#include "sql/translate/casts.h"
+
+namespace parka::sql {
+namespace {
+
+// A * in the view's text keeps standing for the columns that it had.
+Columns ColumnsAsStored(Columns given, const TableEntry& view, Position at) {
+  Columns columns;
+  for (size_t i = 0; view.definition.contains(fmt::format("source.{}", i)); ++i) {
+    const std::string source = Lookup(view.definition, fmt::format("source.{}", i));
+    const auto found = FindNamed(given, source, &Column::name);
+    if (found == given.end())
+      Fail(at, "the view {} has lost its column {}; create it again", view.name, source);
+    columns.push_back({Lookup(view.definition, fmt::format("column.{}", i)), found->value});
+    given.erase(found);
+  }
+  return columns;
+}
+
+// Each of parka's functions that reads the session's zone has one of these in its name.
+bool DependsOnZone(std::string_view sql) {
+  return std::ranges::any_of(
+      SplitList("_instant, parka_local(, parka_add_day_time("),
+      [&](const std::string& part) { return sql.find(part) != std::string_view::npos; });
+}
+
+}  // namespace
+
+Selection Evaluation::OpenStoredView(const TableEntry& view, Position at) {
+  views_read_.insert(view.full_name());
+  Warehouse& warehouse = session_.warehouse();
+  const std::string text = Lookup(view.definition, "query");
+  const Statement statement = ParseStatement({text, at});
+  const auto* select = std::get_if<Select>(&statement.body);
+  if (select == nullptr) Fail(at, "the view {} holds no query", view.name);
+
+  // Its names mean what they did when it was created.
+  const std::string database = warehouse.DatabaseNamed({});
+  warehouse.Use({{Lookup(view.definition, "database")}, at});
+  const bool was_within = std::exchange(is_within_view_, true);
+  Selection selection;
+  const Status status = Caught(at, [&] {
+    selection = translator_.TranslateView({.view = {{view.name}, at}, .query = select->query}, at);
+  });
+  is_within_view_ = was_within;
+  warehouse.Use({{database}, at});
+  Must(status);
+
+  if (const std::string zone = Lookup(view.definition, "zone");
+      zone != time_zone() && DependsOnZone(selection.sql)) {
+    Fail(at, "the view {} computes times in the zone {}; SET TIME ZONE to that, or create it again",
+         view.name, zone);
+  }
+  const Relation rows = translator_.Nest(selection);
+  return SelectColumns(ColumnsAsStored(rows.columns, view, at), "FROM " + rows.sql);
+}
+
+Selection Evaluation::OpenParquetTable(const TableEntry& table, Position at, bool names_files) {
+  const std::string schema = Lookup(table.definition, "columns");
+  const Selection files =
+      OpenFiles("parquet", {{"path", table.location}}, at,
+                {.names_files = names_files, .keeps_folder_text = !schema.empty()});
+  if (schema.empty()) return files;
+  const Type declared = Parser({schema, at}).ReadSchema();
+  const Relation rows = translator_.Nest(files);
+  Columns columns;
+  for (size_t i = 0; i < declared.children.size(); ++i) {
+    const std::string& name = declared.field_names[i];
+    const Type& type = declared.children[i];
+    const auto found = FindNamed(rows.columns, name, &Column::name);
+    const Value stored = found == rows.columns.end() ? Typed("NULL", type) : found->value;
+    const Value value = InFieldOrderOf(stored, type);
+    const bool is_folder_text = value.type.kind == Kind::kString && !type.is_nested();
+    const bool widens = value.type.is_numeric() && CommonType(value.type, type) == type;
+    if (!is_folder_text && !widens && !EqualsIgnoreCase(SparkName(value.type), SparkName(type))) {
+      Fail(at, "the column {} of {} is {}, but its files hold {}", name, table.name,
+           SparkName(type), SparkName(stored.type));
+    }
+    columns.push_back({name, Cast(value, type, at)});
+  }
+  if (names_files) columns.push_back(rows.columns.back());
+  return SelectColumns(std::move(columns), "FROM " + rows.sql);
+}
+
+}  // namespace parka::sql

@@ -146,6 +146,26 @@ def test_large_keys_and_arrays_that_the_log_leaves_out(parka, db):
     copy.follow("UPDATE t SET n = 1; UPDATE t SET b = 9 WHERE b = 1; DELETE FROM t WHERE b = 2")
 
 
+@pytest.mark.parametrize(
+    ("kind", "keys"),
+    [
+        ("bytea", ("\\xfd", "\\xfe", "\\xff")),
+        ("numeric(9,8)", ("0", "1e-8", "-1")),
+        ("timestamptz", [f"2024-01-15 09:30:00.00000{n}" for n in (1, 2, 3)]),
+    ],
+)
+def test_keys_of_other_types(parka, db, kind, keys):
+    first, second, third = (f"'{key}'" for key in keys)
+    copy = Copy(parka, db, "t")
+    db(f"""CREATE TABLE t (id {kind} PRIMARY KEY, n int, note text);
+        INSERT INTO t VALUES ({first}, 1, {LARGE}), ({second}, 2, '')""")
+    copy.run()
+    db(f"UPDATE t SET id = {third} WHERE n = 1; UPDATE t SET n = 3 WHERE n = 2")
+    assert not copy.run()["warned"]
+    rows = [f"{row['n']}|{row['note']}" for row in parka.rows("copy", "--columns", "n,note")]
+    assert rows == db("SELECT n, note FROM t ORDER BY n").splitlines()
+
+
 def test_a_transaction_beyond_the_memory_limit_is_one_commit(parka, db):
     copy = Copy(parka, db, "orders", "--memory", "1M", "--source-limit", "1")
     copy.follow(ORDERS)

@@ -48,7 +48,7 @@ Status FailureOf(const PGresult* result) {
   const std::string state = OneLine(PQ(resultErrorField)(result, PG_DIAG_SQLSTATE));
   if (state.empty()) return IoError("PostgreSQL: {}", OneLine(PQ(resultErrorMessage)(result)));
   std::string message = "PostgreSQL:";
-  for (const int field : {PG_DIAG_MESSAGE_PRIMARY, PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT}) {
+  for (const char field : {PG_DIAG_MESSAGE_PRIMARY, PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT}) {
     const std::string part = OneLine(PQ(resultErrorField)(result, field));
     if (!part.empty()) message += (field == PG_DIAG_MESSAGE_PRIMARY ? " " : "; ") + part;
   }

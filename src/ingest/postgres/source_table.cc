@@ -86,7 +86,7 @@ class Describer {
 
   Result<SourceTable> Run(const std::string& publication) {
     PARKA_TRY(ReadTree());
-    PARKA_TRY(ReadColumns());
+    PARKA_TRY(ReadColumns(!publication.empty()));
     PARKA_TRY(ReadTypes());
     PARKA_ASSIGN(
         const std::string membership,
@@ -164,7 +164,7 @@ class Describer {
     return Status::OK();
   }
 
-  Status ReadColumns() {
+  Status ReadColumns(bool needs_key) {
     std::set<uint32_t> all = table_.relations;
     all.insert(table_.id);
     PARKA_ASSIGN(Answer rows, database_.Query(fmt::format(kColumnsQuery, table_.id,
@@ -203,6 +203,11 @@ class Describer {
       const std::vector<std::string>& row = rows[i];
       Column& column = table_.columns[i];
       column.field = column.field->WithName(named->field(i)->name());
+      // Hudi makes no key of bytes or a list.
+      if (needs_key && !row[10].empty() &&
+          (column.is_array || column.field->type()->id() == arrow::Type::BINARY)) {
+        column.field = column.field->WithType(arrow::utf8());
+      }
       PARKA_TRY(ChooseType(column));
       CheckIsLogged(column, row[7]);
       if (!row[10].empty()) key[IdIn(row[10])] = i;

@@ -37,13 +37,17 @@ SALES = """
 
 @pytest.fixture(scope="module")
 def server():
-    with postgres_server(max_replication_slots="99", shared_buffers="16MB") as running:
+    with postgres_server(shared_buffers="16MB") as running:
         yield running
 
 
 @pytest.fixture
 def db(server):
-    return server.database(f"d{time.monotonic_ns()}")
+    name = f"d{time.monotonic_ns()}"
+    yield server.database(name)
+    # Files that go before they have reached the disk cost nothing.
+    eventually(lambda: not server.admin("SELECT 1 FROM pg_replication_slots WHERE active"))
+    server.admin(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 class Copy:

@@ -16,7 +16,6 @@ constexpr std::string_view kScopeAdvice =
     "the table does not say whether its keys are unique across partitions. Run `parka adopt` with "
     "the Spark job's options, or pass -c hoodie.index.type=SIMPLE, Hudi's default, for a row in "
     "each partition, or -c hoodie.index.type=GLOBAL_SIMPLE to move the row";
-constexpr std::string_view kMovesIndexedRows = "hoodie.record.index.update.partition.path";
 
 bool CanChangePartition(const KeySpec& keys) {
   return !keys.key_fields.empty() &&

@@ -8,6 +8,7 @@
 namespace parka {
 
 inline constexpr const char* kPathValuesSetting = "parka.read.partition.from.path";
+inline constexpr std::string_view kMovesIndexedRows = "hoodie.record.index.update.partition.path";
 
 /// Takes the index type from the table's properties or its record index, unless it is set.
 Status FindIndexType(TableDraft& target);

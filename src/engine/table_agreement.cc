@@ -10,7 +10,7 @@
 namespace parka {
 namespace {
 
-std::string Joined(const std::vector<std::string>& items) {
+std::string WithCommas(const std::vector<std::string>& items) {
   return fmt::format("{}", fmt::join(items, ","));
 }
 
@@ -58,9 +58,10 @@ Status CheckMergerClasses(const Settings& settings, const TableConfig& config,
 Result<Settings> SettingsOf(const Options& options, const Settings::Warn& warn) {
   PARKA_ASSIGN(const Settings given,
                Settings::Parse({options.settings.begin(), options.settings.end()}, warn));
-  StringMap shape = {{"hoodie.datasource.write.recordkey.field", Joined(options.key)},
-                     {"hoodie.table.ordering.fields", Joined(options.order_by)},
-                     {"hoodie.datasource.write.partitionpath.field", Joined(options.partition_by)}};
+  StringMap shape = {
+      {"hoodie.datasource.write.recordkey.field", WithCommas(options.key)},
+      {"hoodie.table.ordering.fields", WithCommas(options.order_by)},
+      {"hoodie.datasource.write.partitionpath.field", WithCommas(options.partition_by)}};
   std::erase_if(shape, [](const auto& entry) { return entry.second.empty(); });
   if (options.type) {
     shape["hoodie.datasource.write.table.type"] =
@@ -104,10 +105,10 @@ Status CheckAgreement(const Settings& settings, const TableConfig& config, const
   const bool fills = merge.partial == PartialUpdates::kFillUnavailable;
   const char* partial = fills ? "FILL_UNAVAILABLE" : "IGNORE_DEFAULTS";
   std::vector<Stored> stored = {
-      {"hoodie.datasource.write.recordkey.field", Joined(keys.key_fields), "--key"},
+      {"hoodie.datasource.write.recordkey.field", WithCommas(keys.key_fields), "--key"},
       {"hoodie.datasource.write.partitionpath.field",
-       Joined(has_kinds ? keys.partition_fields : PartitionFieldNames(keys)), "--partition-by"},
-      {"hoodie.table.ordering.fields", Joined(config.ordering_fields), "--order-by"},
+       WithCommas(has_kinds ? keys.partition_fields : PartitionFieldNames(keys)), "--partition-by"},
+      {"hoodie.table.ordering.fields", WithCommas(config.ordering_fields), "--order-by"},
       {"hoodie.datasource.write.table.type",
        config.type == TableType::kCopyOnWrite ? "COPY_ON_WRITE" : "MERGE_ON_READ", "--type"},
       {"hoodie.write.table.version", std::to_string(config.version.number()), "--table-version"},
@@ -135,8 +136,8 @@ Status CheckAgreement(const Settings& settings, const TableConfig& config, const
   }
   for (const auto& [key, value] : keys.options) stored.push_back({key, value});
   for (const auto& [key, value, flag] : stored) {
-    if (settings.Has(key) &&
-        !EqualsIgnoreCase(Joined(SplitList(settings.Text(key))), Joined(SplitList(value)))) {
+    if (settings.Has(key) && !EqualsIgnoreCase(WithCommas(SplitList(settings.Text(key))),
+                                               WithCommas(SplitList(value)))) {
       return Contradiction(flag.empty() ? key : flag, settings.Text(key), value);
     }
   }

@@ -17,9 +17,6 @@ namespace parka {
 namespace {
 
 constexpr std::string_view kMovesRows = "hoodie.simple.index.update.partition.path";
-constexpr std::string_view kMovesIndexedRows = "hoodie.record.index.update.partition.path";
-constexpr std::string_view kBucketCount = "hoodie.bucket.index.num.buckets";
-constexpr std::string_view kHashFields = "hoodie.bucket.index.hash.field";
 constexpr std::string_view kPartitionFields = "hoodie.datasource.write.partitionpath.field";
 
 // A command that gave another value for itself would double or lose rows.

@@ -6,8 +6,6 @@
 namespace parka {
 namespace {
 
-constexpr std::string_view kBucketCount = "hoodie.bucket.index.num.buckets";
-constexpr std::string_view kHashFields = "hoodie.bucket.index.hash.field";
 constexpr int kBucketDigits = 8;
 
 // A value may hold both separators: it ends at the last comma before the next colon that has one.

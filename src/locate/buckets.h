@@ -13,6 +13,8 @@
 namespace parka {
 
 inline constexpr const char* kBucketIndexFolder = ".hoodie/.bucket_index";
+inline constexpr std::string_view kBucketCount = "hoodie.bucket.index.num.buckets";
+inline constexpr std::string_view kHashFields = "hoodie.bucket.index.hash.field";
 
 inline constexpr const char* kBucketHashSetting = "parka.bucket.hash";
 

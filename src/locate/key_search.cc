@@ -25,7 +25,7 @@ struct Hits {
   bool needs_rows = false;
 };
 
-struct Wanted {
+struct WantedKey {
   std::string_view key;
   int32_t partition = 0;
   bool is_record = true;
@@ -33,7 +33,7 @@ struct Wanted {
 
 struct SortedKeys {
   /// By scope, sorted by key. The keys lie in `held`.
-  std::map<int32_t, std::vector<Wanted>> by_scope;
+  std::map<int32_t, std::vector<WantedKey>> by_scope;
   arrow::ArrayVector held;
 };
 
@@ -56,7 +56,7 @@ struct KeySource {
     return MergeRule::Bind(table.state.merge, table.schema->arrow).Value(&rule);
   }
 
-  Status Visit(Shards shards, const std::function<void(const Wanted&)>& visit,
+  Status Visit(Shards shards, const std::function<void(const WantedKey&)>& visit,
                arrow::ArrayVector* held = nullptr) const {
     for (const Shuffle::Bucket shard : shards) {
       PARKA_TRY(rows.rows->Read(shard, [&](const BatchPtr& batch) {
@@ -80,11 +80,11 @@ struct KeySource {
   Result<std::shared_ptr<SortedKeys>> Sort(Shards shards) const {
     const auto keys = sorted ? sorted : std::make_shared<SortedKeys>();
     if (!keys->by_scope.empty()) return keys;
-    const auto add = [&](const Wanted& row) {
+    const auto add = [&](const WantedKey& row) {
       keys->by_scope[ScopeOf(row.partition)].push_back(row);
     };
     PARKA_TRY(Visit(shards, add, &keys->held));
-    for (auto& [scope, wanted] : keys->by_scope) std::ranges::sort(wanted, {}, &Wanted::key);
+    for (auto& [scope, wanted] : keys->by_scope) std::ranges::sort(wanted, {}, &WantedKey::key);
     return keys;
   }
 };
@@ -103,7 +103,7 @@ struct CountingByBucket : KeySource {
 
   Result<Report> Run(Shards shards) const {
     Report counts;
-    PARKA_TRY(Visit(shards, [&](const Wanted& row) {
+    PARKA_TRY(Visit(shards, [&](const WantedKey& row) {
       AddTo(counts[{ScopeOf(row.partition), buckets.BucketOf(row.key)}], {1, !row.is_record});
     }));
     return counts;
@@ -158,7 +158,7 @@ struct LookingUpKeys : KeySource {
     if (IsDamage(status)) return Report{.is_index_lost = true};
     PARKA_TRY(status);
     for (const auto& [scope, rows] : wanted->by_scope) {
-      for (const Wanted& row : rows) {
+      for (const WantedKey& row : rows) {
         const auto found = report.found.find({scope, std::string(row.key)});
         if (found == report.found.end()) {
           report.inserts = true;
@@ -189,7 +189,7 @@ struct LookingUpKeys : KeySource {
     for (const auto& [path, id] : partitions) paths[id] = &path;
     std::vector<std::string_view> asked;
     for (const auto& [scope, rows] : wanted.by_scope) {
-      for (const Wanted& row : rows) asked.push_back(row.key);
+      for (const WantedKey& row : rows) asked.push_back(row.key);
       if (!partitioned) continue;
       PARKA_TRY(index->Find(kRecordIndex, std::exchange(asked, {}), note, paths[scope]));
     }
@@ -232,7 +232,7 @@ struct ReadingFooters : KeySource {
         });
   }
 
-  Result<bool> MayHold(const Task& task, std::span<const Wanted> rows) const {
+  Result<bool> MayHold(const Task& task, std::span<const WantedKey> rows) const {
     if (task.path.empty()) return true;
     Storage& storage = meta->storage();
     PARKA_ASSIGN(auto file, storage.Open(task.path, task.size));
@@ -242,13 +242,13 @@ struct ReadingFooters : KeySource {
     // The range is in Java's order, which differs from that of bytes only above U+DFFF.
     const auto is_high = [](char byte) { return static_cast<uint8_t>(byte) >= 0xEE; };
     if (!max.empty() && std::ranges::none_of(min, is_high) && std::ranges::none_of(max, is_high)) {
-      rows = {std::ranges::lower_bound(rows, min, {}, &Wanted::key),
-              std::ranges::upper_bound(rows, std::max(min, max), {}, &Wanted::key)};
+      rows = {std::ranges::lower_bound(rows, min, {}, &WantedKey::key),
+              std::ranges::upper_bound(rows, std::max(min, max), {}, &WantedKey::key)};
     }
     if (rows.empty() || std::ssize(rows) > task.most_keys) return !rows.empty();
     const auto filter = BloomFilter::Parse(base->Metadata("org.apache.hudi.bloomfilter"),
                                            base->Metadata("hoodie_bloom_filter_type_code"));
-    return !filter.ok() || std::ranges::any_of(rows, [&](const Wanted& row) {
+    return !filter.ok() || std::ranges::any_of(rows, [&](const WantedKey& row) {
       return filter->MayContain(row.key);
     });
   }

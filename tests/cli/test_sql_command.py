@@ -151,3 +151,21 @@ def test_a_view_outlives_its_session_and_a_job_writes_no_parquet_table(parka):
     _, err = sql("INSERT INTO p VALUES (2)", "--job", "nightly", "--run", "1")
     assert "writing a Parquet table in a job's run is not supported" in err
     assert sql("SELECT * FROM v")[0] == '{"s":1}\n'
+
+
+def test_files_give_their_names_and_a_parquet_table_types_its_folders(parka):
+    parka.file("a b.csv", "n\n1\n")
+    parka.file("c.csv", "n\n2\n")
+    flags = ("sql", "--warehouse", "lake", "--format", "jsonl")
+    script = """
+        CREATE TEMPORARY VIEW texts USING csv OPTIONS (path '*.csv', inferSchema 'false');
+        CREATE TABLE part USING parquet LOCATION 'rows/month=01' AS
+        SELECT *, substring_index(input_file_name(), '/', -1) AS file FROM texts;
+        CREATE TABLE whole (n STRING, file STRING, month STRING) USING parquet
+        PARTITIONED BY (month) LOCATION 'rows';
+        SELECT * FROM whole ORDER BY n"""
+    out, err = parka.start(*flags, "-e", script).communicate()
+    assert out.splitlines() == [
+        '{"n":"1","file":"a%20b.csv","month":"01"}',
+        '{"n":"2","file":"c.csv","month":"01"}',
+    ], err

@@ -18,6 +18,7 @@ SELECT shiftleft(1, 33), shiftright(-8L, 1), shiftrightunsigned(-1, 28), bit_cou
 --> 2, -4, 15, 64, 1, "FFFFFFFFFFFFFFFF", "1295", null
 SELECT conv('fffffffffffffffff', 16, 10); --! conv overflows
 SELECT bit_get(1, 32); --! there is no bit 32
+SELECT count(DISTINCT a), count(DISTINCT r) FROM (SELECT shuffle(array(1, 2, 3)) AS a, randn() AS r FROM range(500)); --> 6, 500
 SELECT rand(7); --! a seed in rand is not supported
 --? Spark has its own generator
 

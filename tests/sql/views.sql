@@ -81,6 +81,10 @@ DROP TABLE found;
 UPDATE plain SET a = 1; --! is a Parquet table, not a Hudi table
 CREATE OR REPLACE TABLE plain USING parquet AS SELECT sum(a) AS total FROM plain;
 SELECT * FROM plain; --> 30
+CREATE OR REPLACE TABLE plain USING parquet AS SELECT * FROM t WHERE id = 1;
+INSERT INTO plain SELECT * FROM t WHERE id = 2;
+SELECT min(_hoodie_record_key), max(v), count(*) FROM plain; --> "1", "b", 2
+CREATE OR REPLACE TABLE plain USING parquet AS SELECT NULL AS n; --! with the type void
 DROP TABLE plain;
 SELECT * FROM parquet.`warehouse/plain`; --! warehouse/plain
 SELECT input_file_name() FROM t; --! _hoodie_file_name

@@ -24,11 +24,18 @@ Columns ColumnsAsStored(Columns given, const TableEntry& view, Position at) {
   return columns;
 }
 
-// Each of parka's functions that reads the session's zone has one of these in its name.
-bool DependsOnZone(std::string_view sql) {
-  return std::ranges::any_of(
-      SplitList("_instant, parka_local(, parka_add_day_time("),
-      [&](const std::string& part) { return sql.find(part) != std::string_view::npos; });
+bool HoldsAnyOf(std::string_view text, std::string_view parts) {
+  return std::ranges::any_of(SplitList(parts), [&](const std::string& part) {
+    return text.find(part) != std::string_view::npos;
+  });
+}
+
+// It errs on the side of yes. Each of parka's functions that reads the session's zone has one of
+// these in its name, and times in text files and after AS OF are in that zone too.
+bool DependsOnZone(std::string_view query, std::string_view sql) {
+  return HoldsAnyOf(sql, "_instant, parka_local(, parka_add_day_time(") ||
+         HoldsAnyOf(ToLower(query), "as of, hudi_table_changes, current_timezone") ||
+         (HoldsAnyOf(ToLower(query), "csv., json.") && HoldsAnyOf(sql, "TIMESTAMPTZ"));
 }
 
 }  // namespace
@@ -54,7 +61,7 @@ Selection Evaluation::OpenStoredView(const TableEntry& view, Position at) {
   Must(status);
 
   if (const std::string zone = Lookup(view.definition, "zone");
-      zone != time_zone() && DependsOnZone(selection.sql)) {
+      zone != time_zone() && DependsOnZone(text, selection.sql)) {
     Fail(at, "the view {} computes times in the zone {}; SET TIME ZONE to that, or create it again",
          view.name, zone);
   }

@@ -228,7 +228,12 @@ bool PrepareReplacement(CreateTable& create, const TableEntry& old, const TableE
   session.syncs().Clear();
   Must(filled);
   Query copy{.at = at, .items = {{Finished({.form = Expr::Form::kStar, .at = at})}}};
-  copy.from = std::make_shared<const Source>(Source{.name = {{"hudi", trial.location}, at}});
+  // The function reads the logs too, whatever query type is SET.
+  copy.from =
+      std::make_shared<const Source>(Source{.form = Source::Form::kFunction,
+                                            .name = {{"hudi_query"}, at},
+                                            .args = {MakeLiteral(at, Kind::kString, trial.location),
+                                                     MakeLiteral(at, Kind::kString, "snapshot")}});
   create.query = std::make_shared<const Query>(std::move(copy));
   return false;
 }

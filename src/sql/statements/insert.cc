@@ -40,12 +40,12 @@ std::vector<int> InsertedColumns(const Insert& insert, const Columns& row) {
   return wanted;
 }
 
-// `row` holds the table's columns. Only Hudi matches them by name.
+// `row` holds the table's columns. Only Hudi matches them by name, and leaves out meta columns.
 Selection InsertedRows(const Insert& insert, Columns row, bool is_hudi, Evaluation& evaluation) {
   Translator& translator = evaluation.translator();
   const Position at = insert.query->at;
   const Relation source = translator.Nest(translator.Translate(*insert.query));
-  const Columns given = WithoutMetaColumns(source.columns);
+  const Columns given = is_hudi ? WithoutMetaColumns(source.columns) : source.columns;
   for (Column& column : row) column.value = Typed("NULL", column.value.type);
   const std::vector<int> wanted = InsertedColumns(insert, row);
   if (given.size() != wanted.size()) {

@@ -42,7 +42,6 @@ bool HasWildcards(const std::string& path) { return path.find_first_of("*?[{") !
 std::string SchemaTextOf(const std::vector<ColumnDefinition>& columns) {
   Names fields;
   for (const ColumnDefinition& column : columns) {
-    FieldFor(column);
     if (std::ranges::count_if(columns, [&](const ColumnDefinition& other) {
           return EqualsIgnoreCase(other.name, column.name);
         }) > 1) {
@@ -76,8 +75,7 @@ void WriteParquetTable(const TableEntry& entry, Selection rows, bool overwrites,
            storage->PathOf(file.name));
     old.push_back(file.name);
   }
-  // A query that fails, or that reads these files, must find them there. And no reader may see a
-  // part of the new rows.
+  // The old files must stay if the query fails, and while it reads them.
   Must(evaluation.database().Execute("CREATE TEMP TABLE merge_source AS " + rows.sql));
   rows.sql = "SELECT * FROM merge_source";
   const Rows stream = evaluation.Run(rows);
@@ -115,7 +113,7 @@ void CreateParquetTable(const CreateTable& create, Execution& run) {
     if (!columns.empty()) Fail(at, "AS SELECT gives the columns, so they cannot be listed");
     const Relation source =
         evaluation.translator().Nest(evaluation.translator().Translate(*create.query));
-    rows = SelectColumns(WithoutMetaColumns(source.columns), "FROM " + source.sql);
+    rows = SelectColumns(source.columns, "FROM " + source.sql);
     for (const Column& column : rows.columns) {
       CheckKeepsSpelling(column.value, column.value.type, column.name, at);
       columns.push_back({column.name, at, column.value.type});

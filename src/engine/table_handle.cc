@@ -191,11 +191,16 @@ Result<WriteResult> TableHandle::Commit(TableDraft target, const WriteRequest& r
     return IsSyncSetting(key) &&
            Lookup(target.next.values, key) != Lookup(target.stored.values, key);
   });
+  SnapshotPtr latest;
+  const auto look_ahead = [&] {
+    // After a failure the services try again, and report it.
+    if (request.runs_services) latest = Snapshot::Latest(target.meta).ValueOr(nullptr);
+  };
   PARKA_ASSIGN(WriteResult result, CommitWrite(target, request, std::move(input),
                                                {[this] { return LoadForWriting(); },
-                                                SettleClustering, SettleIndexScope}));
+                                                SettleClustering, SettleIndexScope, look_ahead}));
   if (!result.instant.empty() && request.runs_services)
-    result.services = RunAutomaticServices(target);
+    result.services = RunAutomaticServices(target, std::move(latest));
   PARKA_TRY(Sync({.full = full, .commit = result.instant}));
   return result;
 }

@@ -67,8 +67,7 @@ Result<RecordScanner> RecordScanner::Open(Storage& storage, const FileSlice& sli
   };
   std::vector<SelectedBlock> blocks;
   const auto select_blocks = [&] {
-    (void)runtime;
-    return SelectLogBlocks(storage, slice, visibility, kCachedLogBytes).Value(&blocks);
+    return SelectLogBlocks(storage, slice, visibility, kCachedLogBytes, runtime).Value(&blocks);
   };
   PARKA_TRY(Together(storage, {open_base, select_blocks}));
   const LogSource* opened = nullptr;

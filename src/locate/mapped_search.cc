@@ -67,13 +67,13 @@ class MappedSearch {
     return SliceReader::Open(context_, without_logs).Value(&base_);
   }
 
-  // Visits the base file's rows in [begin, end), with the payload columns that `reads` names.
-  Status ReadBase(int64_t begin, int64_t end, const std::function<bool(int)>& reads,
+  // Visits the base file's rows from `begin` on, with the payload columns that `reads` names.
+  Status ReadBase(int64_t begin, const std::function<bool(int)>& reads,
                   const SliceReader::Visitor& visit) const {
     std::vector<bool> skipped(rule_.width());
     for (int column = 0; column < rule_.width(); ++column) skipped[column] = !reads(column);
     for (SliceReader::Split split : base_->splits()) {
-      const int64_t last = std::min(end, split.first_position + split.rows);
+      const int64_t last = split.first_position + split.rows;
       split.first_position = std::max(begin, split.first_position);
       split.rows = last - split.first_position;
       if (split.rows > 0) PARKA_TRY(base_->Read(split, visit, skipped));
@@ -115,7 +115,7 @@ class MappedSearch {
   Status FindInAppendedRows(int64_t first) {
     if (!base_) return Status::OK();
     const auto is_key = [&](int column) { return column == key_column_; };
-    return ReadBase(first, base_->rows(), is_key, [&](MergedRows& rows) {
+    return ReadBase(first, is_key, [&](MergedRows& rows) {
       PARKA_ASSIGN(const ArrayPtr keys, context_->KeysOf(*rows.stored()));
       const auto found = wanted_.table.Find(static_cast<const arrow::StringArray&>(*keys), {});
       for (int64_t row = 0; row < rows.size(); ++row) {
@@ -136,7 +136,7 @@ class MappedSearch {
     }
     KeyMapMaker maker(*context_, slice_.group, base_->rows());
     const auto reads = [&](int column) { return maker.Reads(column); };
-    PARKA_TRY(ReadBase(0, base_->rows(), reads, [&](MergedRows& rows) {
+    PARKA_TRY(ReadBase(0, reads, [&](MergedRows& rows) {
       PARKA_TRY(context_->KeysOf(*rows.stored()));
       maker.Add(*rows.stored());
       return Status::OK();
@@ -224,30 +224,35 @@ class MappedSearch {
     return Visit(0, std::ssize(hits_), std::move(columns), visit);
   }
 
-  // Each row group is read from its first hit to its last.
   Status VisitFromBase(const MappedVisitor& visit) {
     if (hits_.empty()) return Status::OK();
     PARKA_TRY(OpenBase());
-    const auto hit_at = [&](int64_t position) {
-      return std::ranges::lower_bound(hits_, position, {}, &KeyHit::position) - hits_.begin();
+    const ParquetReader& file = *base_->base();
+    PARKA_ASSIGN(const SchemaPtr without_key, rule_.payload()->RemoveField(key_column_));
+    PARKA_ASSIGN(const auto selection, context_->Select(file, without_key));
+    std::vector<int64_t> positions(hits_.size());
+    std::ranges::transform(hits_, positions.begin(), &KeyHit::position);
+    const auto first_hit_of = [&](int group) {
+      return std::ranges::lower_bound(positions, file.first_row(group)) - positions.begin();
     };
-    const auto take = [&](MergedRows& rows) {
-      const int64_t first = hit_at(rows.first_position());
-      std::vector<int32_t> taken(hit_at(rows.first_position() + rows.size()) - first);
-      if (taken.empty()) return Status::OK();
-      for (int64_t i = 0; i < std::ssize(taken); ++i) {
-        taken[i] = static_cast<int32_t>(hits_[first + i].position - rows.first_position());
+    const bool is_remote = context_->storage().traits().has_slow_requests;
+    return context_->runtime()->RunStage("", file.row_groups(), [&](size_t i) {
+      const auto group = static_cast<int>(i);
+      const int64_t end = first_hit_of(group + 1);
+      const int64_t most = std::max<int64_t>(
+          1, context_->task_bytes() * file.rows(group) / (file.DecodedBytes(group, selection) + 1));
+      for (int64_t first = first_hit_of(group); first < end; first += most) {
+        const int64_t count = std::min(most, end - first);
+        arrow::ArrayVector columns;
+        if (without_key->num_fields() > 0) {
+          PARKA_ASSIGN(const BatchPtr stored,
+                       file.Take(selection, std::span(positions).subspan(first, count), is_remote));
+          columns = stored->columns();
+        }
+        columns.emplace(columns.begin() + key_column_);
+        PARKA_TRY(Visit(first, count, std::move(columns), visit));
       }
-      PARKA_ASSIGN(const BatchPtr stored, TakeRows(*rows.stored(), taken));
-      return Visit(first, std::ssize(taken), stored->columns(), visit);
-    };
-    const auto is_not_key = [&](int column) { return column != key_column_; };
-    return context_->runtime()->RunStage("", base_->splits().size(), [&](size_t i) {
-      const SliceReader::Split& split = base_->splits()[i];
-      const int64_t first = hit_at(split.first_position);
-      const int64_t end = hit_at(split.first_position + split.rows);
-      if (first == end) return Status::OK();
-      return ReadBase(hits_[first].position, hits_[end - 1].position + 1, is_not_key, take);
+      return Status::OK();
     });
   }
 

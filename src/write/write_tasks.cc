@@ -114,7 +114,8 @@ class TaskRunner {
   }
 
   void StartKeyMap(const FileGroupId& group, int64_t most_rows) {
-    if (maps_keys_ && KeyMapMaker::Suits(*context_.slices, most_rows)) {
+    // The file's own rows need half of the task's memory.
+    if (maps_keys_ && KeyMapMaker::Suits(*context_.slices, 2 * most_rows)) {
       key_map_.emplace(*context_.slices, group, most_rows);
     }
   }

@@ -127,7 +127,8 @@ class Table {
   arrow::Result<ServiceResult> Rollback(const std::string& instant, bool dry_run = false) const;
 
   /// Gives the table the rows that it had at `time`, by a new commit. No history is lost.
-  arrow::Result<WriteResult> Revert(const std::string& time, bool dry_run = false) const;
+  arrow::Result<WriteResult> Revert(const std::string& time, bool dry_run = false,
+                                    const JobRun& job = {}) const;
   /// Removes the rows for good, from every file of the table, at the cost of its history. After a
   /// failure, the same call finishes the work.
   arrow::Result<EraseResult> Erase(const Filter& where, const EraseOptions& options = {}) const;

@@ -475,9 +475,11 @@ class Table:
         """Undoes the latest write, a failed one or a pending plan, and deletes its files."""
         return self._service("rollback", instant=instant, dry_run=dry_run)
 
-    def revert(self, to: Time, *, dry_run: bool = False) -> WriteResult:
+    def revert(self, to: Time, *, dry_run: bool = False, **job: Unpack[JobRun]) -> WriteResult:
         """Gives the table the rows that it had then, by a new commit. No history is lost."""
-        return _made(WriteResult, self._call("revert", instant=to, dry_run=dry_run).value)
+        check_keywords(job, JobRun)
+        reply = self._call("revert", instant=to, dry_run=dry_run, **job_fields(job))
+        return _made(WriteResult, reply.value)
 
     def erase(
         self,

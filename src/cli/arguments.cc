@@ -480,7 +480,8 @@ class Grammar {
       if (command != &savepoint) command->add_flag("--yes", arguments_.confirmed, "Really do it");
     }
     CLI::App& revert = Service("revert", "Make the table as it was, by a new commit", false);
-    Text(revert, "--to", "TIME", "An instant, or a date and time", call_.instant)->required();
+    Text(WithJob(revert), "--to", "TIME", "An instant, or a date and time", call_.instant)
+        ->required();
     CLI::App& erase = Service("erase", "Remove rows from every file, history included", false);
     Text(erase, "--where", "PREDICATE", "Such as \"rider = 'ada'\"", call_.where)->required();
     Repeated(erase, "--error-table", "TABLE", "Search its bad records too; may be repeated",

@@ -104,7 +104,7 @@ Result<Outcome> RunOperation(const Table& table, const TableCall& call, const Op
   if (name == "release") return table.ReleaseSavepoint(call.instant, dry_run);
   if (name == "restore") return table.Restore(call.instant, dry_run);
   if (name == "rollback") return table.Rollback(call.instant, dry_run);
-  if (name == "revert") return table.Revert(call.instant, dry_run);
+  if (name == "revert") return table.Revert(call.instant, dry_run, call.job);
   if (name == "erase") {
     return table.Erase(call.where,
                        {dry_run, call.erase.error_tables, call.erase.keeps_bad_records});

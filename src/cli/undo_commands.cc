@@ -51,9 +51,9 @@ Status RunRevert(const Arguments& arguments) {
   const bool changes = result.files_written > 0 || !result.schema_changes.empty();
   if (arguments.json) {
     PrintUndoJson(result, arguments, dry_run);
-  } else if (!changes) {
+  } else if (!changes && result.instant.empty() && result.repeat_of.empty()) {
     PrintLine("Nothing to revert: the table has the rows that it had then");
-  } else if (dry_run) {
+  } else if (dry_run && changes) {
     std::string line = fmt::format("Would insert {}, update {} and delete {}",
                                    Counted(result.inserted, "row"), result.updated, result.deleted);
     for (const std::string& change : result.schema_changes) line += "; " + change;

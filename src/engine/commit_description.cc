@@ -190,6 +190,8 @@ class CommitDescriber {
       info_.watermark = run->watermark;
     }
     DescribeSource(entries, info_);
+    if (entries.contains(kRevertedToKey))
+      info_.details.push_back("goes back to " + Lookup(entries, kRevertedToKey));
     PARKA_ASSIGN(info_.deleted, ReplacedRows({commit->replaced.begin(), commit->replaced.end()}));
     for (const WriteStat& stat : commit->stats) {
       info_.inserted += stat.inserts;

@@ -13,8 +13,8 @@ namespace parka {
 namespace {
 
 Result<WriteResult> RevertAndMaintain(const TableState& target, const std::string& time,
-                                      bool dry_run) {
-  PARKA_ASSIGN(WriteResult result, RevertTable(target, time, dry_run));
+                                      bool dry_run, const JobRun& job) {
+  PARKA_ASSIGN(WriteResult result, RevertTable(target, time, dry_run, job));
   if (!result.instant.empty()) result.services = RunAutomaticServices(target);
   return result;
 }
@@ -76,8 +76,8 @@ Result<EraseResult> EraseEverywhere(const TableHandle& table, const Filter& wher
 
 }  // namespace
 
-Result<WriteResult> Table::Revert(const std::string& time, bool dry_run) const {
-  PARKA_ASSIGN(WriteResult result, handle_->Run(RevertAndMaintain, time, dry_run));
+Result<WriteResult> Table::Revert(const std::string& time, bool dry_run, const JobRun& job) const {
+  PARKA_ASSIGN(WriteResult result, handle_->Run(RevertAndMaintain, time, dry_run, job));
   if (!dry_run) PARKA_TRY(handle_->Sync({.commit = result.instant}));
   return result;
 }

@@ -12,6 +12,7 @@
 #include "services/revert_difference.h"
 #include "services/slice_replacement.h"
 #include "timeline/committed_schema.h"
+#include "txn/job_runs.h"
 #include "write/cdc_writer.h"
 #include "write/stamper.h"
 
@@ -237,18 +238,41 @@ Result<WriteResult> CountReversal(const TableState& target, const std::string& t
 
 }  // namespace
 
-Result<WriteResult> RevertTable(const TableState& target, const std::string& time, bool dry_run) {
+Result<WriteResult> RevertTable(const TableState& target, const std::string& time, bool dry_run,
+                                const JobRun& job) {
   if (Trim(time).empty()) return Usage("a revert needs the time to go back to");
+  PARKA_TRY(CheckJobRun(job));
+  const auto steps = std::make_shared<const std::vector<std::string>>(1, "REVERT");
+  const WriteRequest request{.options = {.job = job}, .statement = {"", steps->front(), steps}};
+  std::string repeat_of;
+  if (dry_run && request.has_job()) {
+    PARKA_ASSIGN(const SnapshotPtr now, Snapshot::Latest(target.meta));
+    PARKA_ASSIGN(repeat_of, FindCommitOfRun(*now, request));
+    if (!repeat_of.empty()) return WriteResult{.repeat_of = repeat_of};
+  }
   if (dry_run) return CountReversal(target, time);
   std::vector<std::string> schema_changes;
+  // It starts again if any commit follows `now`, so what that shows of the job holds under the
+  // lock.
   const auto write = [&](const SnapshotPtr& now,
                          Transaction& transaction) -> Result<CommitMetadata> {
+    PARKA_ASSIGN(repeat_of, FindCommitOfRun(*now, request));
+    if (!repeat_of.empty()) return CommitMetadata();
     Reversal reversal(target, now);
     PARKA_TRY(reversal.Plan(time));
     schema_changes = reversal.schema_changes();
-    return reversal.Run(&transaction);
+    PARKA_ASSIGN(CommitMetadata metadata, reversal.Run(&transaction));
+    if (metadata.operation.empty() && request.has_job()) {
+      PARKA_TRY(StartReplacing(transaction, kRevertOperation, {}));
+      metadata = {.operation = kRevertOperation, .extra = {{kOwnOperationKey, "revert"}}};
+      PARKA_ASSIGN(const TableSchemaPtr schema, now->Schema());
+      if (schema) RecordSchema(schema, transaction.instant().requested, metadata);
+    }
+    PARKA_TRY(NoteRequest(*now, request, metadata.extra));
+    return metadata;
   };
   PARKA_ASSIGN(WriteResult result, CommitNewSlices(target, write));
+  if (!repeat_of.empty()) return WriteResult{.repeat_of = repeat_of};
   result.schema_changes = std::move(schema_changes);
   return result;
 }

@@ -10,6 +10,7 @@
 namespace parka {
 
 /// `time` is as the user typed it. Only the rows that differ get the new commit's time.
-Result<WriteResult> RevertTable(const TableState& target, const std::string& time, bool dry_run);
+Result<WriteResult> RevertTable(const TableState& target, const std::string& time, bool dry_run,
+                                const JobRun& job = {});
 
 }  // namespace parka

@@ -132,7 +132,8 @@ Result<std::optional<RunCommit>> RunOfCommit(const std::string& instant,
   const std::optional<int64_t> run = ParseInt(Lookup(entries, kJobRunKey));
   const std::optional<int64_t> highest = ParseInt(Lookup(entries, kJobHighestKey));
   if (!run || !highest) return Corrupt("the job's run in commit {} is damaged", instant);
-  const std::string statement = Lookup(entries, kStatementKey);
+  const std::string statement =
+      Lookup(entries, entries.contains(kOwnOperationKey) ? kOwnOperationKey : kStatementKey);
   return RunCommit{{Lookup(entries, kJobNameKey), *run, instant, Lookup(entries, kJobWatermarkKey)},
                    Lookup(entries, kJobStepKey),
                    statement.empty() ? ToLower(commit.operation) : statement.substr(0, 200),

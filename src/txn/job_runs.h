@@ -41,8 +41,8 @@ Result<std::vector<RunCommit>> CommitsOfRun(const Snapshot& snapshot, const std:
 /// Without a job, it reads nothing.
 Result<std::string> FindCommitOfRun(const Snapshot& snapshot, const WriteRequest& request);
 
-/// Adds the request's statement and job to a commit's entries. `now` was taken under the lock that
-/// the commit happens under, and shows it as pending.
+/// Adds the request's statement and job to a commit's entries. No write may complete between `now`
+/// and that commit.
 Status NoteRequest(const Snapshot& now, const WriteRequest& request, StringMap& entries);
 
 /// As Table::Jobs.

@@ -7,6 +7,7 @@ import pytest
 from test_ingest import SHORT_HISTORY, ids
 
 SHAPES = [("cow", 9), ("mor", 6)]
+COMPACTING = ("-choodie.compact.inline=true", "-choodie.compact.inline.max.delta.commits=2")
 
 
 def run(number, name="j"):
@@ -36,7 +37,7 @@ def counts(commit):
 @pytest.mark.parametrize(("kind", "version"), SHAPES)
 def test_runs_are_known_in_any_order_and_after_archival(parka, kind, version):
     shape = ("--type", kind, "--table-version", version, *SHORT_HISTORY)
-    shape += ("-choodie.compact.inline.max.delta.commits=2", "--key", "id")
+    shape += (*COMPACTING, "--key", "id")
     first = insert(parka, 7, words=(*run(7), "--watermark", "é '7'\\", *shape))["instant"]
     insert(parka, 8, words=run(8))
     insert(parka, 5, words=(*run(5), "--watermark", "five"))
@@ -76,6 +77,28 @@ def test_an_undone_run_is_forgotten(parka):
         undoing = parka.json("timeline", "t")[-1]["requested"]
         assert f"undoes {second}" in show(parka, undoing)["details"]
     assert "has a savepoint" in show(parka, first)["details"]
+
+
+def test_a_repeated_revert_spares_later_rows(parka):
+    first = insert(parka, 1, words=("--key", "id"))["instant"]
+    for number in (1, 2):
+        parka("revert", "t", "--to", first, "--yes", *run(number))
+        insert(parka, 2 + number)
+    for number in (1, 2):
+        assert "was committed" in parka("revert", "t", "--to", first, "--yes", *run(number))
+    assert ids(parka) == [1, 4]
+    commit = show(parka, parka.json("job", "t")[0]["instant"])
+    assert (counts(commit), commit["details"]) == ((0, 0, 1), [f"goes back to {first}"])
+
+
+def test_a_table_is_replaced_once(parka):
+    parka("sql", "-e", "CREATE TABLE t (id int) USING hudi")
+    script = """
+        INSERT INTO t VALUES (1);
+        CREATE OR REPLACE TABLE t USING hudi AS SELECT id + 1 AS id, 0 AS v FROM t"""
+    for _ in range(2):
+        parka("sql", *run(1), "-e", script)
+    assert parka.rows("t") == [{"id": 2, "v": 0}]
 
 
 @pytest.mark.parametrize("how", ["upsert", "delete", "overwrite --dynamic"])
@@ -176,8 +199,7 @@ def test_rows_are_counted_for_every_instant(parka, kind, version):
     expected = [(4, 0, 0), (1, 1, 0), (0, 0, 1), (1, 0, 4)]
     assert counts(show(parka, made[-1]["completed"])) == expected[-1]
     for n in range(10, 16):
-        often = ("-choodie.compact.inline.max.delta.commits=2",)
-        insert(parka, 7, n, how="upsert", words=often)
+        insert(parka, 7, n, how="upsert", words=COMPACTING)
     if kind == "mor":
         expected[-1] = (1, 0, None)
     assert [counts(show(parka, write["instant"])) for write in made] == expected

@@ -182,7 +182,8 @@ void JobScript::Analyse(const SqlStatement& statement) {
   entries_.clear();
   for (Entry entry{.number = all.size(), .next_drop = all.size()}; entry.number-- > 0;) {
     const std::string& words = shapes[entry.number];
-    if (words.starts_with("DROP TABLE ")) entry.next_drop = entry.number;
+    if (words.starts_with("DROP TABLE ") || words.starts_with("CREATE OR REPLACE TABLE "))
+      entry.next_drop = entry.number;
     entries_[{all[entry.number].at.line, all[entry.number].at.column}] = entry;
     entry.is_followed = WritesRows(words) || (entry.is_followed && !SetsJob(words));
   }
@@ -203,8 +204,7 @@ JobStep JobScript::StepOf(const SqlStatement& statement, std::string_view text, 
   const auto& [number, is_followed, next_drop] = entry->second;
   step.note.step = (*steps_)[number];
   step.note.steps = steps_;
-  if (next_drop < steps_->size())
-    step.after_drop.assign(steps_->begin() + static_cast<int64_t>(next_drop) + 1, steps_->end());
+  step.after_drop.assign(steps_->begin() + static_cast<int64_t>(next_drop), steps_->end());
   // A retry must read back the same watermark for as long as a write is left to do.
   if (is_followed) step.job.watermark.clear();
   return step;

@@ -24,8 +24,8 @@ void CheckJobSetting(const std::string& key, const std::string& value);
 struct JobStep {
   JobRun job;
   StatementNote note;
-  /// The steps after the next DROP TABLE from this one on. A table that holds one of them may have
-  /// been made anew since this step.
+  /// The steps from the next that drops or replaces a table. A table that holds one of them may
+  /// have been made anew since this step.
   std::vector<std::string> after_drop;
 
   WriteRequest Label(WriteRequest request) const {

@@ -101,7 +101,10 @@ _POLARS_NAMES = {
 def _polars_values(form: Any) -> object:
     import polars as pl
 
-    values = pl.select(pl.Expr.deserialize(io.StringIO(json.dumps(form)), format="json"))[:, 0]
+    try:
+        values = pl.select(pl.Expr.deserialize(io.StringIO(json.dumps(form)), format="json"))[:, 0]
+    except pl.exceptions.PolarsError:  # JSON has no NaN or infinity.
+        return _UNKNOWN
     if values.dtype == pl.List and len(values) == 1:
         values = values[0]
     if values is None or getattr(values.dtype, "time_unit", "") == "ns":

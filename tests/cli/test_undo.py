@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 import pytest
+from minio_server import BUCKET, minio
 from stored_bytes import files_with
 
 SHAPES = [(kind, version) for kind in ("cow", "mor") for version in (6, 8, 9)]
@@ -299,6 +300,32 @@ def test_an_erase_reaches_the_error_table(parka, inbox):
     assert files_with(parka.folder / "bad", SECRET_NAME + '"') == []
     parka(*ingest)
     assert parka.rows("t") == [row(2, 1)]
+
+
+def test_an_erase_reaches_the_archive_from_before_an_upgrade(parka):
+    short = ("-choodie.clean.commits.retained=1", "-choodie.keep.max.commits=2")
+    write(parka, "upsert", [row("a", 1, p=SECRET_PLACE)], *KEYED, "--table-version", 6, *short)
+    for ts in range(6):
+        write(parka, "upsert", [row("k", ts)])
+    parka("upgrade", "t", "--to", 9)
+    assert "timeline/history/" in " ".join(files_with(parka.folder / "t", SECRET_PLACE))
+    parka("erase", "t", "--where", "id = 'a'", "--yes")
+    assert files_with(parka.folder / "t", SECRET_PLACE) == []
+    assert parka.rows("t") == [row("k", 5)]
+
+
+def test_revert_and_erase_in_an_object_store(parka):
+    table = f"s3://{BUCKET}/t"
+    rows = [row("a", 1, SECRET_NAME, SECRET_PLACE), row("k", 1)]
+    with minio(parka.folder / "minio"):
+        good = write(parka, "upsert", rows, *KEYED, "--type", "mor", table=table)
+        write(parka, "delete", rows, table=table)
+        parka("revert", table, "--to", good, "--yes")
+        assert parka.rows(table) == rows
+        parka("erase", table, "--where", f"name = '{SECRET_NAME}'", "--yes")
+        assert parka.rows(table) == rows[1:]
+        parka("verify", table)
+        assert files_with(parka.folder / "minio" / BUCKET, *SECRETS) == []
 
 
 def test_an_erase_needs_a_condition_that_fits(parka, trips):

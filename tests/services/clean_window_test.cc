@@ -12,8 +12,6 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-constexpr int64_t kHourMs = 3'600'000;
-
 class RecentDays : public testing::Test {
  protected:
   void SetUp() override {
@@ -23,7 +21,7 @@ class RecentDays : public testing::Test {
 
   // Returns whether it cleaned.
   bool Commit(int64_t hours_later = 0) {
-    table.host->AdvanceMs(hours_later * kHourMs);
+    table.host->AdvanceMs(hours_later * 3'600'000);
     if (!writer) writer = table.Start();
     const WriteResult result =
         Must(writer->table.Upsert(table.Of(fmt::format(R"([[1,"a",{},"x"]])", instants.size()))));

@@ -1,6 +1,7 @@
 """Revert and erase, and what `info` says of a table's history."""
 
 import json
+import os
 from collections import Counter
 
 import pytest
@@ -8,6 +9,8 @@ from minio_server import BUCKET, minio
 from stored_bytes import files_with
 
 SHAPES = [(kind, version) for kind in ("cow", "mor") for version in (6, 8, 9)]
+if not os.environ.get("PARKA_LONG"):
+    SHAPES = [("cow", 6), ("mor", 9)]
 KEYED = ("--key", "id", "--order-by", "ts", "--partition-by", "p")
 CAPTURES = ("-c", "hoodie.table.cdc.enabled=true")
 

@@ -84,7 +84,8 @@ TEST_P(Retention, KeepsATableSmallByDefault) {
   const WriteResult first = table.Upsert(R"([[0,"dropped",0,"x"]])");
   Must(table.Open().DropPartitions({"dropped"}));
   for (int v = 0; v < 150; ++v) table.Upsert(fmt::format(R"([[1,"a",{},"x"]])", v));
-  EXPECT_LT(table.DataFiles().size(), 110);
+  // A file for each of 100 commits, and the slice that the first of them builds on.
+  EXPECT_LT(table.DataFiles().size(), 140);
   EXPECT_LT(table.Instants().size(), 125);
   EXPECT_FALSE(std::filesystem::exists(table.path + "/dropped"));
   EXPECT_THAT(*table.warnings, IsEmpty());

@@ -33,7 +33,7 @@ void PackGroups(const uint32_t* values, size_t groups, char* packed) {
       const int word = i * kWidth / 64;
       const int shift = i * kWidth % 64;
       words[word] |= uint64_t{values[i]} << shift;
-      if (shift + kWidth > 64) words[word + 1] |= uint64_t{values[i]} >> (64 - shift);
+      if (shift + kWidth > 64) words[word + 1] |= uint64_t{values[i]} >> 1 >> (63 - shift);
     }
     std::memcpy(packed, words.data(), sizeof(words));
   }

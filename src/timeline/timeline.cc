@@ -1,6 +1,7 @@
 #include "timeline/timeline.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <unordered_set>
 
@@ -34,6 +35,12 @@ Status CheckNotMoved(Storage& storage, const std::vector<FileInfo>& files,
         instant->requested, storage.root());
   }
   return Status::OK();
+}
+
+Stamp StampOfListing(const Storage& storage, const Timeline& timeline) {
+  Stamp stamp = Mixed(kNoStamp, storage.root());
+  for (const Instant& instant : timeline.instants()) stamp = Mixed(stamp, instant.stamp);
+  return stamp;
 }
 
 // Only an instant's latest file needs a size and a time, and two in three are not that.
@@ -74,6 +81,11 @@ Result<Timeline> Timeline::Load(Storage& storage, const TableConfig& config,
     PARKA_ASSIGN(Timeline timeline, List(storage, config));
     const auto oldest = std::ranges::find_if(timeline.instants_, &Instant::is_write);
     if (oldest == timeline.instants_.end()) return timeline;
+    // A listing that equals one that has passed is a state that the timeline has had.
+    static thread_local std::array<Stamp, 4> passed = {};
+    const Stamp stamp =
+        storage.traits().has_slow_requests ? StampOfListing(storage, timeline) : kNoStamp;
+    if (stamp != kNoStamp && std::ranges::count(passed, stamp) > 0) return timeline;
     const std::string path = JoinPath(config.timeline_folder, oldest->FileName(oldest->state));
     std::optional<FileInfo> file;
     PARKA_TRY(Together(storage, {[&] { return storage.Stat(path).Value(&file); },
@@ -83,7 +95,10 @@ Result<Timeline> Timeline::Load(Storage& storage, const TableConfig& config,
                                    }
                                    return Status::OK();
                                  }}));
-    if (file) return timeline;
+    if (!file) continue;
+    std::shift_right(passed.begin(), passed.end(), 1);
+    passed[0] = stamp;
+    return timeline;
   }
   return IoError("the timeline of {} keeps changing as it is read", storage.root());
 }

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "base/batches.h"
+#include "base/encoded_arrays.h"
 
 namespace parka {
 namespace {
@@ -43,6 +44,30 @@ Result<arrow::util::Codec*> Lz4() {
   return codec->get();
 }
 
+// A lone message is cheaper than a stream, but cannot hold dictionaries.
+bool NeedsStream(const arrow::Schema& schema) {
+  return std::ranges::any_of(schema.fields(),
+                             [](const FieldPtr& field) { return IsEncoded(*field->type()); });
+}
+
+Result<BufferPtr> ToIpc(const BatchPtr& rows) {
+  auto options = arrow::ipc::IpcWriteOptions::Defaults();
+  options.max_recursion_depth = kPackedDepth;
+  if (!NeedsStream(*rows->schema())) return arrow::ipc::SerializeRecordBatch(*rows, options);
+  PARKA_ASSIGN(const auto out, arrow::io::BufferOutputStream::Create());
+  PARKA_TRY(arrow::ipc::WriteRecordBatchStream({rows}, options, out.get()));
+  return out->Finish();
+}
+
+Result<BatchPtr> FromIpc(BufferPtr bytes, const SchemaPtr& schema) {
+  auto options = arrow::ipc::IpcReadOptions::Defaults();
+  options.max_recursion_depth = kPackedDepth;
+  arrow::io::BufferReader input(std::move(bytes));
+  if (!NeedsStream(*schema)) return arrow::ipc::ReadRecordBatch(schema, nullptr, options, &input);
+  PARKA_ASSIGN(const auto stream, arrow::ipc::RecordBatchStreamReader::Open(&input, options));
+  return stream->Next();
+}
+
 class RowPacker {
  public:
   RowPacker(arrow::util::Codec& codec, Packing packing) : codec_(codec), packing_(packing) {}
@@ -64,10 +89,8 @@ class RowPacker {
       if (first == i) PARKA_TRY(Column(*columns[i], form));
     }
     if (!others.empty()) {
-      auto options = arrow::ipc::IpcWriteOptions::Defaults();
-      options.max_recursion_depth = kPackedDepth;
       PARKA_ASSIGN(const BatchPtr rest, batch.SelectColumns(others));
-      PARKA_ASSIGN(const BufferPtr bytes, arrow::ipc::SerializeRecordBatch(*rest, options));
+      PARKA_ASSIGN(const BufferPtr bytes, ToIpc(rest));
       PARKA_TRY(Block(bytes->data(), bytes->size()));
     }
     return out_.Finish(/*shrink_to_fit=*/false);
@@ -197,13 +220,10 @@ class RowUnpacker {
       PARKA_ASSIGN(columns[i], first == i ? Column(field->type(), form) : columns[first]);
     }
     if (!others.empty()) {
-      auto options = arrow::ipc::IpcReadOptions::Defaults();
-      options.max_recursion_depth = kPackedDepth;
       PARKA_ASSIGN(BufferPtr bytes, Block());
-      arrow::io::BufferReader input(std::move(bytes));
-      PARKA_ASSIGN(
-          const BatchPtr rest,
-          arrow::ipc::ReadRecordBatch(arrow::schema(std::move(others)), nullptr, options, &input));
+      PARKA_ASSIGN(const BatchPtr rest,
+                   FromIpc(std::move(bytes), arrow::schema(std::move(others))));
+      if (!rest) return Garbled();
       int next = 0;
       for (auto& column : columns) {
         if (!column) column = rest->column_data(next++);

@@ -7,6 +7,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/encoded_arrays.h"
+#include "base/gather.h"
 #include "base/packed_rows.h"
 
 namespace parka {
@@ -23,6 +25,23 @@ constexpr size_t kSpread = 1024;
 // lanes.
 size_t Spread(Shuffle::Bucket bucket) {
   return (static_cast<uint64_t>(bucket) * 0x9e3779b97f4a7c15ULL) >> 54;
+}
+
+// Slicing and concatenating would cost more for each stretch than copying its rows.
+Result<BatchPtr> GatherRows(const SchemaPtr& schema,
+                            std::span<const arrow::RecordBatch* const> sources,
+                            std::span<const RowRef> rows) {
+  const Gather gather(rows);
+  std::vector<std::vector<const arrow::ArrayData*>> data(schema->num_fields());
+  arrow::ArrayVector columns(data.size());
+  for (size_t i = 0; i < data.size(); ++i) {
+    for (const auto* source : sources) data[i].push_back(source->column_data()[i].get());
+    const TypePtr& type = data[i][0]->type;
+    const size_t first =
+        type->id() == arrow::Type::STRING ? std::ranges::find(data, data[i]) - data.begin() : i;
+    PARKA_ASSIGN(columns[i], first < i ? columns[first] : gather.Copy(type, data[i]));
+  }
+  return arrow::RecordBatch::Make(schema, std::ssize(rows), std::move(columns));
 }
 
 }  // namespace
@@ -65,7 +84,11 @@ struct Shuffle::Run {
       own_turns.push_back(addition.turn);
       rows += addition.sorted.rows->num_rows();
     }
-    if (is_last || rows >= std::ssize(stretches) * kRowsWorthAPieceOfRun) {
+    // Gathering takes plain columns.
+    const bool is_plain =
+        std::ranges::none_of(additions[0].sorted.rows->schema()->fields(),
+                             [](const FieldPtr& field) { return IsEncoded(*field->type()); });
+    if (is_plain && (is_last || rows >= std::ssize(stretches) * kRowsWorthAPieceOfRun)) {
       for (auto& [bucket, own] : stretches) parts.emplace_back(bucket, std::move(own));
     }
     turns = std::make_shared<const std::vector<Turn>>(std::move(own_turns));
@@ -268,16 +291,19 @@ Status Shuffle::StorePartOf(const Run& run, size_t part) const {
   const auto& [bucket, stretches] = run.parts[part];
   Piece piece{.turn = run.turns->front(), .rows = 0, .turns = run.turns};
   piece.rows_of_turn.resize(stretches.size());
-  std::vector<BatchPtr> slices;
+  std::vector<const arrow::RecordBatch*> sources;
+  std::vector<RowRef> references;
   for (size_t i = 0; i < stretches.size(); ++i) {
     if (stretches[i] == nullptr) continue;
-    const auto& [own, offset, rows] = *stretches[i];
-    slices.push_back(SliceRows(*run.additions[i].sorted.rows, offset, rows));
-    piece.rows += piece.rows_of_turn[i] = static_cast<int32_t>(rows);
+    const auto& [own, offset, count] = *stretches[i];
+    for (int64_t row = offset; row < offset + count; ++row) {
+      references.push_back({static_cast<uint32_t>(sources.size()), static_cast<uint32_t>(row)});
+    }
+    sources.push_back(run.additions[i].sorted.rows.get());
+    piece.rows += piece.rows_of_turn[i] = static_cast<int32_t>(count);
   }
-  PARKA_ASSIGN(const BatchPtr rows, ConcatRows(schema_, slices));
-  // A lone slice would keep all of its batch.
-  if (slices.size() > 1) piece.resident = TryToKeepPlain(rows);
+  PARKA_ASSIGN(const BatchPtr rows, GatherRows(schema_, sources, references));
+  piece.resident = TryToKeepPlain(rows);
   if (!piece.resident) PARKA_TRY(Pack(*rows, piece));
   Place(bucket, std::move(piece));
   return Status::OK();

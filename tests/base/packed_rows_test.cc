@@ -44,6 +44,8 @@ TEST(PackedRows, KeepEveryValueOfEverySlice) {
       {arrow::utf8(), R"(["", null, "é", "longer text", ""])"},
       {arrow::binary(), R"([null, null, "a"])"},
       {arrow::fixed_size_binary(2), R"(["ab", null, "cd"])"},
+      {arrow::dictionary(arrow::int8(), arrow::utf8()), R"(["a", null, "b", "a"])"},
+      {arrow::utf8_view(), R"(["a", null, "more than twelve bytes"])"},
       {arrow::null(), "[null, null]"},
       {arrow::list(arrow::utf8()), R"([["a", null], null, [], ["b"]])"},
       {arrow::map(arrow::utf8(), arrow::int32()), R"([[["a", 1]], null, []])"},

@@ -75,7 +75,7 @@ def check_bank(database: Database, folder: str) -> None:
 
 
 def behind_pgbench(bench: Bench, report: Report) -> None:
-    seconds, folder = bench.scaled(30, 6), str(bench.fresh("bank"))
+    seconds, folder = bench.scaled(36, 6), str(bench.fresh("bank"))
     # Each round that committed: its lag, and the process's memory.
     rounds: list[tuple[float, int]] = []
     with postgres_server(fsync="on") as server:
@@ -124,12 +124,14 @@ def behind_pgbench(bench: Bench, report: Report) -> None:
         f"median lag {median(lags):.2f} s, worst {max(*lags, left):.2f} s, "
         f"{report.verdict(max(*lags, left), 2)}",
     )
-    fifth = len(sizes) // 5
-    early, late = median(sizes[fifth : 2 * fifth]), median(sizes[-fifth:])
+    # Memory takes one step up in the first ten seconds or so, and should then stay level.
+    quarter = len(sizes) // 4
+    early, late = median(sizes[2 * quarter : 3 * quarter]), median(sizes[-quarter:])
     report.line(
         f"  memory over {len(sizes):,} commits",
         None,
-        f"{early / MIB:.0f} MiB in the second fifth, {late / MIB:.0f} in the last; "
+        f"{sizes[0] / MIB:.0f} MiB at first, {early / MIB:.0f} in the third quarter, "
+        f"{late / MIB:.0f} in the last; "
         f"ratio {report.verdict(late / early, 1.1)}",
     )
 

@@ -317,6 +317,7 @@ def test_an_erase_reaches_the_archive_from_before_an_upgrade(parka):
     assert parka.rows("t") == [row("k", 5)]
 
 
+@pytest.mark.skipif(not os.environ.get("PARKA_LONG"), reason="it starts MinIO; set PARKA_LONG=1")
 def test_revert_and_erase_in_an_object_store(parka):
     table = f"s3://{BUCKET}/t"
     rows = [row("a", 1, SECRET_NAME, SECRET_PLACE), row("k", 1)]

@@ -112,9 +112,8 @@ const arrow::FieldVector& NestedFields() {
       arrow::field("c", arrow::list(arrow::binary())),
       arrow::field("c", arrow::list(arrow::list(arrow::int32()))),
       arrow::field("c", arrow::map(arrow::binary(), arrow::boolean())),
-      arrow::field("c",
-                   arrow::struct_({required(arrow::int64()),
-                                   required(arrow::list(required(arrow::decimal128(9, 0))))}))};
+      arrow::field("c", arrow::struct_({required(arrow::int64()),
+                                        required(arrow::list(required(arrow::float32())))}))};
   return fields;
 }
 

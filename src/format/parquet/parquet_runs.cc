@@ -103,7 +103,12 @@ uint32_t LargestInLanes(std::span<const uint32_t> values) {
 
 PARKA_X86_CLONES("avx2")
 int64_t CountInLanes(std::span<const uint32_t> values, uint32_t value) {
+  // At -O2, GCC turns this into vector code only in blocks of a known size.
+  constexpr size_t kBlock = 64;
   uint32_t count = 0;
+  for (; values.size() >= kBlock; values = values.subspan(kBlock)) {
+    for (size_t i = 0; i < kBlock; ++i) count += values[i] == value ? 1 : 0;
+  }
   for (const uint32_t each : values) count += each == value ? 1 : 0;
   return count;
 }

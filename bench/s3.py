@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -22,12 +22,12 @@ from workload import SHAPE
 
 DELAY_SECONDS = 0.03
 CAP_SECONDS = 600
-LIMITS = {
-    "load": {"cow": 0.7, "mor": 0.7},
-    "tiny": {"cow": 1.5, "mor": 1.0},
-    "spread": {"cow": 0.5, "mor": 0.5},
-    "scan": {"cow": 0.7, "mor": 0.7},
+# By what --rows is divided by: the jobs, with cow's and mor's limits.
+JOBS: dict[int, dict[str, tuple[float | None, float | None]]] = {
+    10: {"load": (None, None), "tiny": (1.5, 1.0)},
+    1: {"load": (0.7, 0.7), "spread": (0.5, 0.5), "scan": (0.7, 0.7)},
 }
+KINDS = ("cow", "mor")
 
 
 @contextmanager
@@ -67,7 +67,9 @@ class Lake:
 
     def run(self, job: str, engine: str) -> Cost:
         if job == "load":
-            self.tables[engine] = f"s3://{BUCKET}/{engine}-{next(self.numbers)}"
+            self.tables[engine] = (
+                f"s3://{BUCKET}/{engine}-{self.shape.files['load'].parent.name}-{next(self.numbers)}"
+            )
         before = self.requests()
         cost = self.delta(job) if engine == DeltaRs.name else self.parka(job, engine)
         return replace(cost, summary={"requests": self.requests() - before})
@@ -83,9 +85,9 @@ class Lake:
             usage = worker.ask(run_job, DeltaOnS3(self.shape, self.tables[DeltaRs.name]), job)
         return Cost(usage.seconds, usage.peak_bytes, {}, usage.cpu_seconds)
 
-    def check(self) -> None:
-        expected = after_upserts(*(self.shape.files[job] for job in ("load", "tiny", "spread")))
-        for kind in ("cow", "mor"):
+    def check(self, jobs: Iterable[str]) -> None:
+        expected = after_upserts(*(self.shape.files[job] for job in jobs if job != "scan"))
+        for kind in KINDS:
             check_rows(self.tables[kind], expected)
         with closing(Worker(self.log, CAP_SECONDS)) as worker:
             found = worker.ask(fingerprint, DeltaOnS3(self.shape, self.tables[DeltaRs.name]))
@@ -93,14 +95,16 @@ class Lake:
 
 
 def s3(bench: Bench, report: Report) -> None:
-    shape = trips(bench.workload.cache, bench.workload.rows)
     with minio(bench.fresh("minio")), slow_link() as requests:
-        lake = Lake(bench, shape, requests)
-        for job, limits in LIMITS.items():
-            engines = (DeltaRs.name, *limits)
-            peer, *costs = bench.in_turns(*(partial(lake.run, job, name) for name in engines))
-            report.line(f"delta-rs {job}, {peer.summary['requests']} requests", peer)
-            for (kind, limit), cost in zip(limits.items(), costs, strict=True):
-                title = f"{kind} {job}, {cost.summary['requests']} requests"
-                report.ratio(title, cost, DeltaRs.name, peer, limit)
-        lake.check()
+        for divisor, jobs in JOBS.items():
+            rows = bench.workload.rows // divisor
+            lake = Lake(bench, trips(bench.workload.cache, rows), requests)
+            for job, limits in jobs.items():
+                runs = (partial(lake.run, job, name) for name in (DeltaRs.name, *KINDS))
+                peer, *costs = bench.in_turns(*runs)
+                title = f"{job}, {rows:,} rows"
+                report.line(f"delta-rs {title}, {peer.summary['requests']} requests", peer)
+                for kind, limit, cost in zip(KINDS, limits, costs, strict=True):
+                    name = f"{kind} {title}, {cost.summary['requests']} requests"
+                    report.ratio(name, cost, DeltaRs.name, peer, limit)
+            lake.check(jobs)

@@ -143,7 +143,7 @@ class Joining : public testing::TestWithParam<Shape> {
     return Rewritten(last, "clustering").size();
   }
   void AppendUnjoined(int files) {
-    for (int file = 0; file < files; ++file) ASSERT_EQ(Append({{"parka.join.min.files", "0"}}), 0);
+    for (int file = 0; file < files; ++file) ASSERT_EQ(Append(), 0);
   }
 
   TestTable table{GetParam()};
@@ -185,14 +185,16 @@ TEST_P(Joining, LeavesAFileThatOutweighsTheOthers) {
 TEST_P(Joining, StaysAwayWhereItCouldDoHarm) {
   AppendUnjoined(15);
   for (const auto& setting : SettingMap{{"hoodie.clustering.inline", "false"},
+                                        {"parka.join.min.files", "0"},
                                         {"hoodie.clean.automatic", "false"},
                                         {"hoodie.parquet.small.file.limit", "0"},
                                         {"hoodie.write.num.retries.on.conflict.failures", "0"}}) {
     EXPECT_EQ(Append({setting}), 0) << setting.first;
   }
-  Must(table.Open().Cluster({}, ServiceStep::kScheduleOnly));
+  const ServiceResult plan = Must(table.Open().Cluster({}, ServiceStep::kScheduleOnly));
   EXPECT_EQ(Append(), 0);
-  EXPECT_THAT(table.Instants(), Contains(EndsWith("requested")));
+  Must(table.Open().Rollback(plan.scheduled.at(0)));
+  EXPECT_EQ(Append(), 22);
 }
 
 TEST_P(Joining, LosesNoUpdateOfAWriteThatItOvertakes) {

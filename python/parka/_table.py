@@ -407,8 +407,8 @@ class Table:
         return _made(Commit, self._call("show", instant=instant).value)
 
     def jobs(self, job: str | None = None, run: int | None = None) -> list[Job]:
-        """The highest committed run of each job, or of one. With `run`, that one if it has
-        committed."""
+        """The highest committed run of each job, or of one. Its `instant` is empty unless it has
+        finished in this table. With `run`, only that one, and only if it has."""
         return _made(list[Job], self._call("jobs", **job_fields({"job": job, "run": run})).value)
 
     def watermark(self, job: str) -> str | None:

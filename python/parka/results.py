@@ -68,7 +68,7 @@ class Job:
 
     job: str
     run: int
-    #: Its last commit.
+    #: Its last commit. Empty unless the run has finished in this table.
     instant: str
     watermark: str
 

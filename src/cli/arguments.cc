@@ -282,7 +282,7 @@ class Grammar {
         ->required();
     CLI::App& job = Command("Reading", "job", "Show each job's last run and watermark");
     CLI::Option* name = Text(job, "NAME", "", "Only this job", call_.job.name);
-    RunNumber(job, "Only this run, if it has committed")->needs(name);
+    RunNumber(job, "Only this run, if it has finished in this table")->needs(name);
     job.add_flag("--watermark", arguments_.only_watermark, "Print only that, or an empty line")
         ->needs(name);
     Text(Command("Reading", "files", "List the live file slices"), "--as-of", "TIME",

@@ -64,8 +64,10 @@ Status RunJob(const Arguments& arguments) {
     return Status::OK();
   }
   std::vector<std::vector<std::string>> rows = {{"job", "run", "instant", "watermark"}};
-  for (const JobInfo& job : jobs)
-    rows.push_back({job.job, std::to_string(job.run), job.instant, job.watermark});
+  for (const JobInfo& job : jobs) {
+    const std::string instant = job.instant.empty() ? "not finished in this table" : job.instant;
+    rows.push_back({job.job, std::to_string(job.run), instant, job.watermark});
+  }
   PrintColumns(rows);
   return Status::OK();
 }

@@ -21,8 +21,17 @@ constexpr const char* kJobHighestKey = "parka.job.highest";
 constexpr const char* kJobSinceKey = "parka.job.since";
 constexpr size_t kMaxJobNameBytes = 256;
 constexpr size_t kMaxWatermarkBytes = 64 << 10;
+constexpr std::string_view kMoreMark = ";more";
+constexpr std::string_view kTwinMark = ";twin=";
 
 using RunCommits = std::vector<RunCommit>;
+
+ScriptRest RestInStep(const std::string& encoded) {
+  ScriptRest rest{.changes_tables = encoded.find(kMoreMark) != encoded.npos};
+  if (const size_t at = encoded.find(kTwinMark); at != encoded.npos)
+    rest.twin = ParseInt(encoded.substr(at + kTwinMark.size())).value_or(0);
+  return rest;
+}
 
 // An empty name stands for every job.
 Status AddIfOfJob(const std::string& job, const std::string& instant, const CommitMetadata& commit,
@@ -100,7 +109,8 @@ std::vector<JobInfo> HighestRuns(RunCommits runs) {
   std::map<std::string, JobInfo> by_name;
   for (const RunCommit& run : runs) {
     JobInfo& job = by_name[run.job];
-    job = {run.job, run.run, run.instant, run.watermark.empty() ? job.watermark : run.watermark};
+    job = {run.job, run.run, run.rest.changes_tables ? "" : run.instant,
+           run.watermark.empty() ? job.watermark : run.watermark};
   }
   std::vector<JobInfo> jobs;
   jobs.reserve(by_name.size());
@@ -109,6 +119,34 @@ std::vector<JobInfo> HighestRuns(RunCommits runs) {
 }
 
 }  // namespace
+
+std::string NameOfStep(int64_t place, int64_t count, uint64_t digest) {
+  return fmt::format("{} of {}:{:016x}", place, count, digest);
+}
+
+std::string EncodeStep(const std::string& name, const ScriptRest& rest) {
+  std::string encoded = name;
+  if (rest.changes_tables) encoded += kMoreMark;
+  if (rest.twin > 0) encoded += fmt::format("{}{}", kTwinMark, rest.twin);
+  return encoded;
+}
+
+std::string NameInStep(const std::string& encoded) { return encoded.substr(0, encoded.find(';')); }
+
+Status OtherScript(const RunCommit& commit) {
+  const size_t colon = commit.step.find(':');
+  if (colon == commit.step.npos) {
+    return Invalid(
+        "run {} of the job {} has committed another write as {} ({}); give this one a job name or "
+        "a run number of its own",
+        commit.run, commit.job, commit.instant, commit.description);
+  }
+  return Invalid(
+      "run {} of the job {} has committed another write as {} ({}), which was writing statement {} "
+      "in a script of another form; repeat that whole script with each statement in its place, or "
+      "give only what has not committed a job name or a run number of its own",
+      commit.run, commit.job, commit.instant, commit.description, commit.step.substr(0, colon));
+}
 
 Status CheckJobRun(const JobRun& job) {
   if (job.name.empty()) {
@@ -135,7 +173,8 @@ Result<std::optional<RunCommit>> RunOfCommit(const std::string& instant,
   const std::string statement =
       Lookup(entries, entries.contains(kOwnOperationKey) ? kOwnOperationKey : kStatementKey);
   return RunCommit{{Lookup(entries, kJobNameKey), *run, instant, Lookup(entries, kJobWatermarkKey)},
-                   Lookup(entries, kJobStepKey),
+                   NameInStep(Lookup(entries, kJobStepKey)),
+                   RestInStep(Lookup(entries, kJobStepKey)),
                    statement.empty() ? ToLower(commit.operation) : statement.substr(0, 200),
                    *highest,
                    Lookup(entries, kJobSinceKey)};
@@ -155,16 +194,13 @@ Result<std::string> FindCommitOfRun(const Snapshot& snapshot, const WriteRequest
   if (!request.has_job()) return "";
   const JobRun& job = request.options.job;
   PARKA_ASSIGN(const RunCommits commits, CommitsOfRun(snapshot, job.name, job.run.value_or(0)));
-  const auto same = std::ranges::find(commits, StepOfRequest(request), &RunCommit::step);
+  const auto same =
+      std::ranges::find(commits, NameInStep(StepOfRequest(request)), &RunCommit::step);
   if (same != commits.end()) return same->instant;
   // Writing could double that commit's rows, and doing nothing could lose these.
   const auto& steps = request.statement.steps;
   for (const RunCommit& commit : commits) {
-    if (steps && std::ranges::count(*steps, commit.step) > 0) continue;
-    return Invalid(
-        "run {} of the job {} has committed another write as {} ({}); give this one a job name or "
-        "a run number of its own",
-        commit.run, job.name, commit.instant, commit.description);
+    if (!steps || std::ranges::count(*steps, commit.step) == 0) return OtherScript(commit);
   }
   return "";
 }
@@ -191,7 +227,11 @@ Status NoteRequest(const Snapshot& now, const WriteRequest& request, StringMap& 
 
 Result<std::vector<JobInfo>> FindJobs(const Snapshot& snapshot, const std::string& job,
                                       std::optional<int64_t> run) {
-  if (run) return CommitsOfRun(snapshot, job, *run).Map(HighestRuns);
+  if (run) {
+    PARKA_ASSIGN(auto found, CommitsOfRun(snapshot, job, *run).Map(HighestRuns));
+    std::erase_if(found, [](const JobInfo& one) { return one.instant.empty(); });
+    return found;
+  }
   if (!job.empty()) {
     PARKA_ASSIGN(const RunCommits recent, RecentRuns(snapshot, job));
     PARKA_ASSIGN(auto last, CommitsOfRun(snapshot, job, HighestRun(recent)).Map(HighestRuns));

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,10 +15,25 @@ namespace parka {
 
 inline constexpr const char* kStatementKey = "parka.statement";
 
+/// What a commit records of the statements that were still to come in its script.
+struct ScriptRest {
+  bool changes_tables = false;
+  /// The place of the next that differs from the commit's only in its literals, or 0.
+  int64_t twin = 0;
+};
+
+/// The name of the step at `place`, from 1, among a script's `count` writing statements. `digest`
+/// is of the shapes of those up to it.
+std::string NameOfStep(int64_t place, int64_t count, uint64_t digest);
+/// The text of StatementNote::step.
+std::string EncodeStep(const std::string& name, const ScriptRest& rest);
+std::string NameInStep(const std::string& encoded);
+
 /// A commit of a job.
 struct RunCommit : JobInfo {
-  /// Which of the run's writes it is: a statement's step, or else the operation.
+  /// Which of the run's writes it is: the name of a statement's step, or else the operation.
   std::string step;
+  ScriptRest rest;
   /// The same, for people.
   std::string description;
   /// No earlier commit of the job has a higher run.
@@ -37,6 +53,9 @@ Result<std::optional<RunCommit>> RunOfCommit(const std::string& instant,
 Result<std::vector<RunCommit>> CommitsOfRun(const Snapshot& snapshot, const std::string& job,
                                             int64_t run);
 
+/// The refusal of a script that is not the one that made the commit.
+Status OtherScript(const RunCommit& commit);
+
 /// The commit that the write would repeat, or "". Refuses a run that has committed something else.
 /// Without a job, it reads nothing.
 Result<std::string> FindCommitOfRun(const Snapshot& snapshot, const WriteRequest& request);
@@ -45,7 +64,7 @@ Result<std::string> FindCommitOfRun(const Snapshot& snapshot, const WriteRequest
 /// and that commit.
 Status NoteRequest(const Snapshot& now, const WriteRequest& request, StringMap& entries);
 
-/// As Table::Jobs.
+/// As Table::Jobs. A run that did not end in this table has no instant, and `run` does not find it.
 Result<std::vector<JobInfo>> FindJobs(const Snapshot& snapshot, const std::string& job,
                                       std::optional<int64_t> run);
 

@@ -137,11 +137,138 @@ def test_a_script_goes_on_where_it_failed(parka):
     timeline = parka.json("timeline", "t")
     parka(*job, "SELECT 1;" + script.format(2, 3).lower())
     assert "another write" in parka(*job, "DELETE FROM t", code=1)
-    assert "a later statement" in parka(*job, "DELETE FROM t;" + script.format(2, 3), code=1)
+    assert "another form" in parka(*job, "DELETE FROM t;" + script.format(2, 3), code=1)
     assert parka.json("timeline", "t") == timeline
     assert sorted((row["id"], row["a"]) for row in parka.rows("t")) == [(1, 1), (2, 1), (3, 1)]
     found = parka("sql", "--format", "jsonl", "-e", "CALL show_jobs('t', 'j')")
     assert json.loads(found)["watermark"] == "w"
+
+
+ONE = "UPDATE t SET v = v + 100 WHERE id = 1"
+TWO = "UPDATE t SET v = v + 100 WHERE id = 2"
+BROKEN = "UPDATE t SET v = v + 'x' WHERE id = 2"
+OTHER = "DELETE FROM t WHERE id = 3"
+
+
+def counters(parka, *tables):
+    for table in tables:
+        parka("insert", table, parka.file("v.csv", "id,v\n1,0\n2,0\n3,0\n"), "--key", "id")
+
+
+def values(parka, table="t"):
+    return [row["v"] for row in parka.rows(table)]
+
+
+def attempt(parka, *statements, number=1, code=0):
+    return parka("sql", *run(number), "-e", ";".join(statements), code=code)
+
+
+def is_finished(parka, table="t", number=1):
+    return bool(parka.json("job", table, "j", "--run", number))
+
+
+def test_a_retry_of_another_form_is_refused(parka):
+    counters(parka, "t")
+    attempt(parka, ONE, BROKEN, OTHER, code=1)
+    for form in [
+        (TWO,),
+        (TWO, OTHER),
+        (TWO, OTHER, ONE),
+        (TWO, OTHER, OTHER),
+        (OTHER, ONE, TWO),
+        (TWO, ONE, TWO, OTHER),
+    ]:
+        assert "statement 1 of 3 in a script of another form" in attempt(parka, *form, code=1)
+    assert values(parka) == [100, 0, 0]
+    for _ in range(2):
+        attempt(parka, "SELECT 1", ONE, "SET a = b", TWO, OTHER)
+    assert "another form" in attempt(parka, TWO, code=1)
+    assert values(parka) == [100, 100]
+
+
+def test_the_mended_statement_alone_needs_a_run_of_its_own(parka):
+    counters(parka, "t")
+    attempt(parka, ONE, BROKEN, code=1)
+    assert "a run number of its own" in attempt(parka, TWO, code=1)
+    attempt(parka, TWO, number=2)
+    assert values(parka) == [100, 100, 0]
+
+
+def test_a_misspelt_verb_is_mended_in_its_place(parka):
+    counters(parka, "t")
+    attempt(parka, ONE, TWO.replace("UPDATE", "UPDTE"), code=1)
+    assert not is_finished(parka)
+    attempt(parka, ONE, TWO)
+    assert values(parka) == [100, 100, 0]
+
+
+def test_an_outranked_setting_starts_no_run(parka):
+    counters(parka, "t")
+    attempt(parka, "SET parka.job.run = 5", ONE, "SET parka.job.run = 6", TWO)
+    assert values(parka) == [100, 100, 0]
+
+
+def test_each_run_of_a_script_has_its_own_form(parka):
+    counters(parka, "t")
+    script = f"SET parka.job.name = j; SET parka.job.run = 1; {ONE}; SET parka.job.run = 2;"
+    parka("sql", "-e", script + BROKEN, code=1)
+    assert [is_finished(parka, number=n) for n in (1, 2)] == [True, False]
+    parka("sql", "-e", f"{script} {TWO}; {OTHER}")
+    assert values(parka) == [100, 100]
+
+
+def test_a_retry_of_another_form_drops_no_table_of_the_run(parka):
+    counters(parka, "t")
+    staging = ("DROP TABLE IF EXISTS staged", "CREATE TABLE staged USING hudi AS SELECT * FROM t")
+    attempt(parka, *staging, "DELETE FROM t", "INSERT INTO t SELECT nope FROM staged", code=1)
+    back = "INSERT INTO t SELECT id, v FROM staged"
+    assert "another form" in attempt(parka, *staging, back, code=1)
+    attempt(parka, *staging, "DELETE FROM t", back)
+    assert values(parka) == [0, 0, 0]
+
+
+def test_a_step_does_not_depend_on_literals(parka):
+    counters(parka, "t")
+    for number, script in enumerate([(ONE, TWO), (TWO.replace("100", "7"), ONE)]):
+        attempt(parka, *script, number=number)
+    found = parka(
+        "sql",
+        *("--format", "jsonl", "-e"),
+        "CALL show_commit_extra_metadata(table => 't', metadata_key => 'parka.job.step',"
+        " instant_time => '{}')".format(parka.json("job", "t", "j", "--run", 0)[0]["instant"]),
+    )
+    stored = [f.read_bytes() for f in parka.folder.glob("t/.hoodie/timeline/*_*.commit")]
+    step = json.loads(found)["metadata_value"]
+    assert step.startswith("2 of 2:")
+    assert sum(step.encode() in commit for commit in stored) == 2
+
+
+def test_an_unfinished_run_is_told_apart(parka):
+    def in_sql(arguments):
+        found = parka("sql", "--format", "jsonl", "-e", f"CALL show_jobs({arguments})")
+        return [json.loads(line).get("commit_time") for line in found.splitlines()]
+
+    counters(parka, "t")
+    attempt(parka, ONE, BROKEN, code=1)
+    assert not is_finished(parka)
+    assert parka("job", "t", "j", "--run", 1).splitlines()[1:] == []
+    assert "not finished" in parka("job", "t")
+    assert [(job["run"], job["instant"]) for job in parka.json("job", "t", "j")] == [(1, "")]
+    assert (in_sql("'t', 'j', 1"), in_sql("'t'")) == ([], [None])
+    attempt(parka, ONE, TWO, "SELECT 1", "CALL show_commits('t')")
+    assert is_finished(parka)
+    assert in_sql("'t', 'j', 1") == in_sql("'t'") == [show(parka)["instant"]]
+
+
+def test_a_run_finishes_in_the_table_that_it_writes_last(parka):
+    counters(parka, "t", "u")
+    attempt(parka, ONE, BROKEN.replace(" t ", " u "), code=1)
+    assert [is_finished(parka, table) for table in "tu"] == [False, False]
+    attempt(parka, ONE, TWO.replace(" t ", " u "))
+    assert [is_finished(parka, table) for table in "tu"] == [False, True]
+    assert (values(parka), values(parka, "u")) == ([100, 0, 0], [0, 100, 0])
+    attempt(parka, ONE, "DROP TABLE missing", number=2, code=1)
+    assert not is_finished(parka, number=2)
 
 
 def test_a_staging_table_outlives_the_retry(parka):

@@ -3,7 +3,9 @@
 #include <arrow/util/utf8.h>
 
 #include <algorithm>
+#include <initializer_list>
 #include <span>
+#include <utility>
 
 #include "sql/session/errors.h"
 #include "sql/syntax/lexer.h"
@@ -127,6 +129,48 @@ bool WritesRows(std::string_view words) {
   return std::ranges::count(SplitList("INSERT, UPDATE, DELETE, MERGE, TRUNCATE"), verb) > 0;
 }
 
+enum class Effect : uint8_t {
+  kNone,
+  /// It may change a table, but a repeat can run it again, or it holds no literal.
+  kChanges,
+  kWrites,
+};
+
+// What is not recognised writes, so that a statement keeps its place when its verb is mended.
+Effect EffectOf(std::string_view words) {
+  const auto starts = [&](std::initializer_list<std::string_view> texts) {
+    return std::ranges::any_of(texts, [&](auto text) { return words.starts_with(text); });
+  };
+  if (starts({"WITH ", "FROM "}))
+    return words.find(" INSERT ") == words.npos ? Effect::kNone : Effect::kWrites;
+  if (starts({"SELECT ",
+              "VALUES ",
+              "TABLE ",
+              "( ",
+              "SET ",
+              "RESET ",
+              "USE ",
+              "SHOW ",
+              "DESC ",
+              "DESCRIBE ",
+              "EXPLAIN ",
+              "REFRESH ",
+              "CACHE ",
+              "UNCACHE ",
+              "CALL SHOW_",
+              "DROP VIEW ",
+              "CREATE VIEW ",
+              "CREATE TEMP",
+              "CREATE GLOBAL ",
+              "CREATE OR REPLACE VIEW ",
+              "CREATE OR REPLACE TEMP",
+              "CREATE OR REPLACE GLOBAL "})) {
+    return Effect::kNone;
+  }
+  const bool is_conditional = starts({"CREATE "}) && words.find(" IF NOT EXISTS ") != words.npos;
+  return is_conditional || starts({"DROP ", "CALL "}) ? Effect::kChanges : Effect::kWrites;
+}
+
 bool SetsJob(std::string_view words, std::string_view key = "") {
   const std::string name = fmt::format("PARKA . JOB . {}", key);
   return words.starts_with("SET " + name) || words.starts_with("RESET " + name);
@@ -161,9 +205,38 @@ void CheckJobSetting(const std::string& key, const std::string& value) {
     Must(Invalid("{} is a whole number, 0 or more, not '{}'", key, value));
 }
 
-// A step is a statement's shape and how often that has come up. So it stays the same when literals
-// change between tries, as those from a watermark do, and when other statements are mended.
-void JobScript::Analyse(const SqlStatement& statement) {
+// Names the steps of one run. A writing statement is known by its place, by how many there are, and
+// by the shapes up to it. So its name stays when literals change between tries, as those from a
+// watermark do, and when a later statement is mended, but not when one is added, removed or moved.
+void JobScript::NameSteps(const std::vector<std::string>& shapes, size_t begin, size_t end,
+                          std::vector<std::string>& steps) {
+  const int64_t count =
+      std::ranges::count(std::span(shapes).subspan(begin, end - begin), Effect::kWrites, EffectOf);
+  std::map<std::string_view, size_t> last_of_shape;
+  std::map<std::string_view, int> others;
+  int64_t place = 0;
+  uint64_t digest = 0;
+  for (size_t i = begin; i < end; ++i) {
+    const std::string& words = shapes[i];
+    if (EffectOf(words) != Effect::kWrites) {
+      steps.push_back(
+          fmt::format("{:016x}-{}", XXH3_64bits(words.data(), words.size()), ++others[words]));
+      continue;
+    }
+    digest = XXH3_64bits_withSeed(words.data(), words.size(), digest);
+    entries_[i].place = ++place;
+    steps.push_back(NameOfStep(place, count, digest));
+    const auto [last, is_first] = last_of_shape.try_emplace(words, i);
+    if (!is_first) entries_[std::exchange(last->second, i)].next_twin = i;
+  }
+  bool has_more = false;
+  for (size_t i = end; i-- > begin;) {
+    entries_[i].has_more = has_more;
+    has_more = has_more || EffectOf(shapes[i]) != Effect::kNone;
+  }
+}
+
+void JobScript::Analyse(const SqlStatement& statement, const JobRun& given) {
   if (statement.script && statement.script == script_) return;
   script_ = statement.script;
   const std::vector<StatementText> all =
@@ -171,21 +244,27 @@ void JobScript::Analyse(const SqlStatement& statement) {
               : std::vector<StatementText>{{statement.text, {statement.line, statement.column}}};
   std::vector<std::string> shapes;
   std::vector<std::string> steps;
-  std::map<std::string, int> counts;
+  numbers_.clear();
+  entries_.assign(all.size(), {});
   for (const StatementText& one : all) {
+    const size_t number = shapes.size();
+    numbers_[{one.at.line, one.at.column}] = number;
     const std::string& words = shapes.emplace_back(WordsOf(ShapeOf(one.text, true)));
-    if (SetsJob(words, "NAME") || SetsJob(words, "RUN")) counts.clear();
-    steps.push_back(
-        fmt::format("{:016x}-{}", XXH3_64bits(words.data(), words.size()), ++counts[words]));
+    // A SET that the given job outranks starts no other run.
+    if ((given.name.empty() && SetsJob(words, "NAME")) || (!given.run && SetsJob(words, "RUN")))
+      NameSteps(shapes, steps.size(), number, steps);
   }
+  NameSteps(shapes, steps.size(), all.size(), steps);
   steps_ = std::make_shared<const std::vector<std::string>>(std::move(steps));
-  entries_.clear();
-  for (Entry entry{.number = all.size(), .next_drop = all.size()}; entry.number-- > 0;) {
-    const std::string& words = shapes[entry.number];
+  size_t next_drop = all.size();
+  bool is_followed = false;
+  for (size_t i = all.size(); i-- > 0;) {
+    const std::string& words = shapes[i];
     if (words.starts_with("DROP TABLE ") || words.starts_with("CREATE OR REPLACE TABLE "))
-      entry.next_drop = entry.number;
-    entries_[{all[entry.number].at.line, all[entry.number].at.column}] = entry;
-    entry.is_followed = WritesRows(words) || (entry.is_followed && !SetsJob(words));
+      next_drop = i;
+    entries_[i].next_drop = next_drop;
+    entries_[i].is_followed = is_followed;
+    is_followed = WritesRows(words) || (is_followed && !SetsJob(words));
   }
 }
 
@@ -198,15 +277,18 @@ JobStep JobScript::StepOf(const SqlStatement& statement, std::string_view text, 
   if (failed_script_ && failed_script_ == statement.script && failed_at_ < place) {
     Must(Invalid("a job's run stops at its first error, which was on line {}", failed_at_.first));
   }
-  Analyse(statement);
-  const auto entry = entries_.find(place);
-  if (entry == entries_.end()) Must(Invalid("the statement is not at that place of its script"));
-  const auto& [number, is_followed, next_drop] = entry->second;
-  step.note.step = (*steps_)[number];
+  Analyse(statement, given);
+  const auto number = numbers_.find(place);
+  if (number == numbers_.end()) Must(Invalid("the statement is not at that place of its script"));
+  const Entry& entry = entries_[number->second];
+  for (size_t twin = entry.next_twin; twin != 0; twin = entries_[twin].next_twin)
+    step.twins.push_back(entries_[twin].place);
+  step.note.step = EncodeStep((*steps_)[number->second],
+                              {entry.has_more, step.twins.empty() ? 0 : step.twins.front()});
   step.note.steps = steps_;
-  step.after_drop.assign(steps_->begin() + static_cast<int64_t>(next_drop), steps_->end());
+  step.after_drop.assign(steps_->begin() + static_cast<int64_t>(entry.next_drop), steps_->end());
   // A retry must read back the same watermark for as long as a write is left to do.
-  if (is_followed) step.job.watermark.clear();
+  if (entry.is_followed) step.job.watermark.clear();
   return step;
 }
 

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
@@ -27,6 +28,8 @@ struct JobStep {
   /// The steps from the next that drops or replaces a table. A table that holds one of them may
   /// have been made anew since this step.
   std::vector<std::string> after_drop;
+  /// The places of the run's later writing statements that differ from this one only in literals.
+  std::vector<int64_t> twins;
 
   WriteRequest Label(WriteRequest request) const {
     request.options.job = job;
@@ -46,16 +49,24 @@ class JobScript {
  private:
   using Place = std::pair<int, int>;
   struct Entry {
-    size_t number = 0;
     /// A later statement writes rows under the same settings of the job.
     bool is_followed = false;
     size_t next_drop = 0;
+    /// Among the run's writing statements, from 1. 0 for any other statement.
+    int64_t place = 0;
+    /// The number of the run's next writing statement of the same shape, or 0.
+    size_t next_twin = 0;
+    /// A later statement of the run may change a table.
+    bool has_more = false;
   };
 
-  void Analyse(const SqlStatement& statement);
+  void Analyse(const SqlStatement& statement, const JobRun& given);
+  void NameSteps(const std::vector<std::string>& shapes, size_t begin, size_t end,
+                 std::vector<std::string>& steps);
 
   std::shared_ptr<const std::string> script_;
-  std::map<Place, Entry> entries_;
+  std::map<Place, size_t> numbers_;
+  std::vector<Entry> entries_;
   std::shared_ptr<const std::vector<std::string>> steps_;
   /// The script with a statement that has failed and not been made good, and its place.
   std::shared_ptr<const std::string> failed_script_;

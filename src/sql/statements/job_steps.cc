@@ -42,16 +42,19 @@ std::string CommitOfStep(const Snapshot& snapshot, const JobStep& step, bool dro
   const std::vector<RunCommit> commits =
       Must(CommitsOfRun(snapshot, step.job.name, step.job.run.value_or(0)));
   const std::vector<std::string>& steps = *step.note.steps;
-  const auto own = std::ranges::find(steps, step.note.step);
+  const auto own = std::ranges::find(steps, NameInStep(step.note.step));
   const RunCommit* later = nullptr;
   for (const RunCommit& commit : commits) {
-    if (commit.step == step.note.step || std::ranges::count(step.after_drop, commit.step) > 0)
-      return commit.instant;
+    const bool is_own = commit.step == *own;
+    // If a statement of the same shape has left its place, this may be that one, which never ran.
+    if (is_own && commit.rest.twin > 0 && std::ranges::count(step.twins, commit.rest.twin) == 0)
+      Must(OtherScript(commit));
+    if (is_own || std::ranges::count(step.after_drop, commit.step) > 0) return commit.instant;
     if (std::ranges::find(steps, commit.step) > own) later = &commit;
   }
-  if (drops) return "";
+  // Also before a drop, since the table may hold the only copy of rows that the run has moved.
   Must(FindCommitOfRun(snapshot, step.Label({})));
-  if (later == nullptr) return "";
+  if (drops || later == nullptr) return "";
   throw Failure(Invalid("run {} of the job {} has committed a later statement as {}, but not this "
                         "one; give the changed script a run number of its own",
                         later->run, later->job, later->instant),

@@ -221,7 +221,7 @@ Rows CallShowJobs(const Invocation& call) {
   if (!run && call.args.contains("run")) Must(Invalid("run is a whole number"));
   Listing rows;
   for (const JobInfo& job : Must(call.table.Jobs(call.Arg("job"), run)))
-    rows.push_back({job.job, job.run, job.instant, CellOrNull(job.watermark)});
+    rows.push_back({job.job, job.run, CellOrNull(job.instant), CellOrNull(job.watermark)});
   return Must(ToRows("job, run#, commit_time, watermark", rows));
 }
 

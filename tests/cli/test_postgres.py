@@ -18,6 +18,7 @@ import pytest
 from postgres_server import postgres_server
 
 LONG = bool(os.environ.get("PARKA_LONG"))
+slow = pytest.mark.skipif(not LONG, reason="it takes many rounds")
 # Too random to compress, so PostgreSQL stores it outside the row.
 LARGE = "(SELECT string_agg(md5(random()::text || n), '') FROM generate_series(1, 100) n)"
 ORDERS = f"""
@@ -170,6 +171,7 @@ def test_keys_of_other_types(parka, db, kind, keys):
     assert rows == db("SELECT n, note FROM t ORDER BY n").splitlines()
 
 
+@slow
 def test_a_transaction_beyond_the_memory_limit_is_one_commit(parka, db):
     copy = Copy(parka, db, "orders", "--memory", "1M", "--source-limit", "1")
     copy.follow(ORDERS)
@@ -324,6 +326,7 @@ def test_a_numeric_can_be_given_a_decimal_type(parka, db):
     assert "'1.55' does not fit the type decimal(4,1)" in copy.refusal().replace('"', "'")
 
 
+@slow
 def test_changes_of_columns(parka, db):
     copy = Copy(parka, db, "orders")
     copy.follow(ORDERS + "CREATE TYPE mood AS ENUM ('a')")
@@ -355,6 +358,7 @@ def test_changes_of_columns(parka, db):
     assert "by (id, n), but the table's key is (id)" in copy.refusal()
 
 
+@slow
 def test_a_partitioned_source(parka, db):
     copy = Copy(parka, db, "sales", "--partition-by", "year")
     copy.follow(SALES)
@@ -429,6 +433,120 @@ def test_a_schema_shares_one_slot_and_names_stay_names(parka, db):
     assert "also feeds Sh'op.orders" in parka(*job, f'{odd},"Sh\'op".sales', code=1)
 
 
+SECRETS = """
+    CREATE TABLE u (id int PRIMARY KEY, pw text); INSERT INTO u VALUES (1, 'secret');
+    CREATE TABLE audit (id int PRIMARY KEY);
+"""
+
+
+def without(entries):
+    return "-c", f"parka.postgres.exclude={entries}"
+
+
+def test_an_excluded_column_stays_out(parka, db):
+    db(SECRETS)
+    copy = Copy(parka, db, "u")
+    for entry in ("u.pww", "public.v.pw", "audit.id", "pw", "u.'; --"):
+        assert f"lists {entry}, which is no table or column" in copy.refusal(*without(entry))
+    assert "no table or column" in copy.refusal("--source-class", "JdbcSource", *without("u.pww"))
+    copy.run(*without("u.pw"))
+    db("ALTER TABLE u RENAME pw TO pwd")
+    assert "lists u.pw," in copy.refusal()
+    db("ALTER TABLE u ADD pw text")
+    assert "public.u.pwd was left out as public.u.pw," in copy.refusal()
+    assert "was left out" in copy.refusal("--ignore-checkpoint", "1", *without("public.u.pw"))
+    copy.run(*without("u.pw,U.PWD"))
+    db("INSERT INTO u VALUES (2, 'secret', 'secret')")
+    copy.run()
+    assert parka.rows("copy") == [{"id": 1}, {"id": 2}]
+    copy.follow("", *without(""), again="copying")
+
+
+def test_a_folder_remembers_what_stays_out(parka, db):
+    db(SECRETS)
+    job = ("ingest", "lake", "--source", db.uri, "--source-table", "public.*")
+    assert "lists audits," in parka(*job, *without("audits"), code=1)
+    for flags in (without("audit,u.pw"), (), without("public.audit,public.u.pw")):
+        assert len(parka.json(*job, *flags)) == 1
+    db("ALTER TABLE audit RENAME TO trail")
+    assert "public.trail was left out as public.audit," in parka(*job, code=1)
+    db("CREATE TABLE audit (id int PRIMARY KEY)")
+    assert "public.trail was left out" in parka(*job, *without("audit,u.pw"), code=1)
+    parka(*job, *without("audit,trail,u.pw"))
+    db("ALTER TABLE u RENAME TO v")
+    assert "public.v.pw was left out as public.u.pw," in parka(*job, code=1)
+    parka(*job, *without("audit,trail,v.pw"))
+    assert sorted(os.listdir(parka.folder / "lake/public")) == ["u", "v"]
+    assert parka.rows("lake/public/u") == parka.rows("lake/public/v") == [{"id": 1}]
+
+
+@pytest.mark.parametrize("kind", ["cow", "mor"] if LONG else ["mor"])
+def test_other_writes_to_the_copy_mix_no_rows(parka, db, kind):
+    copy = Copy(parka, db, "orders", "--type", kind)
+    first = copy.follow(ORDERS)["instant"]
+    copy.follow(f"UPDATE orders SET note = {LARGE} WHERE id = 1")
+    parka("revert", "copy", "--to", first, "--yes")
+    db("UPDATE orders SET n = 0 WHERE id = 1")
+    assert re.search("reverted the copy of public.orders.*--ignore-checkpoint", copy.refusal())
+    copy.follow("", "--ignore-checkpoint", "1")
+
+    parka("upsert", "copy", parka.file("own.csv", "id,town,n,note\n2,t2,2,mine\n"))
+    for row in (3, 4):
+        db(f"UPDATE orders SET n = 0 WHERE id = {row}")
+        assert not copy.run()["warned"]
+    copy.follow("UPDATE orders SET n = 0 WHERE id = 2", again="another writer")
+
+    parka("erase", "copy", "--where", "id = 5", "--yes")
+    copy.follow("DELETE FROM orders WHERE id = 5; UPDATE orders SET n = 7")
+
+
+@slow
+def test_an_archived_revert_is_noticed(parka, db):
+    copy = Copy(parka, db, "orders")
+    first = copy.follow(ORDERS)["instant"]
+    copy.follow("UPDATE orders SET n = 0")
+    revert = parka.json("revert", "copy", "--to", first, "--yes")[0]["instant"]
+    few = ("clean.commits.retained=1", "keep.min.commits=2", "keep.max.commits=3")
+    few += ("commits.archival.batch=1", "metadata.compact.max.delta.commits=1")
+    flags = [word for setting in few for word in ("-c", f"hoodie.{setting}")]
+    for n in range(7):
+        parka("upsert", "copy", parka.file("own.csv", f"id,town,n,note\n2,t,{n},x\n"), *flags)
+    assert not list((parka.folder / "copy/.hoodie/timeline").glob(f"{revert}*"))
+    assert f"commit {revert} has reverted" in copy.refusal()
+
+
+def test_a_key_that_hudi_cannot_hold_is_named(parka, db):
+    copy = Copy(parka, db, "t")
+    copy.follow("CREATE TABLE t (k text PRIMARY KEY); INSERT INTO t VALUES ('a,j:')")
+    db("INSERT INTO t VALUES ('')")
+    assert re.search(r'public.t: the key \(k ""\).*--ignore-checkpoint', copy.refusal())
+    copy.follow("UPDATE t SET k = 'b' WHERE k = ''", "--ignore-checkpoint", "1")
+    db("CREATE TABLE c AS SELECT k, 1 j FROM t; ALTER TABLE c ADD PRIMARY KEY (k, j)")
+    refusal = parka("ingest", "c", "--source", db.uri, "--source-table", "c", code=1)
+    assert 'public.c: the key (k "a,j:", j 1) cannot be stored' in refusal
+
+
+def test_the_fault_of_a_publication_is_named(parka, db):
+    db(SECRETS)
+    name = f"p{time.monotonic_ns()}"
+    copy = Copy(parka, db, "u", "--slot", name)
+    for clause, fault in [
+        ("ALL TABLES", "FOR ALL TABLES"),
+        ("TABLE u (id)", "no column list for public.u"),
+        ("TABLE u WHERE (id > 0)", "no WHERE for public.u"),
+        ("TABLE u WITH (publish_via_partition_root)", "publish_via_partition_root = false"),
+    ]:
+        db(f"CREATE PUBLICATION {name} FOR {clause}")
+        assert fault in copy.refusal()
+        db(f"DROP PUBLICATION {name}")
+    copy.follow(f"CREATE PUBLICATION {name} FOR TABLE u")
+    copy.follow("UPDATE u SET pw = 'x'")
+    db("ALTER TABLE u ADD twice int GENERATED ALWAYS AS (id * 2) STORED")
+    remedy = re.search("generated column public.u.twice; run (.*)", copy.refusal())[1]
+    copy.follow(remedy, again="published anew")
+
+
+@slow
 def test_the_slot_follows_commits_and_idle_time(parka, db):
     copy = Copy(parka, db, "orders")
     copy.follow(ORDERS + "CREATE TABLE other (id int)")
@@ -459,6 +577,7 @@ def test_the_slot_follows_commits_and_idle_time(parka, db):
     assert_same(parka, "copy", db, "orders")
 
 
+@slow
 def test_a_lost_slot_says_how_to_start_again(parka, db):
     copy = Copy(parka, db, "orders")
     copy.follow(ORDERS)

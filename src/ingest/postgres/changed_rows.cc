@@ -23,7 +23,7 @@ class ChangeReader {
     rows_ = round.NewBuffer(arrow::schema(std::move(fields)));
   }
 
-  Result<ChangedRows> Run(const Stretch& stretch, Lsn from) {
+  Result<ChangedRows> Run(const Stretch& stretch, Lsn from, bool others_wrote) {
     std::vector<std::vector<int>> places(stretch.layouts.size());
     PARKA_TRY(VisitRows(*stretch.changes->Read(), [&](const BatchPtr& batch) {
       const auto commits = ValuesOf<Lsn>(*batch, Stretch::kCommit);
@@ -44,9 +44,14 @@ class ChangeReader {
     }));
     if (!result_.obstacle.empty()) return result_;
     PARKA_TRY(Seal());
-    PARKA_ASSIGN(result_.rows, FillUnsentCells(rows_, table_.KeyNames(), unsent_columns_,
-                                               result_.truncates, round_));
-    if (!result_.rows) result_.obstacle = "an update leaves out a value that the copy lacks";
+    const StoredCells stored = result_.truncates ? StoredCells::kNone
+                               : others_wrote    ? StoredCells::kOwnRows
+                                                 : StoredCells::kAll;
+    PARKA_ASSIGN(result_.rows,
+                 FillUnsentCells(rows_, table_.KeyNames(), unsent_columns_, stored, round_));
+    if (!result_.rows)
+      result_.obstacle =
+          "an update leaves out a value that the copy lacks, or has from another writer";
     return result_;
   }
 
@@ -142,8 +147,8 @@ class ChangeReader {
 }  // namespace
 
 Result<ChangedRows> ReadChanges(const Stretch& stretch, Lsn from, const SourceTable& table,
-                                const Round& round) {
-  return ChangeReader(table, round).Run(stretch, from);
+                                bool others_wrote, const Round& round) {
+  return ChangeReader(table, round).Run(stretch, from, others_wrote);
 }
 
 }  // namespace parka::postgres

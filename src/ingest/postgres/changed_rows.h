@@ -22,6 +22,6 @@ struct ChangedRows {
 
 /// Those of the transactions that committed from `from` on.
 Result<ChangedRows> ReadChanges(const Stretch& stretch, Lsn from, const SourceTable& table,
-                                const Round& round);
+                                bool others_wrote, const Round& round);
 
 }  // namespace parka::postgres

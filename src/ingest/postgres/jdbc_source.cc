@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ingest/postgres/exclusions.h"
 #include "ingest/postgres/table_copy.h"
 #include "ingest/recipe.h"
 
@@ -109,6 +110,10 @@ class ColumnPoller final : public JdbcSource, public std::enable_shared_from_thi
     // As in Spark, so that a table which Streamer has fed goes on.
     settings_.choices.any_numeric = arrow::decimal128(38, 18);
     const ConnectionPtr database = std::move(first_connection_);
+    PARKA_ASSIGN(settings_.choices.excluded,
+                 ResolveExclusions(*database, properties.Text(kExcludeSetting), {settings_.table}));
+    if (std::ranges::count(settings_.choices.excluded, "", &Exclusion::column) > 0)
+      return Usage("{} leaves no table to copy", kExcludeSetting);
     PARKA_ASSIGN(const SourceTable table,
                  DescribeTable(*database, settings_.table, settings_.choices, ""));
     PARKA_TRY(CheckChosenColumnsExist(table, settings_.choices));

@@ -6,6 +6,7 @@
 #include <chrono>
 
 #include "ingest/postgres/changed_rows.h"
+#include "ingest/postgres/other_writes.h"
 #include "types/table_schema.h"
 #include "types/type_words.h"
 
@@ -29,15 +30,64 @@ bool IsSameFamily(const arrow::DataType& source, const arrow::DataType& stored) 
          (arrow::is_floating(source.id()) && arrow::is_floating(stored.id()));
 }
 
+// Why Hudi can make no key of the row's, which the database allows. Otherwise empty.
+std::string FaultOfKey(const arrow::ArrayVector& parts, const std::vector<std::string>& labels,
+                       int64_t row) {
+  bool is_empty = true;
+  for (const ArrayPtr& part : parts) {
+    const bool is_text = part->type_id() == arrow::Type::STRING;
+    const std::string_view text =
+        is_text ? static_cast<const arrow::StringArray&>(*part).GetView(row) : "";
+    is_empty &= is_text && text.empty();
+    if (parts.size() == 1) break;
+    if (text == "__null__" || text == "__empty__") return fmt::format("Hudi reserves '{}'", text);
+    for (const std::string& label : labels) {
+      if (text.find(label) != std::string_view::npos)
+        return fmt::format("with '{}' in it, Hudi's text of it is also that of another key", label);
+    }
+  }
+  return is_empty ? "Hudi has no empty key" : "";
+}
+
+// The write would refuse these too, but could name neither the key nor a way on.
+Status CheckKeys(const arrow::RecordBatch& rows, const std::vector<std::string>& key,
+                 const std::string& table) {
+  arrow::ArrayVector parts;
+  std::vector<std::string> labels;
+  for (const std::string& name : key) {
+    if (!parts.empty()) labels.push_back("," + name + ":");
+    parts.push_back(rows.column(FindColumn(*rows.schema(), name)));
+  }
+  const auto is_text = [](const ArrayPtr& part) { return part->type_id() == arrow::Type::STRING; };
+  if (std::ranges::none_of(parts, is_text)) return Status::OK();
+  for (int64_t row = 0; row < rows.num_rows(); ++row) {
+    const std::string fault = FaultOfKey(parts, labels, row);
+    if (fault.empty()) continue;
+    std::vector<std::string> values;
+    values.reserve(key.size());
+    for (size_t i = 0; i < key.size(); ++i)
+      values.push_back(key[i] + " " + TextOf(JsonCellWriter(parts[i]), row));
+    return Invalid(
+        "{0}: the key ({1}) cannot be stored: {2}; change or delete that row and pass "
+        "--ignore-checkpoint with any new text, since the log keeps it, or add {0} to {3}",
+        table, fmt::join(values, ", "), fault, kExcludeSetting);
+  }
+  return Status::OK();
+}
+
 class ReplicaSource final : public Source {
  public:
   ReplicaSource(std::shared_ptr<SlotFeed> feed, SlotFeed::Member& member, ReplicaOptions options)
-      : feed_(std::move(feed)), member_(member), table_(member.table), options_(options) {}
+      : feed_(std::move(feed)),
+        member_(member),
+        table_(member.table),
+        options_(std::move(options)) {}
 
   Result<Fetched> Fetch(const SourcePosition& from, Round& round) override {
     round.result.lag_unit = "bytes";
     Result<Fetched> fetched = from.text.empty() ? CopyFirst(round) : Follow(from, round);
     if (!fetched.ok()) feed_->Disconnect();
+    if (fetched.ok() && options_.exclusions) PARKA_TRY(options_.exclusions->Remember());
     return fetched;
   }
 
@@ -49,6 +99,7 @@ class ReplicaSource final : public Source {
  private:
   Status CheckTableFits(const Round& round) const {
     PARKA_TRY(table_.refusal);
+    PARKA_TRY(CheckStillExcluded(table_, member_.choices, round.before.position.state));
     const std::string name = table_.name.Dotted();
     const std::vector<std::string> key = table_.KeyNames();
     if (!std::ranges::is_permutation(key, round.key, EqualsIgnoreCase)) {
@@ -83,7 +134,14 @@ class ReplicaSource final : public Source {
   }
 
   // The table's columns that the database has dropped are null.
-  Fetched Deliver(RowStream rows, Operation operation, Lsn position, Round& round) {
+  Fetched Deliver(RowStream rows, Operation operation, Lsn position, Round& round,
+                  const OtherWrites& others = {}) {
+    rows = MapRows(
+        rows, rows->schema(),
+        [key = round.key, name = table_.name.Dotted()](const BatchPtr& batch) -> Result<BatchPtr> {
+          PARKA_TRY(CheckKeys(*batch, key, name));
+          return batch;
+        });
     arrow::FieldVector fields = rows->schema()->fields();
     for (const FieldPtr& field :
          round.table_schema ? round.table_schema->fields() : arrow::FieldVector()) {
@@ -104,6 +162,7 @@ class ReplicaSource final : public Source {
       return released;
     });
     Fetched fetched{.next = {.text = LsnText(position), .state = State()}, .operation = operation};
+    NoteOtherWrites(others, round, fetched.next.state);
     fetched.read = {std::move(rows), [name = table_.name.Dotted(), operation](int64_t row) {
                       return fmt::format("{}, {} {}", name,
                                          operation == Operation::kUpsert ? "change" : "row",
@@ -155,6 +214,7 @@ class ReplicaSource final : public Source {
           "sources, so pass --ignore-checkpoint with any new text",
           table_.name.Dotted(), reason);
     }
+    PARKA_TRY(CheckStillExcluded(table_, member_.choices, round.before.position.state));
     round.runtime->Warn(fmt::format("copying {} again, since {}", table_.name.Dotted(), reason));
     return Copy(round);
   }
@@ -186,6 +246,13 @@ class ReplicaSource final : public Source {
 
   Result<Fetched> Follow(const SourcePosition& from, Round& round) {
     PARKA_TRY(FindPosition(from, round));
+    PARKA_ASSIGN(const OtherWrites others, FindOtherWrites(round));
+    if (!others.revert.empty()) {
+      return Invalid(
+          "commit {} has reverted the copy of {}, so the log no longer applies to it; to copy the "
+          "table again, pass --ignore-checkpoint with any new text",
+          others.revert, table_.name.Dotted());
+    }
     PARKA_ASSIGN(const Stretch* const stretch,
                  feed_->StretchFor(member_, read_until_, round.runtime));
     round.result.lag = feed_->backlog_bytes();
@@ -205,11 +272,12 @@ class ReplicaSource final : public Source {
     PARKA_TRY(CheckTableFits(round));
 
     const std::optional<int64_t> oldest = OldestChange(*stretch);
-    if (!oldest && State() == from.state) {
+    if (!oldest && State() == WithoutOtherWrites(from.state)) {
       PARKA_TRY(PassIdleLog(end, round));
       return Fetched{.next = from};
     }
-    PARKA_ASSIGN(ChangedRows changed, ReadChanges(*stretch, read_until_, table_, round));
+    PARKA_ASSIGN(ChangedRows changed,
+                 ReadChanges(*stretch, read_until_, table_, others.changed_rows, round));
     if (!changed.obstacle.empty()) return CopyAgain(changed.obstacle, round);
     round.result.rows = changed.changes;
     if (changed.truncates) round.removals.push_back({.scope = Removal::Scope::kNotOtherSources});
@@ -220,7 +288,7 @@ class ReplicaSource final : public Source {
       if (oldest) round.result.lag_seconds = feed_->SecondsSince(*oldest);
       return Status::OK();
     });
-    return Deliver(std::move(changed.rows), Operation::kUpsert, end, round);
+    return Deliver(std::move(changed.rows), Operation::kUpsert, end, round, others);
   }
 
   // When the first of the table's transactions committed, if it has any that are new.
@@ -261,7 +329,7 @@ class ReplicaSource final : public Source {
 
 SourcePtr MakeReplicaSource(std::shared_ptr<SlotFeed> feed, SlotFeed::Member& member,
                             ReplicaOptions options) {
-  return std::make_shared<ReplicaSource>(std::move(feed), member, options);
+  return std::make_shared<ReplicaSource>(std::move(feed), member, std::move(options));
 }
 
 }  // namespace parka::postgres

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "ingest/postgres/exclusions.h"
 #include "ingest/postgres/slot_feed.h"
 #include "ingest/sources/source.h"
 
@@ -17,6 +18,8 @@ struct ReplicaOptions {
   bool may_replace = false;
   /// A column may become a string.
   bool evolves = false;
+  /// Null for a job of one table.
+  std::shared_ptr<FolderExclusions> exclusions;
 };
 
 SourcePtr MakeReplicaSource(std::shared_ptr<SlotFeed> feed, SlotFeed::Member& member,

@@ -75,6 +75,44 @@ Status CheckIsPlainCopy(const IngestOptions& options, const Properties& properti
   return Status::OK();
 }
 
+Result<std::shared_ptr<FolderExclusions>> ExclusionsOfFolder(const IngestOptions& options,
+                                                             Connection& database,
+                                                             const std::vector<TableName>& tables) {
+  PARKA_ASSIGN(const StoragePtr folder, OpenStorage(options.table));
+  PARKA_ASSIGN(const auto is_table, folder->Stat(".hoodie/hoodie.properties"));
+  if (is_table) return Usage("several tables need a folder, and {} is a table", options.table);
+  std::optional<std::string> setting;
+  if (options.reconfigure) setting = "";
+  if (options.options.settings.contains(kExcludeSetting))
+    setting = options.options.settings.at(kExcludeSetting);
+  PARKA_ASSIGN(FolderExclusions found, FolderExclusions::Find(folder, database, setting, tables));
+  return std::make_shared<FolderExclusions>(std::move(found));
+}
+
+// `setting` is the job's, or else the one that the table's copy remembers.
+Result<Exclusions> ExclusionsOf(const Replica& replica, const std::string& setting) {
+  const TableName& table = replica.member->name;
+  if (replica.exclusions && replica.exclusions->Decides(table)) return replica.exclusions->list();
+  PARKA_ASSIGN(Connection* const database, replica.feed->Database());
+  if (!replica.exclusions) {
+    PARKA_ASSIGN(Exclusions own, ResolveExclusions(*database, setting, {table}));
+    if (std::ranges::count(own, Exclusion{table, ""}) == 0) return own;
+    return Usage("{} leaves no table to copy", kExcludeSetting);
+  }
+  // The folder knows of none, but the copy may have been made by itself. Entries for other tables
+  // may be out of date.
+  Exclusions own;
+  for (const std::string& entry : SplitList(setting)) {
+    const Result<Exclusions> found = ResolveExclusions(*database, entry, {table});
+    if (found.ok() && !found->front().column.empty()) own.push_back(found->front());
+    if (Is(found.status(), ErrorKind::kIo) || entry.starts_with(table.Dotted() + ".") ||
+        entry.starts_with(table.name + ".")) {
+      PARKA_TRY(found);
+    }
+  }
+  return own;
+}
+
 }  // namespace
 
 Result<std::vector<Replica>> PlanReplicas(const IngestOptions& options) {
@@ -86,34 +124,32 @@ Result<std::vector<Replica>> PlanReplicas(const IngestOptions& options) {
   PARKA_ASSIGN(ConnectionPtr database, Connection::Open(address, options.options.stop));
   PARKA_TRY(CheckServer(*database));
 
-  const auto excluded = options.options.settings.find(kExcludeSetting);
-  const std::vector<std::string> left_out =
-      SplitList(excluded == options.options.settings.end() ? "" : excluded->second);
-  const bool is_folder = given.size() > 1 || given[0].ends_with(".*");
-  std::map<std::string, TableName> by_target;
+  std::vector<TableName> tables;
   for (const std::string& name : given) {
-    std::vector<TableName> found;
     if (name.ends_with(".*")) {
-      PARKA_ASSIGN(found, TablesOfSchema(*database, name.substr(0, name.size() - 2)));
+      PARKA_ASSIGN(const auto found, TablesOfSchema(*database, name.substr(0, name.size() - 2)));
+      tables.insert(tables.end(), found.begin(), found.end());
     } else {
-      PARKA_ASSIGN(found.emplace_back(), FindTable(*database, name));
-    }
-    for (const TableName& table : found) {
-      if (IsAmong(table.Dotted(), left_out)) continue;
-      const std::string below =
-          SanitizeTableName(table.schema) + "/" + SanitizeTableName(table.name);
-      const std::string target = is_folder ? JoinPath(options.table, below) : options.table;
-      if (const TableName& first = by_target.emplace(target, table).first->second; first != table) {
-        return Usage("{} and {} would both be copied to {}; give one a job of its own",
-                     first.Dotted(), table.Dotted(), target);
-      }
+      PARKA_ASSIGN(tables.emplace_back(), FindTable(*database, name));
     }
   }
-  if (by_target.empty()) return Usage("{} leaves no table to copy", kExcludeSetting);
+  const bool is_folder = given.size() > 1 || given[0].ends_with(".*");
+  std::shared_ptr<FolderExclusions> exclusions;
   if (is_folder) {
-    PARKA_ASSIGN(const StoragePtr folder, OpenStorage(options.table));
-    PARKA_ASSIGN(const auto is_table, folder->Stat(".hoodie/hoodie.properties"));
-    if (is_table) return Usage("several tables need a folder, and {} is a table", options.table);
+    PARKA_ASSIGN(exclusions, ExclusionsOfFolder(options, *database, tables));
+    for (const Exclusion& exclusion : exclusions->list()) {
+      if (exclusion.column.empty()) std::erase(tables, exclusion.table);
+    }
+  }
+  if (tables.empty()) return Usage("{} leaves no table to copy", kExcludeSetting);
+  std::map<std::string, TableName> by_target;
+  for (const TableName& table : tables) {
+    const std::string below = SanitizeTableName(table.schema) + "/" + SanitizeTableName(table.name);
+    const std::string target = is_folder ? JoinPath(options.table, below) : options.table;
+    if (const TableName& first = by_target.emplace(target, table).first->second; first != table) {
+      return Usage("{} and {} would both be copied to {}; give one a job of its own",
+                   first.Dotted(), table.Dotted(), target);
+    }
   }
 
   const std::string prefix = database->PublicName() + "/";
@@ -128,7 +164,7 @@ Result<std::vector<Replica>> PlanReplicas(const IngestOptions& options) {
   std::vector<Replica> replicas;
   replicas.reserve(by_target.size());
   for (const auto& [target, table] : by_target)
-    replicas.push_back({target, prefix + table.Dotted(), feed, &feed->Add(table)});
+    replicas.push_back({target, prefix + table.Dotted(), feed, &feed->Add(table), exclusions});
   return replicas;
 }
 
@@ -152,15 +188,17 @@ Result<SourcePtr> OpenReplica(const Replica& replica, const SourcePosition& stor
   PARKA_TRY(CheckIsPlainCopy(options, properties));
   SlotFeed::Member& member = *replica.member;
   member.choices = ChoicesOf(options, properties);
+  PARKA_ASSIGN(member.choices.excluded, ExclusionsOf(replica, properties.Text(kExcludeSetting)));
   replica.feed->ProposeSlot(Lookup(stored.state, kSlotState), true);
   PARKA_TRY(replica.feed->Describe(member));
   // Among several tables, a name may be meant for another. A remembered one may have been dropped.
   if (replica.feed->size() == 1 && stored.text.empty())
     PARKA_TRY(CheckChosenColumnsExist(member.table, member.choices));
   key = member.table.KeyNames();
-  return MakeReplicaSource(
-      replica.feed, member,
-      {.may_replace = !options.ignore_checkpoint.empty(), .evolves = options.evolve});
+  return MakeReplicaSource(replica.feed, member,
+                           {.may_replace = !options.ignore_checkpoint.empty(),
+                            .evolves = options.evolve,
+                            .exclusions = replica.exclusions});
 }
 
 }  // namespace parka::postgres

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ingest/postgres/exclusions.h"
 #include "ingest/postgres/slot_feed.h"
 #include "ingest/sources/source.h"
 
@@ -19,6 +20,8 @@ struct Replica {
   std::string source_name;
   std::shared_ptr<SlotFeed> feed;
   SlotFeed::Member* member = nullptr;
+  /// Null for a job of one table.
+  std::shared_ptr<FolderExclusions> exclusions;
 };
 
 /// Connects, but changes nothing.

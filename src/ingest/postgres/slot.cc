@@ -20,9 +20,14 @@ struct Publication {
 Result<Publication> ReadPublication(Connection& database, const std::string& name) {
   PARKA_ASSIGN(const Answer rows, database.Query(fmt::format(R"(
     SELECT nspname, relname,
-      pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot AND NOT puballtables
-      AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL
-      AND coalesce(to_jsonb(p) ->> 'pubgencols', 's') = 's'
+      CASE WHEN puballtables THEN 'is FOR ALL TABLES, and must list its tables'
+        WHEN NOT (pubinsert AND pubupdate AND pubdelete AND pubtruncate)
+          THEN 'must publish every change, with publish = ''insert, update, delete, truncate'''
+        WHEN pubviaroot THEN 'must have publish_via_partition_root = false'
+        WHEN to_jsonb(r) ->> 'prqual' IS NOT NULL
+          THEN format('must have no WHERE for %s.%s', nspname, relname)
+        WHEN to_jsonb(r) ->> 'prattrs' IS NOT NULL
+          THEN format('must have no column list for %s.%s', nspname, relname) END
     FROM pg_publication p LEFT JOIN pg_publication_rel r ON prpubid = p.oid
       LEFT JOIN pg_class c ON c.oid = prrelid LEFT JOIN pg_namespace n ON n.oid = relnamespace
     WHERE pubname = {})",
@@ -30,11 +35,9 @@ Result<Publication> ReadPublication(Connection& database, const std::string& nam
   Publication publication{.exists = !rows.empty()};
   for (const std::vector<std::string>& row : rows) {
     if (!row[1].empty()) publication.tables.push_back({row[0], row[1]});
-    if (row[2] == "t") continue;
-    return Unsupported(
-        "the publication {} must list its tables, and publish every change, row and column, "
-        "generated ones too, and not by way of a partition's root; name a new one with --slot",
-        name);
+    if (row[2].empty()) continue;
+    return Unsupported("the publication {} {}; change it, or name a new one with --slot", name,
+                       row[2]);
   }
   return publication;
 }

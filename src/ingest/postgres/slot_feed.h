@@ -45,6 +45,7 @@ class SlotFeed {
   const std::string& slot() const { return slot_; }
   size_t size() const { return members_.size(); }
 
+  Result<Connection*> Database();
   /// Brings `member.table` up to date, or refuses it.
   Status Describe(Member& member);
   Result<std::string> WhatChangedUnlogged(const Member& member, const StringMap& state);
@@ -67,7 +68,6 @@ class SlotFeed {
   Status Lost(const Member& member, Lsn position, std::string_view what) const;
 
  private:
-  Result<Connection*> Database();
   std::vector<TableName> Names() const;
   Result<Lsn> CheckSlotHas(const Member& member, Lsn position);
   Status StartStream(const Member& member, Lsn position);

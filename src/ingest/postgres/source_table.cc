@@ -73,6 +73,10 @@ uint32_t IdIn(const std::string& text) { return ParseAs<uint32_t>(text).value_or
 
 std::string ShortHash(std::string_view text) { return Digest::Of(text).Hex().substr(0, 12); }
 
+std::string ExclusionFact(uint32_t table, const std::string& number, const std::string& name) {
+  return fmt::format("without {} {} {}", table, number, name);
+}
+
 // Whether an entry such as "price=string" names the column.
 bool IsFor(std::string_view entry, const Column& column) {
   const std::string_view name = Trim(entry.substr(0, entry.rfind('=')));
@@ -86,6 +90,10 @@ class Describer {
 
   Result<SourceTable> Run(const std::string& publication) {
     PARKA_TRY(ReadTree());
+    PARKA_ASSIGN(narrow_publication_,
+                 database_.Value(fmt::format("SELECT pubname FROM pg_publication p WHERE pubname = "
+                                             "{} AND to_jsonb(p) ->> 'pubgencols' <> 's'",
+                                             database_.Literal(publication))));
     PARKA_TRY(ReadColumns(!publication.empty()));
     PARKA_TRY(ReadTypes());
     PARKA_ASSIGN(
@@ -169,6 +177,11 @@ class Describer {
     all.insert(table_.id);
     PARKA_ASSIGN(Answer rows, database_.Query(fmt::format(kColumnsQuery, table_.id,
                                                           fmt::join(all, ","), identity_)));
+    for (const Exclusion& exclusion : choices_.excluded) {
+      if (exclusion.table != table_.name) continue;
+      if (std::ranges::none_of(rows, [&](const auto& row) { return row[0] == exclusion.column; }))
+        return MatchesNothing(exclusion.Dotted());
+    }
     std::string versions;
     for (auto row = rows.begin(); row != rows.end();) {
       const std::string& name = (*row)[0];
@@ -179,12 +192,21 @@ class Describer {
             "IDENTITY FULL; make that DEFAULT",
             table_.name.Dotted(), name);
       }
-      if (!IsAmong(table_.name.Dotted() + "." + name, choices_.excluded)) {
+      const bool is_wanted =
+          std::ranges::count(choices_.excluded, Exclusion{table_.name, name}) == 0;
+      // Under REPLICA IDENTITY FULL, the server refuses updates unless it is published.
+      if ((*row)[7] == "s" && !narrow_publication_.empty() && (is_wanted || logs_whole_rows_)) {
+        Refuse(
+            "the publication {0} leaves out the generated column {1}.{2}; run ALTER PUBLICATION "
+            "{0} SET (publish_generated_columns = stored)",
+            narrow_publication_, table_.name.Dotted(), name);
+      }
+      if (is_wanted) {
         ++row;
         continue;
       }
       if (!(*row)[10].empty()) return Usage("the key column {} cannot be left out", name);
-      AddFact('c', "without " + name);
+      AddFact('c', ExclusionFact(table_.id, (*row)[6], name));
       row = rows.erase(row);
     }
     table_.columns_version = ShortHash(versions);
@@ -194,6 +216,7 @@ class Describer {
                  row[4] == "t", row[5].empty() ? ',' : row[5][0]});
       column.field = arrow::field(column.name, NaturalType(column, choices_.any_numeric));
       column.bounds_infinity = choices_.bounds_infinity;
+      table_.column_numbers.push_back(row[6]);
     }
     const SchemaPtr named =
         choices_.sanitizes_names ? SanitizeNames(*table_.Schema()) : table_.Schema();
@@ -248,6 +271,8 @@ class Describer {
   const ColumnChoices& choices_;
   SourceTable table_;
   std::string identity_;
+  /// The publication, if it exists and leaves generated columns out.
+  std::string narrow_publication_;
   bool logs_whole_rows_ = false;
 };
 
@@ -289,9 +314,37 @@ Result<std::vector<TableName>> TablesOfSchema(Connection& database, const std::s
   return names;
 }
 
+Status MatchesNothing(const std::string& entry) {
+  return Invalid(
+      "{0} lists {1}, which is no table or column of this job; if it is misspelt, renamed or "
+      "dropped, pass -c {0}=LIST with all that is to stay out, as SCHEMA.TABLE or "
+      "SCHEMA.TABLE.COLUMN",
+      kExcludeSetting, entry);
+}
+
+Status WasRenamed(const Exclusion& before, const Exclusion& now) {
+  return Invalid(
+      "{1} was left out as {0}, and would now be copied; pass -c {2}=LIST with {1} and all else "
+      "that is to stay out",
+      before.Dotted(), now.Dotted(), kExcludeSetting);
+}
+
+Status CheckStillExcluded(const SourceTable& table, const ColumnChoices& choices,
+                          const StringMap& state) {
+  const std::vector<std::string> facts = SplitList(Lookup(state, kFactsState));
+  for (const Exclusion& exclusion : choices.excluded) {
+    if (exclusion.table != table.name) continue;
+    for (size_t i = 0; i < table.columns.size(); ++i) {
+      const std::string fact = ExclusionFact(table.id, table.column_numbers[i], exclusion.column);
+      if (std::ranges::count(facts, "c" + ShortHash(fact)) > 0)
+        return WasRenamed(exclusion, {table.name, table.columns[i].name});
+    }
+  }
+  return Status::OK();
+}
+
 ColumnChoices ChoicesOf(const IngestOptions& options, const Properties& properties) {
   return {.types = options.column_types,
-          .excluded = SplitList(properties.Text(kExcludeSetting)),
           .sanitizes_names = properties.Bool("~source.sanitize.invalid.schema.field.names"),
           .bounds_infinity =
               properties.OneOf("parka.postgres.infinity", "refuse, nearest") == "nearest"};

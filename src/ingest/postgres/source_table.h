@@ -33,18 +33,33 @@ Result<std::vector<TableName>> TablesOfSchema(Connection& database, const std::s
 
 inline constexpr const char* kExcludeSetting = "parka.postgres.exclude";
 
+/// A table or column that is left out.
+struct Exclusion {
+  TableName table;
+  /// Empty for all of the table.
+  std::string column;
+
+  std::string Dotted() const { return table.Dotted() + (column.empty() ? "" : "." + column); }
+  auto operator<=>(const Exclusion&) const = default;
+};
+using Exclusions = std::vector<Exclusion>;
+
+/// The refusals of an exclusion that no longer keeps its values out.
+Status MatchesNothing(const std::string& entry);
+Status WasRenamed(const Exclusion& before, const Exclusion& now);
+
 /// What the user has said of a table's columns.
 struct ColumnChoices {
   /// Entries such as "price=string".
   std::vector<std::string> types;
-  /// Entries such as "public.orders.note".
-  std::vector<std::string> excluded;
+  Exclusions excluded;
   bool sanitizes_names = false;
   bool bounds_infinity = false;
   /// The type for a numeric without a precision. Null means text.
   TypePtr any_numeric;
 };
 
+/// Without the exclusions, which only the database can resolve.
 ColumnChoices ChoicesOf(const IngestOptions& options, const Properties& properties);
 
 struct SourceTable {
@@ -52,6 +67,8 @@ struct SourceTable {
   uint32_t id = 0;
   bool is_partitioned = false;
   std::vector<Column> columns;
+  /// The catalog's number of each, which outlasts a rename.
+  std::vector<std::string> column_numbers;
   /// Positions of the columns by which the log names a row, or else of the primary key.
   std::vector<int> key;
   /// The relations that hold its rows: itself, or its partitions.
@@ -85,6 +102,10 @@ Result<SourceTable> DescribeTable(Connection& database, const TableName& name,
                                   const ColumnChoices& choices, const std::string& publication);
 
 Status CheckChosenColumnsExist(const SourceTable& table, const ColumnChoices& choices);
+
+/// Refuses a column that was left out, when `state` was stored, by a name that another has taken.
+Status CheckStillExcluded(const SourceTable& table, const ColumnChoices& choices,
+                          const StringMap& state);
 
 /// Why rows may have changed without a trace in the log since `state` was stored. Empty if none
 /// can have.

@@ -11,6 +11,8 @@
 namespace parka::postgres {
 namespace {
 
+constexpr const char* kWrittenAtColumn = "_hoodie_commit_time";
+
 const arrow::BinaryArray& GapsOf(const arrow::RecordBatch& changes) {
   return static_cast<const arrow::BinaryArray&>(*changes.column(changes.num_columns() - 1));
 }
@@ -20,11 +22,11 @@ const arrow::BinaryArray& GapsOf(const arrow::RecordBatch& changes) {
 class CellFiller {
  public:
   CellFiller(SchemaPtr schema, const std::vector<std::string>& key, const std::set<int>& columns,
-             bool ignores_stored, const Round& round)
+             StoredCells stored, const Round& round)
       : schema_(std::move(schema)),
         key_(key),
         columns_(columns.begin(), columns.end()),
-        ignores_stored_(ignores_stored),
+        stored_(stored),
         round_(round),
         filled_(round.NewBuffer(schema_)) {
     for (const int column : columns_)
@@ -122,8 +124,22 @@ class CellFiller {
     });
   }
 
+  Result<RowStream> OwnRows(const RowStream& rows) const {
+    PARKA_ASSIGN(auto sources, SourcesOfCommits(*round_.snapshot));
+    std::erase_if(sources, [&](const auto& entry) { return entry.second != round_.source_number; });
+    return MapRows(rows, rows->schema(), [own = std::move(sources)](const BatchPtr& batch) {
+      const ArrayPtr times = batch->GetColumnByName(kWrittenAtColumn);
+      const CellWriter time = TextCellWriter(times);
+      std::vector<int32_t> kept;
+      for (int32_t row = 0; row < batch->num_rows(); ++row) {
+        if (times->IsValid(row) && own.contains(TextOf(time, row))) kept.push_back(row);
+      }
+      return TakeRows(*batch, kept);
+    });
+  }
+
   Status RememberStored() {
-    if (ignores_stored_ || versions_.empty()) return Status::OK();
+    if (stored_ == StoredCells::kNone || versions_.empty()) return Status::OK();
     arrow::FieldVector fields;
     std::vector<int> places;
     for (const int column : columns_) {
@@ -135,7 +151,9 @@ class CellFiller {
     for (const FieldPtr& field : fields) {
       if (FindColumn(*round_.table_schema, field->name()) >= 0) names.push_back(field->name());
     }
+    if (stored_ == StoredCells::kOwnRows) names.emplace_back(kWrittenAtColumn);
     PARKA_ASSIGN(RowStream stored, round_.ReadStored(names, key_[0], sought_));
+    if (stored_ == StoredCells::kOwnRows) PARKA_TRY(OwnRows(stored).Value(&stored));
     PARKA_ASSIGN(stored, ProjectRows(std::move(stored), arrow::schema(std::move(fields))));
     return RememberAll(*stored, places);
   }
@@ -200,7 +218,7 @@ class CellFiller {
   const SchemaPtr schema_;
   const std::vector<std::string>& key_;
   const std::vector<int> columns_;
-  const bool ignores_stored_;
+  const StoredCells stored_;
   const Round& round_;
   const int64_t batch_bytes_ = BatchBytes(*round_.runtime);
   const RowBufferPtr filled_;
@@ -216,12 +234,11 @@ class CellFiller {
 }  // namespace
 
 Result<RowStream> FillUnsentCells(const RowBufferPtr& changes, const std::vector<std::string>& key,
-                                  const std::set<int>& columns, bool ignores_stored,
+                                  const std::set<int>& columns, StoredCells stored,
                                   const Round& round) {
   const int gaps = changes->schema()->num_fields() - 1;
   PARKA_ASSIGN(const SchemaPtr schema, changes->schema()->RemoveField(gaps));
-  if (!columns.empty())
-    return CellFiller(schema, key, columns, ignores_stored, round).Run(*changes);
+  if (!columns.empty()) return CellFiller(schema, key, columns, stored, round).Run(*changes);
   return MapRows(changes->Read(true), schema,
                  [gaps](const BatchPtr& batch) { return batch->RemoveColumn(gaps); });
 }

@@ -29,8 +29,18 @@ StringMap EntriesOf(const TableSettings& settings) {
   return entries;
 }
 
+constexpr std::string_view kSettingsTitle =
+    "This table's settings, down to End. Change them with `parka config`.";
+constexpr std::string_view kSettingsEnd = "\n#End";
+
 std::string SettingsText(const StringMap& entries) {
-  return FormatProperties(entries, "This table's settings. Change them with `parka config`.");
+  return fmt::format("{}{}\n", FormatProperties(entries, kSettingsTitle), kSettingsEnd.substr(1));
+}
+
+// A file without the title, as of an earlier release, shows only a cut within a line.
+bool EndsEarly(const std::string& text) {
+  return !text.ends_with('\n') ||
+         (text.find(kSettingsTitle) != text.npos && text.find(kSettingsEnd) == text.npos);
 }
 
 // Takes the entries with the prefix out, and returns them without it.
@@ -94,8 +104,7 @@ Result<TableSettings> LoadTableSettings(Storage& storage, const TableConfig& con
   }
   if (file) {
     const std::string path = storage.PathOf(kSettingsPath);
-    // It always ends a line, so this is what a cut leaves.
-    if (!file->content.ends_with('\n')) return Corrupt("{} is damaged: it ends early", path);
+    if (EndsEarly(file->content)) return Corrupt("{} is damaged: it ends early", path);
     PARKA_ASSIGN(StringMap entries, InFile(ParseProperties(file->content), path));
     if (const auto instant = entries.extract(kStagingInstant)) {
       settings.needs_saving = true;

@@ -2,6 +2,7 @@
 // rows, or an error that names the file.
 
 #include <filesystem>
+#include <fstream>
 #include <regex>
 #include <set>
 
@@ -115,7 +116,12 @@ TEST_P(DamageSweep, GivesTheRightRowsOrNamesTheFile) {
   for (const std::string& file : FilesToDamage()) {
     const auto size = static_cast<int64_t>(fs::file_size(whole_.path + "/" + file));
     constexpr int64_t kRemoved = -1;
-    for (const int64_t left : std::set<int64_t>{kRemoved, 0, size / 2}) {
+    std::set<int64_t> cuts{kRemoved, 0, size / 2};
+    if (file.ends_with("parka.properties")) {
+      std::ifstream text(whole_.path + "/" + file);
+      for (std::string line; std::getline(text, line);) cuts.insert(text.tellg());
+    }
+    for (const int64_t left : cuts) {
       if (left == size) continue;
       SCOPED_TRACE(fmt::format("{} with {} of {} bytes", file, left, size));
       table_.CopyFrom(whole_);

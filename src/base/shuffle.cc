@@ -536,7 +536,7 @@ Status Shuffle::ReadNarrow(Bucket bucket, const BatchVisitor& visit, int64_t& be
   std::map<const Piece*, BatchPtr> loaded;
   for (auto at = segments.begin(); at != segments.end();) {
     Segment segment = *at;
-    while (++at != segments.end() && at->piece == segment.piece) segment.rows += at->rows;
+    for (++at; at != segments.end() && at->piece == segment.piece; ++at) segment.rows += at->rows;
     const Piece& piece = *segment.piece;
     const int64_t first = std::exchange(passed, passed + segment.rows);
     const int64_t from = std::max(begin, first);

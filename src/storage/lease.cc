@@ -96,7 +96,8 @@ std::string Lease::Release() {
   if (renewer_.joinable()) renewer_.join();
   if (!maybe_held_) return "";
   record_.expired = true;
-  const Status released = Change(keeps_file_ ? std::optional(record_) : std::nullopt);
+  const Status released =
+      Guarded([&] { return Change(keeps_file_ ? std::optional(record_) : std::nullopt); });
   if (!released.ok() && maybe_held_) {
     AbandonedLeases::Get().Set(storage_->PathOf(terms_.path), record_.owner, true);
   }

@@ -238,7 +238,7 @@ Transaction::~Transaction() {
     return;
   }
   if (unlocking_.valid()) unlocking_.wait();
-  const Status status = may_have_committed_ ? Status::OK() : Abort();
+  const Status status = may_have_committed_ ? Status::OK() : Guarded([&] { return Abort(); });
   if (may_have_committed_ || !status.ok()) heartbeat_->Abandon();
   WarnOfLeftovers(status);
 }

@@ -8,8 +8,8 @@ namespace {
 class AnyTables final : public sql::Environment {
  public:
   const sql::CreateView* FindView(const sql::Name&) override { return nullptr; }
-  sql::Selection OpenTable(const sql::Name&, const std::string&) override { return Table(); }
-  sql::Selection OpenPath(const std::string&, const StringMap&, sql::Position) override {
+  sql::Selection OpenTable(const sql::Name&, const std::string&, bool) override { return Table(); }
+  sql::Selection OpenPath(const std::string&, const StringMap&, sql::Position, bool) override {
     return Table();
   }
   sql::Selection OpenFunction(const sql::Name&, const sql::Names&) override { return Table(); }
@@ -20,6 +20,8 @@ class AnyTables final : public sql::Environment {
   }
   void AddFilter(const sql::ScanFilter& filter) override { Require(filter.scan == 0); }
   std::optional<std::string> Evaluate(const std::string&) override { return "1"; }
+  std::string current_database() const override { return "default"; }
+  std::string time_zone() const override { return "UTC"; }
   int64_t now() const override { return 0; }
   int64_t size_limit() const override { return 1 << 20; }
 

@@ -94,7 +94,6 @@ add_executable(parka ${program_sources})
 target_compile_options(parka PRIVATE -O0)
 parka_link_library_first(parka)
 target_link_libraries(parka PRIVATE CLI11::CLI11)
-set_target_properties(parka PROPERTIES UNITY_BUILD OFF)
 
 foreach(bench avro_bench running_bench stamp_bench)
   add_executable(${bench} EXCLUDE_FROM_ALL bench/${bench}.cc)

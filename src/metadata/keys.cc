@@ -3,8 +3,6 @@
 #include <arrow/util/base64.h>
 #include <fmt/format.h>
 
-// Its replacement loads OpenSSL's providers, which takes longer than a small commit.
-#define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/md5.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -30,8 +28,12 @@ std::string PartitionId(std::string_view partition) { return ColumnId(PartitionK
 
 std::string FileNameId(std::string_view name) {
   std::string digest(MD5_DIGEST_LENGTH, '\0');
+  // Its replacement loads OpenSSL's providers, which takes longer than a small commit.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
   MD5(reinterpret_cast<const unsigned char*>(name.data()), name.size(),
       reinterpret_cast<unsigned char*>(digest.data()));
+#pragma GCC diagnostic pop
   return arrow::util::base64_encode(digest);
 }
 

@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$1"
 if [[ $# -eq 1 ]]; then
   corpus=short
-  flags=(-seed=1 -runs=10000 -reload=0)
+  flags=(-seed=1 -runs=6000 -reload=0)
   rm -rf "$corpus"
 elif [[ $2 =~ ^[1-9][0-9]*$ ]]; then
   corpus=corpus

@@ -1,8 +1,10 @@
 """Each source has a checkpoint and a recipe of its own, and each version of a file is read once."""
 
 import gzip
+import json
 import os
 import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -396,6 +398,32 @@ def test_half_a_json_line_gives_no_row(parka, inbox):
         inbox("a.jsonl", text)
         parka(*INGEST, "--error-table", "bad")
     assert ids(parka) == [1, 2]
+
+
+@pytest.mark.parametrize("had_copy", [False, True])
+@pytest.mark.parametrize("grows_on", [False, True])
+def test_a_copy_of_a_grown_file_adds_no_rows(parka, had_copy, grows_on):
+    log = parka.folder / "in/a.json"
+    log.parent.mkdir()
+
+    def append(number):
+        with log.open("a") as file:
+            print(json.dumps({"id": number}), file=file)
+        os.utime(log, (T + number, T + number))
+
+    append(1)
+    if had_copy:
+        subprocess.run(["gzip", "-k", log], check=True)
+    parka("ingest", "t", "--source", "in")
+    append(2)
+    subprocess.run(["gzip", "-kf", log], check=True)
+    answer = ()
+    if grows_on:
+        append(3)
+        assert "parka.source.copies" in parka("ingest", "t", "--source", "in", code=1)
+        answer = ("-c", "parka.source.copies=skip")
+    parka("ingest", "t", "--source", "in", *answer)
+    assert sorted(row["id"] for row in parka.rows("t")) == [1, 2, 3][: 2 + grows_on]
 
 
 @pytest.mark.parametrize("time", [T, T + 1], ids=["gunzip -k", "zcat"])

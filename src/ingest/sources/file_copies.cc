@@ -56,6 +56,9 @@ Result<CopyFinder::Repeat> CopyFinder::RepeatOfNamesake(const SelectedFile& file
   // A log that follows a rotated one may repeat it, but not with its time.
   if (own == read)
     return Repeat{own.size, !may_be_rotated || version.arrival == other.arrival, other.name};
+  // One that has grown past the other's end may have been copied in between.
+  if (file.earlier && file.earlier->size < read.size && read.size < own.size)
+    may_be_rotated = false;
   if (may_be_rotated || read.size == 0 || own.size == read.size) return Repeat();
   const ListedFile* longer = own.size > read.size ? &file : Listed(other.name);
   if (longer == nullptr || (is_itself && own.size < read.size)) return Repeat();
@@ -81,7 +84,9 @@ CopyFinder::Repeat CopyFinder::RepeatOfAny(const FileVersion& version) {
 
 Result<bool> CopyFinder::LeaveOutRead(SelectedFile& file, const FileVersion& version) {
   const bool is_packed = HasPackedName(file.path);
-  if (is_packed && (file.earlier || !IsPacked(version))) return true;
+  if (is_packed && (!IsPacked(version) || (file.earlier && version.was_plain == 0))) return true;
+  int64_t read = 0;
+  if (file.earlier) read = is_packed ? file.earlier->inflated_size : file.earlier->size;
   const std::string stem = is_packed ? file.path.substr(0, file.path.rfind('.')) : file.path;
   Repeat repeat;
   for (const char* extension : {"", ".gz", ".zst", ".gzip", ".zstd"}) {
@@ -90,14 +95,13 @@ Result<bool> CopyFinder::LeaveOutRead(SelectedFile& file, const FileVersion& ver
       repeat = found;
   }
   if (repeat.size == 0 && !file.earlier) repeat = RepeatOfAny(version);
-  if (repeat.size <= (file.earlier ? file.earlier->size : 0)) return true;
+  if (repeat.size <= read) return true;
   if (!repeat.is_certain && answer_ == "read") return true;
   if (!repeat.is_certain && answer_.empty()) {
     const ListedFile* original = Listed(repeat.original);
     return Invalid(
         "{} repeats {}, but for compression; set parka.source.copies to skip if it is a copy, or "
-        "to "
-        "read if its rows are new",
+        "to read if its rows are new",
         file.name, original == nullptr ? "a file that was read and has gone" : original->name);
   }
   if (repeat.size == PlainTextIn(version).size) return false;

@@ -91,8 +91,14 @@ class Verifier {
 
   Status CollectSlices(const std::string& partition, const std::vector<FileInfo>& files) {
     PARKA_ASSIGN(auto groups, snapshot_->FileGroups(partition, files));
-    std::erase_if(groups,
-                  [&](const auto& slices) { return snapshot_->ReplacedBy(slices[0].group); });
+    // A reader also knows the groups whose replacecommit was archived before their last write.
+    const auto read = snapshot_->LatestSlices({{partition, files}});
+    std::set<FileGroupId> live;
+    for (const FileSlice& slice : read.ValueOr(std::vector<FileSlice>())) live.insert(slice.group);
+    std::erase_if(groups, [&](const auto& slices) {
+      const FileGroupId& group = slices[0].group;
+      return read.ok() ? !live.contains(group) : snapshot_->ReplacedBy(group) != nullptr;
+    });
     if (!groups.empty() && !IsPartition(files)) {
       Add("missing file", JoinPath(partition, kPartitionMetadataName) +
                               " is gone, so Hudi does not see the partition");

@@ -330,6 +330,12 @@ class RandomHistory {
 
 class RandomHistories : public testing::TestWithParam<Shape> {};
 
+// It drops a partition beside a compaction, and archives the drop first.
+TEST(KnownHistories, AGroupReplacedLongAgoIsNotMissed) {
+  RandomHistory history(kMor6, 40355);
+  EXPECT_NO_THROW(history.Run(60));
+}
+
 TEST_P(RandomHistories, MatchTheModel) {
   const char* replayed = std::getenv("PARKA_SEED");
   const int first = replayed != nullptr ? std::stoi(replayed) : 1;

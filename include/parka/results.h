@@ -60,7 +60,7 @@ struct WriteResult {
 struct JobInfo {
   std::string job;
   int64_t run = 0;
-  /// Its last commit.
+  /// Its last commit. Empty unless the run has finished in this table.
   std::string instant;
   std::string watermark;
 };

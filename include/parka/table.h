@@ -68,7 +68,7 @@ class Table {
   /// write that is no table service.
   arrow::Result<CommitInfo> Show(const std::string& instant) const;
   /// The highest committed run of each job, or of the one named, with the watermark of the highest
-  /// run that has one. With `run`, only that run, if it has committed.
+  /// run that has one. With `run`, only that run, if it has finished in this table.
   arrow::Result<std::vector<JobInfo>> Jobs(const std::string& job = "",
                                            std::optional<int64_t> run = {}) const;
   /// The latest slice of each live file group.

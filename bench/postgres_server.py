@@ -1,7 +1,6 @@
 """A real PostgreSQL on loopback, for tests and benchmarks."""
 
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -12,8 +11,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-# PostgreSQL refuses to run as root.
-OWNER = "nobody" if os.geteuid() == 0 else None
+
+def not_as_root(*command: str) -> list[str]:
+    """PostgreSQL refuses root. In a user namespace it still reaches a checkout of root's."""
+    if os.geteuid() != 0:
+        return list(command)
+    apart = ["unshare", "--user", "--map-user=65534", "--map-group=65534"]
+    if subprocess.run([*apart, "true"], stderr=subprocess.DEVNULL).returncode == 0:
+        return [*apart, *command]
+    return ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", *command]
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,7 @@ class Server:
         own = {"port": self.port, "listen_addresses": "127.0.0.1", "unix_socket_directories": ""}
         self.flags = [f"--{key}={value}" for key, value in (own | settings).items()]
         create = ["initdb", "-U", "admin", "-E", "UTF8", "--no-locale", "-N", "-A", "trust", "data"]
-        subprocess.run(create, cwd=folder, user=OWNER, stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(not_as_root(*create), cwd=folder, stdout=subprocess.DEVNULL, check=True)
         (folder / "data/pg_hba.conf").write_text(
             "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
         )
@@ -51,8 +57,8 @@ class Server:
     def start(self) -> None:
         log = self.folder / "log"
         with log.open("a") as errors:
-            command = ["postgres", "-D", "data", *self.flags]
-            self.process = subprocess.Popen(command, cwd=self.folder, user=OWNER, stderr=errors)
+            command = not_as_root("postgres", "-D", "data", *self.flags)
+            self.process = subprocess.Popen(command, cwd=self.folder, stderr=errors)
         while subprocess.run(["pg_isready", "-q", "-d", self.admin.uri]).returncode != 0:
             if self.process.poll() is not None:
                 raise RuntimeError(log.read_text())
@@ -86,8 +92,7 @@ class Server:
 @contextmanager
 def postgres_server(**settings: str) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as folder:
-        if OWNER:
-            shutil.chown(folder, OWNER)
+        os.chmod(folder, 0o777)
         server = Server(Path(folder), {"wal_level": "logical", "fsync": "off"} | settings)
         try:
             yield server

@@ -16,7 +16,7 @@ from parka._sql import SqlResult as SqlResult
 from parka._sql import SqlSession as SqlSession
 from parka._sql import sql as sql
 from parka._table import Table as Table
-from parka._table import write as write
+from parka._writing import write as write
 from parka.errors import AlreadyExistsError as AlreadyExistsError
 from parka.errors import CancelledError as CancelledError
 from parka.errors import ConflictError as ConflictError

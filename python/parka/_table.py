@@ -1,19 +1,17 @@
 import copy
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
 
 from parka._changes import Expression, Merge, Values, path_of, set_clause
 from parka._display import Preview
-from parka._executor import Executor, Stage
 from parka._filter import Filter, where_field
 from parka._ingest import IngestOptions, Model, ingest, model_hooks
-from parka._ray import RayExecutor
-from parka._rows import Data, Rows, Source, files_of, row_limit, shown, value_options
+from parka._options import ReadOptions, Steps, Where, WriteOptions
+from parka._rows import Data, Rows, Source, files_of, row_limit, shown
 from parka._session import (
     Columns,
     JobRun,
@@ -25,13 +23,12 @@ from parka._session import (
     Time,
     check_keywords,
     job_fields,
-    library_of,
     names,
     setting_texts,
 )
-from parka._spark import SparkExecutor
 from parka._sql import SqlResult, SqlSession, identifier, quoted
-from parka.errors import InvalidError, NotFoundError
+from parka._writing import describe, executor_of, run_on, write_data
+from parka.errors import InvalidError
 from parka.results import (
     CatalogChange,
     Checkpoint,
@@ -54,81 +51,6 @@ if TYPE_CHECKING:
     import polars
     import pyarrow
     import pyarrow.dataset
-
-#: None or "threads" for this process; "spark" or a SparkSession; "ray"; or an Executor.
-Where = Executor | Literal["threads", "spark", "ray"] | Any
-Mode = Literal["upsert", "insert", "bulk_insert", "overwrite"]
-
-
-class FileOptions(TypedDict, total=False):
-    """How to read files. What is left out is detected."""
-
-    format: Literal["parquet", "csv", "json", "jsonl", "avro", "arrow"]
-    delimiter: str
-    encoding: str
-    date_order: Literal["dmy", "mdy"]
-    decimal_mark: str
-    #: Such as "NA".
-    null_values: str | Sequence[str]
-    #: Keeps the apostrophe before a formula in CSV.
-    exact_text: bool
-    #: These three also serve data that is no file. A type is a word such as "string" or "long".
-    sanitize_names: bool
-    round_timestamps: bool
-    column_types: Mapping[str, str]
-
-
-class WriteOptions(FileOptions, JobRun, total=False):
-    #: Lets the write add columns, leave some out and promote types.
-    evolve: bool
-    #: Lets an overwrite with no rows empty the table or the partitions.
-    allow_empty: bool
-    #: Default: that of a Spark DataFrame or a Ray Dataset, and otherwise threads.
-    executor: Where
-
-
-class ReadOptions(TypedDict, total=False):
-    columns: Columns | None
-    #: Such as "fare > 10" or parka.col("fare") > 10. It also skips partitions and files.
-    where: str | Filter | None
-    as_of: Time | None
-    #: Only the rows that changed after this, or "earliest", and up to `until`.
-    since: Time | None
-    until: Time | None
-    #: Each change, with the row before and after it.
-    cdc: bool
-    read_optimized: bool
-    #: With the _hoodie_* columns.
-    meta: bool
-    #: At most this many rows.
-    limit: int | None
-
-
-class Steps(TypedDict, total=False):
-    dry_run: bool
-    schedule_only: bool
-    execute_only: bool
-
-
-class _WriteToAny(Options, WriteOptions):
-    pass
-
-
-def _executor_of(where: Where, data: Any = None) -> Executor | None:
-    library = library_of(data)
-    if where is None and library in ("pyspark", "ray"):
-        where = data.sparkSession if library == "pyspark" else "ray"
-    if where is None or where == "threads":
-        if library in ("pyspark", "ray"):
-            raise InvalidError(f"a {type(data).__name__} is written on its own cluster")
-        return None
-    if isinstance(where, Executor):
-        return where
-    if where == "ray":
-        return RayExecutor()
-    if where == "spark" or library_of(where) == "pyspark":
-        return SparkExecutor(None if where == "spark" else where)
-    raise InvalidError(f'executor must be "threads", "spark", "ray" or a session, not {where!r}')
 
 
 def _paths(partitions: str | Sequence[str]) -> list[str]:
@@ -197,7 +119,7 @@ class Table:
     # Writing
 
     def _write(self, mode: str, data: Data, options: Mapping[str, Any], **more: Any) -> WriteResult:
-        return _write(mode, self.uri, self._options, data, {**options}, **more)
+        return write_data(mode, self.uri, self._options, data, {**options}, **more)
 
     def upsert(self, data: Data, **options: Unpack[WriteOptions]) -> WriteResult:
         """Merges each row with the stored row of its key, and inserts the others."""
@@ -324,13 +246,13 @@ class Table:
         fields["where"] = where_field(options.get("where"))
         if (limit := options.get("limit")) is not None:
             fields["limit"] = row_limit(limit)
-        if (cluster := _executor_of(executor)) is None:
+        if (cluster := executor_of(executor)) is None:
             session = Session(self._options)
             narrows = limit is None and not options.get("cdc")
             return Rows(
                 session.call("read", uri=self.uri, **fields).rows, session if narrows else None
             )
-        _, rows, messages = self._call("read", executor=_describe(cluster), **fields)
+        _, rows, messages = self._call("read", executor=describe(cluster), **fields)
         return cluster._scan(Rows(rows).schema, messages[0], messages[1:])
 
     def head(self, n: int = 5, **options: Unpack[ReadOptions]) -> Rows:
@@ -431,7 +353,7 @@ class Table:
 
     def _service(self, request: str, where: Where = None, /, **fields: object) -> ServiceResult:
         session = Session(self._options)
-        reply = _on(_executor_of(where), None, session, request, uri=self.uri, **fields)
+        reply = run_on(executor_of(where), None, session, request, uri=self.uri, **fields)
         return _made(ServiceResult, reply.value)
 
     def compact(self, *, executor: Where = None, **steps: Unpack[Steps]) -> ServiceResult:
@@ -550,65 +472,3 @@ class Table:
 
     def rebuild_indexes(self, *, executor: Where = None) -> ServiceResult:
         return self._service("rebuild-indexes", executor)
-
-
-def write(
-    uri: Location, data: Data, mode: Mode = "upsert", **options: Unpack[_WriteToAny]
-) -> WriteResult:
-    """Writes to a table, creating it from the data's columns if there is none."""
-    if mode not in ("upsert", "insert", "bulk_insert", "overwrite"):
-        raise InvalidError(f"mode must be upsert, insert, bulk_insert or overwrite, not {mode!r}")
-    rest: dict[str, Any] = dict(options)
-    shape = {name: rest.pop(name) for name in options if name in Options.__annotations__}
-    return _write(mode.replace("_", "-"), uri, shape, data, rest, creates=True)
-
-
-def _write(
-    operation: str,
-    uri: Location,
-    shape: Mapping[str, Any],
-    data: Data,
-    options: dict[str, Any],
-    **fields: object,
-) -> WriteResult:
-    check_keywords(options, WriteOptions)
-    session = Session(shape)
-    executor = _executor_of(options.pop("executor", None), data)
-    options |= value_options(options) | job_fields(options)
-    fields |= options | {"uri": uri, "writes": True}
-
-    def stored_schema() -> "pyarrow.Schema | None":
-        try:
-            return Rows(Session(shape).call("info", uri=uri).rows).schema
-        except NotFoundError:
-            return None
-
-    if executor is not None:
-        if any(
-            options.get(name) for name in ("column_types", "sanitize_names", "round_timestamps")
-        ):
-            raise InvalidError("on a cluster, rename, cast and round columns before the write")
-        reply = _on(executor, data, session, operation, **fields)
-    elif files := files_of(data):
-        reply = session.call(operation, files=files, **fields)
-    else:
-        with Source(data, stored_schema) as stream:
-            reply = session.call(operation, stream, **fields)
-    return _made(WriteResult, reply.value)
-
-
-def _describe(executor: Executor) -> dict[str, object]:
-    return {"parallelism": executor._parallelism(), "task_memory": str(executor.task_memory)}
-
-
-def _on(
-    executor: Executor | None, data: Any, session: Session, request: str, /, **fields: object
-) -> Reply:
-    if executor is None:
-        return session.call(request, **fields)
-    with closing(executor._start()) as job:
-        hooks: dict[str, Callable[..., Any]] = {
-            "store": lambda context: job.store(context, data),
-            "run": lambda progress, *stage: job.run(Stage(*stage), progress),
-        }
-        return session.call(request, None, hooks, executor=_describe(executor), **fields)

@@ -2,9 +2,12 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
+from postgres_copies import eventually
+from postgres_server import postgres_server
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -91,3 +94,18 @@ def inbox(parka):
         draft.rename(path)
 
     return put
+
+
+@pytest.fixture(scope="module")
+def server():
+    with postgres_server(shared_buffers="16MB") as running:
+        yield running
+
+
+@pytest.fixture
+def db(server):
+    name = f"d{time.monotonic_ns()}"
+    yield server.database(name)
+    # Files that go before they have reached the disk cost nothing.
+    eventually(lambda: not server.admin("SELECT 1 FROM pg_replication_slots WHERE active"))
+    server.admin(f"DROP DATABASE {name} WITH (FORCE)")

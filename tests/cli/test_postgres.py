@@ -1,113 +1,26 @@
 """Replication from a real PostgreSQL: every copy is compared with what the database holds."""
 
-import json
-import math
 import os
 import random
 import re
-import shutil
 import signal
 import subprocess
 import threading
 import time
-from datetime import UTC, date, datetime
-from decimal import Decimal
 
-import pyarrow as pa
 import pytest
-from postgres_server import postgres_server
-
-LONG = bool(os.environ.get("PARKA_LONG"))
-slow = pytest.mark.skipif(not LONG, reason="it takes many rounds")
-# Too random to compress, so PostgreSQL stores it outside the row.
-LARGE = "(SELECT string_agg(md5(random()::text || n), '') FROM generate_series(1, 100) n)"
-ORDERS = f"""
-    CREATE TABLE orders (id int PRIMARY KEY, town text, n bigint, note text);
-    ALTER TABLE orders ALTER note SET STORAGE EXTERNAL;
-    INSERT INTO orders SELECT i, 't' || i % 3, i, i || {LARGE} FROM generate_series(1, 9) i;
-"""
-SALES = """
-    CREATE TABLE sales (id int, year int, note text, PRIMARY KEY (id, year))
-        PARTITION BY LIST (year);
-    CREATE TABLE sales1 PARTITION OF sales FOR VALUES IN (1);
-    CREATE TABLE sales2 (note text, year int NOT NULL, id int NOT NULL);
-    ALTER TABLE sales ATTACH PARTITION sales2 FOR VALUES IN (2);
-    INSERT INTO sales SELECT i, 1 + i % 2, 'n' FROM generate_series(1, 6) i;
-"""
-
-
-@pytest.fixture(scope="module")
-def server():
-    with postgres_server(shared_buffers="16MB") as running:
-        yield running
-
-
-@pytest.fixture
-def db(server):
-    name = f"d{time.monotonic_ns()}"
-    yield server.database(name)
-    # Files that go before they have reached the disk cost nothing.
-    eventually(lambda: not server.admin("SELECT 1 FROM pg_replication_slots WHERE active"))
-    server.admin(f"DROP DATABASE {name} WITH (FORCE)")
-
-
-class Copy:
-    """One table of the database, and the job that copies it."""
-
-    def __init__(self, parka, db, name, *flags):
-        self.parka, self.db, self.name = parka, db, name
-        self.job = ("ingest", "copy", "--source", db.uri, "--source-table", name, *flags)
-
-    def run(self, *flags):
-        """The round, with what it warned of."""
-        job = self.parka.start(*self.job, *flags, "--json")
-        out, err = job.communicate(timeout=120)
-        assert job.returncode == 0, err
-        return json.loads(out) | {"warned": err}
-
-    def follow(self, sql="", *flags, again=""):
-        """Checks the copy after the statements, and that it was made again only for this reason."""
-        self.db(sql)
-        result = self.run(*flags)
-        assert again in result["warned"] if again else not result["warned"]
-        assert_same(self.parka, "copy", self.db, self.name)
-        return result
-
-    def refusal(self, *flags, code=1):
-        return self.parka(*self.job, *flags, code=code)
-
-
-def assert_same(parka, table, db, name):
-    def plain(rows):
-        # The copy keeps a dropped column, as null.
-        kept = ({key: value for key, value in row.items() if value is not None} for row in rows)
-        return sorted(json.dumps(row, sort_keys=True) for row in kept)
-
-    expected = map(json.loads, db(f"SELECT row_to_json(t) FROM {name} t").splitlines())
-    assert plain(parka.rows(table)) == plain(expected)
-
-
-def arrow_of(parka, table):
-    out, _ = parka.start("read", table, "--format", "arrow", text=False).communicate()
-    return pa.ipc.open_stream(out).read_all().sort_by("id")
-
-
-def slot_of(parka, db):
-    [slot] = parka.json("slot", "--source", db.uri)
-    return slot
-
-
-def has_passed(db, lsn):
-    query = "SELECT confirmed_flush_lsn >= '{}' FROM pg_replication_slots WHERE database = {}"
-    return db(query.format(lsn, "current_database()")) == "t"
-
-
-def eventually(test):
-    for _ in range(1200):
-        if test():
-            return
-        time.sleep(0.05)
-    pytest.fail("it never came to that")
+from postgres_copies import (
+    LARGE,
+    LONG,
+    ORDERS,
+    SALES,
+    SECRETS,
+    Copy,
+    arrow_of,
+    assert_same,
+    slot_of,
+    slow,
+)
 
 
 @pytest.mark.parametrize("kind", ["cow", "mor"])
@@ -196,168 +109,6 @@ def test_connections_share_the_snapshot_of_a_large_table(parka, server, db):
     assert len(set(re.findall(r"\[(\d+)\] LOG:  statement: COPY .*ctid", log))) > 1
 
 
-MOMENT = datetime(2024, 1, 15, 9, 30, 0, 120000)
-# The type, what the copy has, and pairs of a literal and its value there.
-TYPES = [
-    ("bool", pa.bool_(), {"t": True, "f": False}),
-    ("smallint", pa.int32(), {"-32768": -32768}),
-    ("bigint", pa.int64(), {"-9223372036854775808": -(2**63)}),
-    ("oid", pa.int64(), {"4294967295": 2**32 - 1}),
-    ("real", pa.float32(), {"0.5": 0.5, "-Infinity": -math.inf, "1e-45": 2.0**-149}),
-    ("float8", pa.float64(), {"NaN": math.nan, "5e-324": 5e-324, "0.30000000000000004": 0.1 + 0.2}),
-    (
-        "numeric(12,3)",
-        pa.decimal128(12, 3),
-        {x: Decimal(x) for x in ("-0.001", "0.000", "10000.100")},
-    ),
-    ("numeric(38,0)", pa.decimal128(38, 0), {"-" + "9" * 38: Decimal("-" + "9" * 38)}),
-    ("numeric(38,38)", pa.decimal128(38, 38), {"." + "9" * 38: Decimal("." + "9" * 38)}),
-    ("numeric(3,-2)", pa.decimal128(5, 0), {"12345": Decimal(12300)}),
-    ("numeric(2,4)", pa.decimal128(4, 4), {"0.0012": Decimal("0.0012")}),
-    ("numeric(50,1)", pa.string(), {"1": "1.0"}),
-    ("numeric", pa.string(), {x: x for x in ("1.50", "NaN", "-Infinity")}),
-    ("text", pa.string(), {"": "", "é\t'\\N\n": "é\t'\\N\n"}),
-    ("char(3)", pa.string(), {"a": "a  "}),
-    ("bytea", pa.binary(), {"\\x00ff": b"\0\xff", "": b""}),
-    ("date", pa.date32(), {"0001-01-01": date.min, "2024-02-29": date(2024, 2, 29)}),
-    ("time", pa.string(), {"24:00": "24:00:00", "1:2:3.5": "01:02:03.5"}),
-    ("timetz", pa.string(), {"1:00+05:30": "01:00:00+05:30"}),
-    ("timestamp", pa.timestamp("us"), {str(MOMENT): MOMENT, "0001-01-01": datetime.min}),
-    (
-        "timestamptz",
-        pa.timestamp("us", "UTC"),
-        {"2024-01-15 15:00:00.12+05:30": MOMENT.replace(tzinfo=UTC)},
-    ),
-    ("interval", pa.string(), {"1 year -2 days 3.5 s": "P1Y-2DT3.5S"}),
-    (
-        "uuid",
-        pa.string(),
-        {"A0EEBC999C0B4EF8BB6D6BB9BD380A11": "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"},
-    ),
-    ("json", pa.string(), {'{"a":  1}': '{"a":  1}'}),
-    ("jsonb", pa.string(), {'{"a":  1}': '{"a": 1}'}),
-    ("inet", pa.string(), {"10.0.0.1": "10.0.0.1"}),
-    ("int4range", pa.string(), {"[1,2]": "[1,3)"}),
-    ("mood", pa.string(), {"so so": "so so"}),
-    ("pair", pa.string(), {"(,)": "(,)"}),
-    ("price", pa.decimal128(6, 2), {"1.5": Decimal("1.50")}),
-    ("price[]", pa.list_(pa.decimal128(6, 2)), {"{1,NULL}": [Decimal("1.00"), None]}),
-    ("counts", pa.list_(pa.int32()), {"{}": [], "{1,-2}": [1, -2]}),
-    (
-        "text[]",
-        pa.list_(pa.string()),
-        {r'{"NULL",NULL,"","{a,\"\\}"}': ["NULL", None, "", '{a,"\\}']},
-    ),
-    ("bytea[]", pa.list_(pa.binary()), {r'{"\\x01"}': [b"\1"]}),
-    ("timestamp[]", pa.list_(pa.timestamp("us")), {f'{{"{MOMENT}"}}': [MOMENT]}),
-    ("box[]", pa.list_(pa.string()), {"{(1,1),(0,0);(2,2),(0,0)}": ["(1,1),(0,0)", "(2,2),(0,0)"]}),
-]
-
-
-def test_types_arrive_alike_from_the_snapshot_and_the_log(parka, db):
-    def insert(first):
-        for row in range(4):
-            literals = [[*values, None, None, None][row] for _, _, values in TYPES]
-            cells = ", ".join("NULL" if text is None else f"$${text}$$" for text in literals)
-            db(f"INSERT INTO t VALUES ({first + row}, {cells})")
-
-    columns = ", ".join(f"c{i} {name}" for i, (name, _, _) in enumerate(TYPES))
-    db(f"""
-        CREATE TYPE mood AS ENUM ('so so'); CREATE TYPE pair AS (a int, b int);
-        CREATE DOMAIN cents AS numeric(6, 2); CREATE DOMAIN price AS cents;
-        CREATE DOMAIN counts AS int[]; CREATE TABLE t (id int PRIMARY KEY, {columns});
-    """)
-    copy = Copy(parka, db, "t")
-    hostile = "-cDateStyle=German -cTimeZone=Japan -cbytea_output=escape -cextra_float_digits=-9"
-    for first in (0, 4):
-        insert(first)
-        parka(*copy.job, env=os.environ | {"PGOPTIONS": hostile})
-    table = arrow_of(parka, "copy")
-    for i, (name, kind, values) in enumerate(TYPES):
-        expected = pa.array([*values.values(), None, None, None][:4] * 2, kind)
-        assert table[f"c{i}"].type == kind, name
-        assert str(table[f"c{i}"].to_pylist()) == str(expected.to_pylist()), name
-
-
-def test_distant_and_infinite_dates(parka, db):
-    def insert(first):
-        db(f"""INSERT INTO t SELECT {first} + n, v::date, v::timestamptz FROM
-            unnest('{{0044-03-15 BC,200000-01-01,infinity,-infinity}}'::text[])
-            WITH ORDINALITY given (v, n)""")
-
-    db("CREATE TABLE t (id int PRIMARY KEY, day date, at timestamptz)")
-    copy = Copy(parka, db, "t")
-    insert(0)
-    assert re.search("public.t, row 3: id 3, column day: .*infinity=nearest", copy.refusal())
-    # A slot that nothing uses would fill the server's disk.
-    assert parka.json("slot", "--source", db.uri) == []
-    copy.run("-c", "parka.postgres.infinity=nearest")
-    insert(4)
-    copy.run()
-    table = arrow_of(parka, "copy")
-    spelt = "0044-03-15 BC,200000-01-01,9999-12-31,0001-01-01"
-    days = db(f"SELECT unnest('{{{spelt}}}'::date[]) - '1970-01-01'").split()
-    days = [int(day) for day in days] * 2
-    assert table["day"].cast(pa.int32()).to_pylist() == days
-    micros = [(day + (day == days[2])) * 86400 * 10**6 - (day == days[2]) for day in days]
-    assert table["at"].cast(pa.int64()).to_pylist() == micros
-
-
-@pytest.mark.parametrize(
-    ("kind", "value"), [("numeric(5,2)", "NaN"), ("int[]", "{{1},{2}}"), ("int[]", "[0:0]={1}")]
-)
-def test_a_value_without_a_counterpart_is_refused(parka, db, kind, value):
-    copy = Copy(parka, db, "t")
-    copy.follow(f"CREATE TABLE t (id int PRIMARY KEY, v {kind})")
-    db(f"INSERT INTO t VALUES (7, '{value}')")
-    assert re.search("id 7, column v: .*--column-type v=string", copy.refusal())
-    assert "id 7, column v" in copy.refusal("--ignore-checkpoint", "1")
-    shutil.rmtree(parka.folder / "copy")
-    copy.run("--column-type", "v=string")
-    assert parka.rows("copy") == [{"id": 7, "v": value}]
-
-
-def test_a_numeric_can_be_given_a_decimal_type(parka, db):
-    db("CREATE TABLE t (id int PRIMARY KEY, v numeric); INSERT INTO t VALUES (1, 1.500)")
-    copy = Copy(parka, db, "t")
-    copy.run("--column-type", "v=decimal(4,1)")
-    assert arrow_of(parka, "copy")["v"].to_pylist() == [Decimal("1.5")]
-    db("UPDATE t SET v = 1.55")
-    assert "'1.55' does not fit the type decimal(4,1)" in copy.refusal().replace('"', "'")
-
-
-@slow
-def test_changes_of_columns(parka, db):
-    copy = Copy(parka, db, "orders")
-    copy.follow(ORDERS + "CREATE TYPE mood AS ENUM ('a')")
-    copy.follow("ALTER TABLE orders ADD tip int")
-    assert "tip" in parka.rows("copy")[0]
-    copy.follow("""
-        UPDATE orders SET tip = 1 WHERE id = 1; ALTER TABLE orders ADD m mood;
-        UPDATE orders SET m = 'a' WHERE id = 2; ALTER TYPE mood ADD VALUE 'b';
-    """)
-    for change, reason in [
-        ("ALTER TABLE orders ADD five int DEFAULT 5", "a value for every row"),
-        ("ALTER TABLE orders ADD serial serial", "rewritten"),
-        ("ALTER TABLE orders ADD twice bigint GENERATED ALWAYS AS (n * 2) STORED", "rewritten"),
-        ("ALTER TABLE orders ALTER five TYPE int USING five + id", "rewritten"),
-        ("ALTER TABLE orders ALTER five TYPE bigint USING five * 1e10", "another type"),
-        ("ALTER TABLE orders DROP tip", "dropped"),
-        ("ALTER TABLE orders DROP serial, ADD serial int", "dropped"),
-        ("ALTER TABLE orders RENAME town TO city", "renamed"),
-        ("ALTER TYPE mood RENAME VALUE 'a' TO 'c'", "altered"),
-    ]:
-        copy.follow(f"UPDATE orders SET n = n + 1 WHERE id = 3; {change}", again=reason)
-    copy.follow("UPDATE orders SET n = 77 WHERE id = 4; VACUUM FULL orders")
-    db("ALTER TABLE orders ALTER five TYPE text")
-    assert "column five of public.orders is now string" in copy.refusal()
-    copy.follow("", "--evolve", again="another type")
-    db("ALTER TABLE orders ALTER serial TYPE bool USING true")
-    assert "column serial of public.orders is now" in copy.refusal()
-    db("ALTER TABLE orders DROP serial, DROP CONSTRAINT orders_pkey, ADD PRIMARY KEY (id, n)")
-    assert "by (id, n), but the table's key is (id)" in copy.refusal()
-
-
 @slow
 def test_a_partitioned_source(parka, db):
     copy = Copy(parka, db, "sales", "--partition-by", "year")
@@ -431,12 +182,6 @@ def test_a_schema_shares_one_slot_and_names_stay_names(parka, db):
     assert_same(parka, "lake/Sh__op/orders", db, '(SELECT id, town, note FROM "Sh\'op".orders)')
     assert len(slot_of(parka, db)["tables"]) == 3
     assert "also feeds Sh'op.orders" in parka(*job, f'{odd},"Sh\'op".sales', code=1)
-
-
-SECRETS = """
-    CREATE TABLE u (id int PRIMARY KEY, pw text); INSERT INTO u VALUES (1, 'secret');
-    CREATE TABLE audit (id int PRIMARY KEY);
-"""
 
 
 def without(entries):
@@ -524,132 +269,6 @@ def test_a_key_that_hudi_cannot_hold_is_named(parka, db):
     db("CREATE TABLE c AS SELECT k, 1 j FROM t; ALTER TABLE c ADD PRIMARY KEY (k, j)")
     refusal = parka("ingest", "c", "--source", db.uri, "--source-table", "c", code=1)
     assert 'public.c: the key (k "a,j:", j 1) cannot be stored' in refusal
-
-
-def test_the_fault_of_a_publication_is_named(parka, db):
-    db(SECRETS)
-    name = f"p{time.monotonic_ns()}"
-    copy = Copy(parka, db, "u", "--slot", name)
-    for clause, fault in [
-        ("ALL TABLES", "FOR ALL TABLES"),
-        ("TABLE u (id)", "no column list for public.u"),
-        ("TABLE u WHERE (id > 0)", "no WHERE for public.u"),
-        ("TABLE u WITH (publish_via_partition_root)", "publish_via_partition_root = false"),
-    ]:
-        db(f"CREATE PUBLICATION {name} FOR {clause}")
-        assert fault in copy.refusal()
-        db(f"DROP PUBLICATION {name}")
-    copy.follow(f"CREATE PUBLICATION {name} FOR TABLE u")
-    copy.follow("UPDATE u SET pw = 'x'")
-    db("ALTER TABLE u ADD twice int GENERATED ALWAYS AS (id * 2) STORED")
-    remedy = re.search("generated column public.u.twice; run (.*)", copy.refusal())[1]
-    copy.follow(remedy, again="published anew")
-
-
-@slow
-def test_the_slot_follows_commits_and_idle_time(parka, db):
-    copy = Copy(parka, db, "orders")
-    copy.follow(ORDERS + "CREATE TABLE other (id int)")
-    position = copy.follow("UPDATE orders SET n = 0")["checkpoint"]
-    assert slot_of(parka, db)["position"] == position
-    db("INSERT INTO other SELECT generate_series(1, 5000)")
-    assert slot_of(parka, db)["held_bytes"] >= slot_of(parka, db)["unread_bytes"] > 100_000
-    commits = parka.json("timeline", "copy")
-    end = db("SELECT pg_current_wal_flush_lsn()")
-    job = parka.start(*copy.job, "--continuous")
-    try:
-        eventually(lambda: has_passed(db, end))
-        assert slot_of(parka, db)["state"] == "active"
-    finally:
-        job.terminate()
-    assert job.wait() == 0
-    assert parka.json("timeline", "copy") == commits
-
-    # A round that cannot commit leaves the slot where it is.
-    end = db("UPDATE orders SET n = 1, town = 'a:b'; SELECT pg_current_wal_flush_lsn()")
-    (parka.folder / "copy/.hoodie/.temp").mkdir(exist_ok=True)
-    shutil.rmtree(parka.folder / "copy/.hoodie/.temp")
-    parka.file("copy/.hoodie/.temp", "")
-    assert parka.start(*copy.job).wait() != 0
-    assert not has_passed(db, end)
-    (parka.folder / "copy/.hoodie/.temp").unlink()
-    copy.run()
-    assert_same(parka, "copy", db, "orders")
-
-
-@slow
-def test_a_lost_slot_says_how_to_start_again(parka, db):
-    copy = Copy(parka, db, "orders")
-    copy.follow(ORDERS)
-    name = slot_of(parka, db)["name"]
-    parka("slot", "--source", db.uri, "--drop", name)
-    assert db("SELECT count(*) FROM pg_publication; DELETE FROM orders WHERE id = 1") == "0"
-    assert re.search(f"slot {name} is gone.*--ignore-checkpoint", copy.refusal())
-    copy.follow("", "--ignore-checkpoint", "1")
-
-    db(f"""SELECT pg_drop_replication_slot('{name}'); DELETE FROM orders WHERE id = 2;
-        SELECT pg_create_logical_replication_slot('{name}', 'pgoutput')""")
-    assert "has been made anew" in copy.refusal()
-    saved = copy.follow("", "--ignore-checkpoint", "2")["instant"]
-
-    parka("savepoint", "copy", saved)
-    copy.follow("DELETE FROM orders WHERE id = 3")
-    parka("restore", "copy", saved, "--yes")
-    assert "has moved on without this table" in copy.refusal()
-    copy.follow("", "--ignore-checkpoint", "3")
-    unpublished = f"ALTER PUBLICATION {name} DROP TABLE orders; DELETE FROM orders WHERE id = 4"
-    copy.follow(unpublished, again="published anew")
-    narrowed = f"ALTER PUBLICATION {name} SET (publish = '{{}}');"
-    db(narrowed.format("insert") + "DELETE FROM orders WHERE id = 5")
-    assert "publish every change" in copy.refusal()
-    copy.follow(narrowed.format("insert, update, delete, truncate"), again="published anew")
-
-
-def test_the_slot_of_another_program_is_left_alone(parka, db):
-    db(ORDERS + "SELECT pg_create_logical_replication_slot('theirs', 'pgoutput')")
-    assert "another program's" in Copy(parka, db, "orders", "--slot", "theirs").refusal()
-    assert "no slot theirs" in parka("slot", "--source", db.uri, "--drop", "theirs", code=1)
-    assert db("SELECT count(*) FROM pg_replication_slots WHERE slot_name = 'theirs'") == "1"
-
-
-@pytest.mark.skipif(not LONG, reason="it needs a server of its own")
-def test_a_slot_that_the_server_has_invalidated(parka):
-    with postgres_server(max_slot_wal_keep_size="0") as own:
-        copy = Copy(parka, own.admin, "orders")
-        copy.follow(ORDERS)
-        own.admin("UPDATE orders SET n = n + 1; SELECT pg_switch_wal(); CHECKPOINT;" * 3)
-        assert slot_of(parka, own.admin)["state"] == "lost"
-        assert "has been invalidated" in copy.refusal()
-        copy.follow("", "--ignore-checkpoint", "1")
-
-
-def test_passwords_are_neither_stored_nor_printed(parka, db):
-    role, word = f"r{time.monotonic_ns()}", "hunter2hunter2"
-    db(f"""
-        CREATE ROLE {role} REPLICATION LOGIN PASSWORD '{word}'; {ORDERS}
-        GRANT SELECT ON orders TO {role};
-        CREATE PUBLICATION {role} FOR TABLE orders WITH (publish_generated_columns = stored);
-    """)
-
-    def job(user, code=0, **env):
-        words = ("--source", db.uri.replace("admin", user), "--source-table", "orders")
-        process = parka.start("ingest", "copy", *words, "--slot", role, env=os.environ | env)
-        printed = "".join(process.communicate())
-        assert (process.returncode, "hunter2" in printed) == (code, False), printed
-        return printed
-
-    job(f"{role}:{word}")
-    db("UPDATE orders SET n = 0")
-    job(role, PGPASSWORD=word)
-    (parka.folder / parka.file("pass", f"*:*:*:{role}:{word}\n")).chmod(0o600)
-    job(role, PGPASSFILE="pass")
-    assert "authentication failed" in job(f"{role}:{word}x", code=1)
-    for malformed in (f"{word}%zz", f"a@{word}", f"1/{word}"):
-        assert "percent-encode" in job(f"{role}:{malformed}", code=2)
-    assert_same(parka, "copy", db, "orders")
-    assert word not in parka("checkpoint", "copy", "--json")
-    for path in filter(os.path.isfile, (parka.folder / "copy").rglob("*")):
-        assert word.encode() not in path.read_bytes(), path
 
 
 def test_streamers_jdbc_settings(parka, db):

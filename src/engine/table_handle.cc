@@ -52,6 +52,17 @@ Result<TableDraft> TableHandle::TargetFor(TableConfig config, TableSettings stor
 }
 
 Result<TableDraft> TableHandle::Load() const {
+  const ReadAhead ahead(storage_, {kPropertiesPath, kSettingsPath});
+  // Without properties, two steps look at what the folder holds instead.
+  std::optional<ReadAhead> remains;
+  if (storage_->traits().has_slow_requests) {
+    const Status found = storage_->Read(kPropertiesPath).status();
+    if (!Is(found, ErrorKind::kNotFound)) PARKA_TRY(found);
+    if (!found.ok()) {
+      remains.emplace(storage_, std::vector<std::string>{kPropertiesPath},
+                      std::vector<std::string>{".hoodie"});
+    }
+  }
   PARKA_ASSIGN(std::optional<TableConfig> config, LoadTableConfig(*storage_));
   if (!config) {
     PARKA_TRY(CheckNoTimelineRemains(*storage_));
@@ -169,9 +180,15 @@ Result<WriteResult> TableHandle::Write(const WriteRequest& request, const RowSou
   PARKA_ASSIGN(auto input, InputBuffer::Read(*target, *snapshot, request, rows));
 
   // A new table comes to exist only once its input has proved sound.
+  std::optional<ReadAhead> created;
   if (is_new) {
     const Status saved = Save(*target, /*write_follows=*/true);
     if (!Is(saved, ErrorKind::kAlreadyExists)) PARKA_TRY(saved);
+    // The timeline of a table that has only just been made need not wait for its properties.
+    if (saved.ok()) {
+      created.emplace(storage_, std::vector<std::string>(),
+                      std::vector{target->config().timeline_folder});
+    }
     PARKA_ASSIGN(target, LoadForWriting());
   }
   return Commit(*std::move(target), request, std::move(input));

@@ -1,10 +1,14 @@
 #include "scan/ordered_stream.h"
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <list>
 #include <mutex>
 #include <thread>
+
+#include "base/process_limits.h"
+#include "storage/store_waits.h"
 
 namespace parka {
 namespace {
@@ -61,6 +65,8 @@ class ThreadedStream final : public OrderedStream {
     StreamPart part;
     bool claimed = false;
     bool done = false;
+    /// Its worker has emitted a batch, and waits to go on.
+    bool paused = false;
     Status status;
     std::deque<std::pair<BatchPtr, int64_t>> batches;
     int64_t bytes = 0;
@@ -75,7 +81,26 @@ class ThreadedStream final : public OrderedStream {
     return slots_.end();
   }
 
+  bool HasRoom(const Slot& slot) const { return slot.bytes < runtime_->memory->task_bytes(); }
+
+  // Workers beyond the cores are there to wait for a store. If all decoded at once, the part that
+  // the reader needs would come late, and the others' rows would pile up in memory.
+  bool HasTurn(const Slot& slot) const {
+    static const int cores = AvailableResources().cores;
+    if (std::ssize(workers_) <= cores || &slot == &slots_.front()) return true;
+    int ahead = decoding_;
+    for (auto other = slots_.begin(); &*other != &slot; ++other) {
+      if (other->paused && HasRoom(*other)) ++ahead;
+    }
+    return ahead < cores;
+  }
+
   void Work() {
+    const StoreWaitObserver observer([this](bool is_waiting) {
+      const std::lock_guard lock(mutex_);
+      decoding_ += is_waiting ? -1 : 1;
+      if (is_waiting) changed_.notify_all();
+    });
     std::unique_lock lock(mutex_);
     while (!closed_) {
       const auto slot = FirstUnclaimed();
@@ -84,6 +109,7 @@ class ThreadedStream final : public OrderedStream {
         continue;
       }
       slot->claimed = true;
+      ++decoding_;
       lock.unlock();
       std::vector<StreamPart> next;
       const Status status = Guarded([&] {
@@ -92,6 +118,7 @@ class ThreadedStream final : public OrderedStream {
             .Value(&next);
       });
       lock.lock();
+      --decoding_;
       const auto after = std::next(slot);
       for (StreamPart& part : next) slots_.insert(after, {std::move(part)});
       slot->status = status;
@@ -104,12 +131,15 @@ class ThreadedStream final : public OrderedStream {
     if (batch->num_rows() == 0) return Status::OK();
     const int64_t bytes = HeldBytes(*batch);
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return closed_ || slot.bytes < runtime_->memory->task_bytes(); });
-    if (closed_) return Cancelled("the reader was closed");
     slot.batches.emplace_back(batch, bytes);
     slot.bytes += bytes;
+    slot.paused = true;
+    --decoding_;
     changed_.notify_all();
-    return Status::OK();
+    changed_.wait(lock, [&] { return closed_ || (HasRoom(slot) && HasTurn(slot)); });
+    slot.paused = false;
+    ++decoding_;
+    return closed_ ? Cancelled("the reader was closed") : Status::OK();
   }
 
   const RuntimePtr runtime_;
@@ -120,6 +150,8 @@ class ThreadedStream final : public OrderedStream {
   std::condition_variable changed_;
   std::list<Slot> slots_;
   std::vector<std::thread> workers_;
+  /// The workers that are neither paused nor waiting for a store.
+  int decoding_ = 0;
   bool closed_ = false;
 };
 

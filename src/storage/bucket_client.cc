@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "storage/parallel_io.h"
 #include "storage/range_file.h"
+#include "storage/store_waits.h"
 #include "storage/transport.h"
 
 namespace parka {
@@ -77,6 +78,7 @@ Status BucketClient::Retry(std::atomic<int64_t>& counter, const std::function<St
   if (!stop.IsStopRequested()) is_given_up_ = false;
   if (is_given_up_) return IoError("interrupted");
   const RequestWatch watch(stop);
+  const StoreWait wait;
   for (int attempt = 1, lessons = 0;;) {
     ++counter;
     const Status status = call();
@@ -270,17 +272,17 @@ Status BucketClient::StartUpload(ObjectWrite& write) {
 }
 
 Status BucketClient::UploadPart(ObjectWrite& write, std::string_view bytes, bool is_last) {
-  const Status status = SendPart(write, bytes, is_last);
-  return status.ok() ? status : Settle(write, status).status();
+  auto part = Send(sent.put, [&] { return store_->UploadPart(write, bytes, is_last); });
+  if (!part.ok()) return Settle(write, part.status()).status();
+  write.parts.push_back(*std::move(part));
+  write.uploaded_bytes += std::ssize(bytes);
+  return Status::OK();
 }
 
-Status BucketClient::SendPart(ObjectWrite& write, std::string_view bytes, bool is_last) {
-  PARKA_ASSIGN(std::string part,
-               Send(sent.put, [&] { return store_->UploadPart(write, bytes, is_last); }));
-  write.parts.push_back(std::move(part));
-  write.uploaded_bytes += std::ssize(bytes);
-  if (!is_last || store_->habits().last_part_completes) return Status::OK();
-  return Retry(sent.put, [&] { return store_->CompleteUpload(write); });
+Status BucketClient::CompleteUpload(const ObjectWrite& write) {
+  if (store_->habits().last_part_completes) return Status::OK();
+  const Status status = Retry(sent.put, [&] { return store_->CompleteUpload(write); });
+  return status.ok() ? status : Settle(write, status).status();
 }
 
 Status BucketClient::AbortUpload(const ObjectWrite& write) {

@@ -51,8 +51,10 @@ class BucketClient {
   Status StartUpload(ObjectWrite& write);
   /// Whether a part may be sent before the one before it has arrived.
   bool takes_parts_at_once() const { return !store_->habits().last_part_completes; }
-  /// The last part completes the upload. kAlreadyExists if another object has the key.
+  /// This or the next is kAlreadyExists if another object has the key.
   Status UploadPart(ObjectWrite& write, std::string_view bytes, bool is_last);
+  /// Follows the arrival of all parts.
+  Status CompleteUpload(const ObjectWrite& write);
   Status AbortUpload(const ObjectWrite& write);
 
  private:
@@ -61,7 +63,6 @@ class BucketClient {
   arrow::StopToken Stop();
   Status Retry(std::atomic<int64_t>& counter, const std::function<Status()>& call);
   Status CheckVersion(const std::string& key, const std::optional<std::string>& version);
-  Status SendPart(ObjectWrite& write, std::string_view bytes, bool is_last);
   Result<std::string> Settle(const ObjectWrite& write, const Status& error);
   Status DeleteAll(std::vector<std::string> keys);
   Status Changed(const std::string& key) const;

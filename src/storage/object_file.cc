@@ -3,6 +3,8 @@
 #include <arrow/buffer.h>
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <cstring>
 #include <deque>
 #include <future>
@@ -10,9 +12,12 @@
 #include <mutex>
 #include <utility>
 
+#include "base/process_limits.h"
 #include "storage/background.h"
+#include "storage/kept_footers.h"
 #include "storage/range_file.h"
 #include "storage/read_ahead.h"
+#include "storage/store_waits.h"
 
 namespace parka {
 namespace {
@@ -22,8 +27,15 @@ using Range = arrow::io::ReadRange;
 // A request's latency is worth about this many bytes of transfer.
 constexpr int64_t kRequestWorthBytes = 1 << 20;
 constexpr int64_t kCachedBytes = 8 << 20;
-constexpr size_t kPartBytes = 8 << 20;
-constexpr size_t kPartsAtOnce = 4;
+constexpr int64_t kPartBytes = 8 << 20;
+// A reader of Parquet starts with this much of the end. Unless that holds the footer, it then reads
+// up to the footer's length and the magic number.
+constexpr int64_t kFirstTailBytes = 64 << 10;
+constexpr int64_t kAfterFooterBytes = 8;
+// The page index lies just before the footer.
+constexpr int64_t kPageIndexBytes = 256 << 10;
+
+bool NamesParquet(std::string_view key) { return key.ends_with(".parquet"); }
 
 int64_t EndOf(const Range& range) { return range.offset + range.length; }
 
@@ -34,7 +46,20 @@ class ObjectInput final : public RangeFile {
       : RangeFile(bucket->UriOf(key), size),
         bucket_(std::move(bucket)),
         key_(key),
-        version_(std::move(version)) {}
+        version_(std::move(version)),
+        tail_(version_.empty() && NamesParquet(key) ? KeptFooters::Find(path(), size) : nullptr) {}
+
+  using RangeFile::ReadAt;
+  Result<BufferPtr> ReadAt(int64_t offset, int64_t length, bool allow_short) override {
+    if (!closed() && offset >= 0 && length > 0 && length <= size() - offset) {
+      PARKA_ASSIGN(BufferPtr held, FromTail({offset, length}));
+      if (held) return held;
+      // A small slice would keep much more than itself in memory.
+      const auto fetch = FetchAround({offset, length});
+      if (fetch && 2 * length > fetch->range.length) return Take(fetch, {offset, length});
+    }
+    return RangeFile::ReadAt(offset, length, allow_short);
+  }
 
   Status WillNeed(const std::vector<Range>& ranges) override {
     std::vector<Range> sorted = ranges;
@@ -88,7 +113,7 @@ class ObjectInput final : public RangeFile {
       return true;
     }
     const auto holds = [&](const auto& window) { return window->range.Contains(range); };
-    if (std::ranges::any_of(windows_, holds)) return true;
+    if (TailHolds(range) || std::ranges::any_of(windows_, holds)) return true;
     auto share = TryReserveTransfer(range.length);
     if (!share) return false;
     fetches_[EndOf(range)] = std::make_shared<Fetch>(
@@ -105,6 +130,58 @@ class ObjectInput final : public RangeFile {
     return found == fetches_.end() ? nullptr : found->second;
   }
 
+  std::shared_ptr<Fetch> FetchAround(Range wanted) {
+    const std::scoped_lock guard(mutex_);
+    auto fetch = FetchFrom(wanted.offset);
+    return fetch && fetch->range.Contains(wanted) ? fetch : nullptr;
+  }
+
+  Result<BufferPtr> Take(const std::shared_ptr<Fetch>& fetch, Range wanted) {
+    if (fetch->bytes.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+      const StoreWait wait;
+      fetch->bytes.wait();
+    }
+    const Result<BufferPtr>& bytes = fetch->bytes.get();
+    const std::scoped_lock guard(mutex_);
+    fetch->unread -= wanted.length;
+    if ((fetch->unread <= 0 || !bytes.ok()) && FetchFrom(wanted.offset) == fetch) {
+      fetches_.erase(EndOf(fetch->range));
+    }
+    PARKA_TRY(bytes.status());
+    return arrow::SliceBuffer(*bytes, wanted.offset - fetch->range.offset, wanted.length);
+  }
+
+  bool TailHolds(Range wanted) const { return tail_ && wanted.offset >= size() - tail_->size(); }
+
+  // Null for a range that is neither in the tail nor a read of the footer.
+  Result<BufferPtr> FromTail(Range wanted) {
+    std::unique_lock guard(mutex_);
+    if (!TailHolds(wanted)) {
+      const bool is_footer = EndOf(wanted) == size()
+                                 ? wanted.length <= kFirstTailBytes
+                                 : tail_ && EndOf(wanted) == size() - kAfterFooterBytes;
+      if (!is_footer || !NamesParquet(key_) || FetchFrom(wanted.offset)) return nullptr;
+      const BufferPtr known = tail_;
+      guard.unlock();
+      PARKA_ASSIGN(const BufferPtr longer, TailFrom(wanted.offset, known));
+      if (version_.empty()) KeptFooters::Offer(path(), size(), longer);
+      guard.lock();
+      if (!TailHolds(wanted)) tail_ = longer;
+    }
+    return arrow::SliceBuffer(tail_, wanted.offset - (size() - tail_->size()), wanted.length);
+  }
+
+  // Fetches only what lies before `known`.
+  Result<BufferPtr> TailFrom(int64_t offset, const BufferPtr& known) const {
+    const int64_t length =
+        std::min(size(), std::max(kRequestWorthBytes, size() - offset + kPageIndexBytes));
+    const int64_t missing = length - (known ? known->size() : 0);
+    PARKA_ASSIGN(BufferPtr tail, arrow::AllocateBuffer(length));
+    PARKA_TRY(bucket_->GetRange(key_, version_, {size() - length, missing, tail->mutable_data()}));
+    if (known) std::memcpy(tail->mutable_data() + missing, known->data(), known->size());
+    return tail;
+  }
+
   static Result<BufferPtr> Get(BucketClient& bucket, const std::string& key,
                                const std::string& version, Range range) {
     PARKA_ASSIGN(BufferPtr bytes, arrow::AllocateBuffer(range.length));
@@ -113,6 +190,11 @@ class ObjectInput final : public RangeFile {
   }
 
   Status ReadRange(int64_t offset, int64_t length, uint8_t* out) override {
+    PARKA_ASSIGN(const BufferPtr held, FromTail({offset, length}));
+    if (held) {
+      std::memcpy(out, held->data(), length);
+      return Status::OK();
+    }
     for (int64_t done = 0, count = 0; done < length; done += count) {
       const int64_t at = offset + done;
       std::unique_lock guard(mutex_);
@@ -124,15 +206,8 @@ class ObjectInput final : public RangeFile {
         continue;
       }
       count = std::min(length - done, EndOf(fetch->range) - at);
-      const Result<BufferPtr>& bytes = fetch->bytes.get();
-      guard.lock();
-      fetch->unread -= count;
-      if ((fetch->unread <= 0 || !bytes.ok()) && FetchFrom(at) == fetch) {
-        fetches_.erase(EndOf(fetch->range));
-      }
-      guard.unlock();
-      PARKA_TRY(bytes.status());
-      std::memcpy(out + done, (*bytes)->data() + (at - fetch->range.offset), count);
+      PARKA_ASSIGN(const BufferPtr bytes, Take(fetch, {at, count}));
+      std::memcpy(out + done, bytes->data(), count);
     }
     return Status::OK();
   }
@@ -186,6 +261,8 @@ class ObjectInput final : public RangeFile {
   const std::string key_;
   const std::string version_;
   std::mutex mutex_;
+  /// The end of a Parquet file, from a little before its footer.
+  BufferPtr tail_;
   /// By their ends. They do not overlap.
   std::map<int64_t, std::shared_ptr<Fetch>> fetches_;
   /// Those that there was no room to fetch ahead.
@@ -193,6 +270,20 @@ class ObjectInput final : public RangeFile {
   std::deque<std::shared_ptr<Window>> windows_;
   int64_t cached_bytes_ = 0;
 };
+
+std::atomic<int> uploads_in_parts = 0;
+
+std::shared_ptr<void> CountUpload() {
+  ++uploads_in_parts;
+  return {&uploads_in_parts, [](void*) { --uploads_in_parts; }};
+}
+
+// For each upload. Four connections carry more than a core encodes, so further parts would only
+// wait in memory.
+size_t PartsAtOnce() {
+  static const int in_process = std::max(16, 4 * AvailableResources().cores);
+  return std::clamp(in_process / std::max(1, uploads_in_parts.load()), 1, 4);
+}
 
 class ObjectOutput final : public arrow::io::OutputStream {
  public:
@@ -209,12 +300,15 @@ class ObjectOutput final : public arrow::io::OutputStream {
     if (closed_) return IoError("cannot write {}: it is closed", uri_);
     std::string_view bytes(static_cast<const char*>(data), length);
     position_ += length;
+    // A long footer comes in one write, and its start may leave with a full part.
+    const bool may_end = length > kFirstTailBytes && bytes.ends_with("PAR1") && NamesParquet(uri_);
+    if (length > 0) last_write_ = may_end ? arrow::Buffer::FromString(std::string(bytes)) : nullptr;
     while (status_.ok() && !bytes.empty()) {
-      if (buffer_.size() == PartBytes()) {
+      if (std::ssize(Unsent()) == PartBytes()) {
         status_ = SendPart();
       } else {
-        const std::string_view piece = bytes.substr(0, PartBytes() - buffer_.size());
-        buffer_ += piece;
+        const std::string_view piece = bytes.substr(0, PartBytes() - Unsent().size());
+        status_ = Hold(piece);
         bytes.remove_prefix(piece.size());
       }
     }
@@ -225,7 +319,8 @@ class ObjectOutput final : public arrow::io::OutputStream {
 
   Status Close() override {
     if (closed_) return status_;
-    if (Flush().ok()) status_ = Publish();
+    if (status_.ok()) status_ = Publish();
+    if (status_.ok() && NamesParquet(uri_)) KeptFooters::Offer(uri_, position_, Tail());
     ReadAhead::NoteChange(uri_);
     std::ignore = Discard();
     return status_;
@@ -238,30 +333,56 @@ class ObjectOutput final : public arrow::io::OutputStream {
 
  private:
   // Parts grow, because an upload has at most 10,000.
-  size_t PartBytes() const { return kPartBytes * (1 + write_.parts.size() / 1000); }
+  int64_t PartBytes() const { return kPartBytes * (1 + (std::ssize(write_.parts) / 1000)); }
+
+  std::string_view Unsent() const { return buffer_ ? std::string_view(*buffer_) : ""; }
+
+  BufferPtr Tail() const {
+    if (last_write_) return last_write_;
+    const std::string_view bytes = Unsent();
+    const int64_t begin = std::max<int64_t>(0, std::ssize(bytes) - kFirstTailBytes);
+    return arrow::Buffer::FromString(std::string(bytes.substr(begin)));
+  }
+
+  // Arrow's pool uses the memory of sent parts again, where malloc would ask the kernel for more.
+  Status Hold(std::string_view bytes) {
+    constexpr int64_t kSmallFileBytes = 1 << 20;
+    if (!buffer_) {
+      PARKA_ASSIGN(buffer_, arrow::AllocateResizableBuffer(0));
+    }
+    const int64_t held = buffer_->size();
+    const int64_t size = held + std::ssize(bytes);
+    if (size > buffer_->capacity()) {
+      PARKA_TRY(buffer_->Reserve(position_ <= kSmallFileBytes ? 2 * size : PartBytes()));
+    }
+    PARKA_TRY(buffer_->Resize(size, /*shrink_to_fit=*/false));
+    std::memcpy(buffer_->mutable_data() + held, bytes.data(), bytes.size());
+    return Status::OK();
+  }
 
   Status SendPart() {
-    if (write_.parts.empty()) PARKA_TRY(bucket_->StartUpload(write_));
-    PARKA_TRY(AwaitParts(bucket_->takes_parts_at_once() ? kPartsAtOnce - 1 : 0));
-    auto share = TryReserveTransfer(std::ssize(buffer_));
-    if (!share) {
-      PARKA_TRY(bucket_->UploadPart(write_, buffer_, /*is_last=*/false));
-      buffer_.clear();
-      return Status::OK();
+    if (write_.parts.empty()) {
+      PARKA_TRY(bucket_->StartUpload(write_));
+      counted_ = CountUpload();
     }
-    const auto part = std::make_shared<std::string>(std::exchange(buffer_, {}));
-    auto send = [bucket = bucket_, write = write_, part,
+    PARKA_TRY(AwaitParts(bucket_->takes_parts_at_once() ? PartsAtOnce() - 1 : 0));
+    auto share = TryReserveTransfer(buffer_->size());
+    if (!share) {
+      PARKA_TRY(bucket_->UploadPart(write_, Unsent(), /*is_last=*/false));
+      return buffer_->Resize(0, /*shrink_to_fit=*/false);
+    }
+    const int64_t size = buffer_->size();
+    auto send = [bucket = bucket_, write = write_, part = std::exchange(buffer_, nullptr),
                  share = std::move(share)]() mutable -> Result<std::string> {
-      const Status status = bucket->UploadPart(write, *part, /*is_last=*/false);
-      std::string().swap(*part);
+      const Status status = bucket->UploadPart(write, std::string_view(*part), /*is_last=*/false);
+      part.reset();
       share.reset();
       PARKA_TRY(status);
       return write.parts.back();
     };
-    write_.uploaded_bytes += std::ssize(*part);
+    write_.uploaded_bytes += size;
     sending_.emplace_back(write_.parts.size(), InBackground(std::move(send)));
     write_.parts.emplace_back();
-    buffer_.reserve(PartBytes());
     return Status::OK();
   }
 
@@ -275,8 +396,11 @@ class ObjectOutput final : public arrow::io::OutputStream {
   }
 
   Status Publish() {
-    if (write_.parts.empty()) return bucket_->Put(write_, buffer_).status();
-    PARKA_TRY(bucket_->UploadPart(write_, buffer_, /*is_last=*/true));
+    if (write_.parts.empty()) return bucket_->Put(write_, Unsent()).status();
+    if (!bucket_->takes_parts_at_once()) PARKA_TRY(AwaitParts(0));
+    PARKA_TRY(bucket_->UploadPart(write_, Unsent(), /*is_last=*/true));
+    PARKA_TRY(AwaitParts(0));
+    PARKA_TRY(bucket_->CompleteUpload(write_));
     write_ = {};
     return Status::OK();
   }
@@ -285,7 +409,9 @@ class ObjectOutput final : public arrow::io::OutputStream {
     closed_ = true;
     // A part that arrived after the abort would be kept.
     std::ignore = AwaitParts(0);
-    std::string().swap(buffer_);
+    buffer_ = nullptr;
+    last_write_ = nullptr;
+    counted_ = nullptr;
     const ObjectWrite write = std::exchange(write_, {});
     return write.upload_id.empty() ? Status::OK() : bucket_->AbortUpload(write);
   }
@@ -293,7 +419,9 @@ class ObjectOutput final : public arrow::io::OutputStream {
   const std::shared_ptr<BucketClient> bucket_;
   const std::string uri_;
   ObjectWrite write_;
-  std::string buffer_;
+  std::shared_ptr<arrow::ResizableBuffer> buffer_;
+  BufferPtr last_write_;
+  std::shared_ptr<void> counted_;
   /// The parts that are on their way, by their place in `write_`.
   std::deque<std::pair<size_t, std::future<Result<std::string>>>> sending_;
   int64_t position_ = 0;

@@ -13,6 +13,7 @@ namespace parka {
 
 /// Serves small neighbouring reads from few requests. The ranges announced through WillNeed are
 /// fetched in the background as far as TryReserveTransfer allows, and held until they are read.
+/// A Parquet file's footer is fetched once, or comes from KeptFooters.
 /// With a `version`, reading another one of the object is kConflict.
 std::shared_ptr<arrow::io::RandomAccessFile> OpenObject(std::shared_ptr<BucketClient> bucket,
                                                         const std::string& key, int64_t size,

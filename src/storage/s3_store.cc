@@ -1,3 +1,4 @@
+#include <aws/core/http/HttpResponse.h>
 #include <aws/core/utils/HashingUtils.h>
 #include <aws/core/utils/stream/PreallocatedStreamBuf.h>
 #include <aws/s3/S3Client.h>
@@ -12,6 +13,7 @@
 #include <aws/s3/model/PutObjectRequest.h>
 #include <aws/s3/model/UploadPartRequest.h>
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -102,6 +104,17 @@ class RangeSink final : public Aws::IOStream {
   Buffer buffer_;
 };
 
+// A key map has megabytes, which a growing stream would copy again and again.
+void MakeRoomForBody(const Aws::Http::HttpResponse& answer) {
+  constexpr int64_t kMostBytes = 64 << 20;
+  auto* const body = dynamic_cast<std::stringstream*>(&answer.GetResponseBody());
+  if (body == nullptr || !body->view().empty() || !answer.HasHeader("content-length")) return;
+  std::string room;
+  room.reserve(
+      std::clamp<int64_t>(ParseInt(answer.GetHeader("content-length")).value_or(0), 0, kMostBytes));
+  body->str(std::move(room));
+}
+
 class S3Store final : public ObjectStore {
   template <typename Answer, typename Request>
   using Call = Aws::Utils::Outcome<Answer, S3Error> (S3Client::*)(const Request&) const;
@@ -126,9 +139,12 @@ class S3Store final : public ObjectStore {
   }
 
   Result<VersionedFile> Get(const std::string& key) override {
-    PARKA_ASSIGN(const auto object, Send(&S3Client::GetObject, For<model::GetObjectRequest>(key)));
-    std::ostringstream content;
-    content << object.GetBody().rdbuf();
+    auto request = For<model::GetObjectRequest>(key);
+    request.SetResponseStreamFactory([] { return Aws::New<std::stringstream>(""); });
+    request.SetHeadersReceivedEventHandler(
+        [](const auto*, Aws::Http::HttpResponse* answer) { MakeRoomForBody(*answer); });
+    PARKA_ASSIGN(const auto object, Send(&S3Client::GetObject, request));
+    auto& content = dynamic_cast<std::stringstream&>(object.GetBody());
     return VersionedFile{std::move(content).str(), object.GetETag(),
                          object.GetLastModified().Millis()};
   }

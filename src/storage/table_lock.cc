@@ -180,8 +180,11 @@ Result<std::unique_ptr<TableLock>> AcquireTableLock(const StoragePtr& storage,
   const auto known = ReadAhead::FileAt(storage->PathOf(usual.terms.path));
   ReadAhead::Discard();
   const bool was_free = known && known->ok() && CheckLockIsFree(usual, **known, *host).ok();
-  if (was_free || !left_at.empty()) {
-    const Status taken = TakeLock(usual, host, was_free ? (*known)->version : left_at, *lock);
+  const bool was_missing = known && Is(known->status(), ErrorKind::kNotFound);
+  if (was_free || was_missing || !left_at.empty()) {
+    std::optional<std::string> replaces;
+    if (was_free || !left_at.empty()) replaces = was_free ? (*known)->version : left_at;
+    const Status taken = TakeLock(usual, host, replaces, *lock);
     if (!Is(taken, ErrorKind::kConflict)) PARKA_TRY(taken);
   }
   if (lock->leases.empty()) PARKA_TRY(WaitForLock(usual, host, stop, *lock));

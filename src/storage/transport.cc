@@ -64,6 +64,11 @@ RequestWatch::~RequestWatch() { current_watch = nullptr; }
 void RequestWatch::Attach(void* curl) {
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, OnTransferProgress);
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+  // By default curl makes several system calls for each 16 KiB that it receives, or 64 KiB it
+  // sends.
+  constexpr long kBufferBytes = 256 << 10;
+  curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, kBufferBytes);
+  curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, kBufferBytes);
 }
 
 bool RequestWatch::ShouldGiveUp(int64_t bytes) {

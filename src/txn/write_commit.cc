@@ -2,6 +2,7 @@
 
 #include "locate/buckets.h"
 #include "storage/background.h"
+#include "storage/kept_footers.h"
 #include "timeline/archived_files.h"
 #include "timeline/committed_schema.h"
 #include "timeline/lost_commits.h"
@@ -126,6 +127,12 @@ class WriteAttempt {
       PARKA_ASSIGN(input_, input_->Reread(target_, *snapshot_, request_));
     }
     const Instant& instant = transaction_->instant();
+    const KeptFooters footers(
+        target_.storage(), target_.runtime().memory->cache_bytes() / 2,
+        [snapshot = snapshot_, own = instant.requested](std::string_view name) {
+          const auto file = ParseDataFileName(name);
+          return file && (file->instant == own || snapshot->visibility().Sees(file->instant));
+        });
     BackgroundCloser closer(target_.storage(), target_.runtime());
     JobTable table{target_, *snapshot_, input_->schema};
     table.create = closer.Around(table.create);

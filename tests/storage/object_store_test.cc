@@ -11,6 +11,7 @@
 #include "storage/azure_connection.h"
 #include "storage/background.h"
 #include "storage/file_listing.h"
+#include "storage/kept_footers.h"
 #include "storage/places.h"
 #include "storage/read_ahead.h"
 #include "support/loopback.h"
@@ -265,6 +266,42 @@ TEST_P(EachStore, NeighbouringReadsShareRequests) {
       {4 * kMiB, 2 * kMiB}, {2 * kMiB, kMiB + 5}, {6 * kMiB + 9, kMiB}, {15 * kMiB, 100}};
   Must(file->WillNeed(columns));
   EXPECT_EQ(requests(columns), 2);
+}
+
+TEST_P(OnlyS3, AFooterIsFetchedOnceWhileItIsKept) {
+  // The footer starts in the first part and ends in the second.
+  const std::string footer = Pattern(2 << 20) + "sizePAR1";
+  const std::string bytes = std::string(7 << 20, 'x') + footer;
+  const int64_t size = std::ssize(bytes);
+  const int64_t start = size - std::ssize(footer);
+  const auto write = [&](const std::string& name) {
+    const auto stream = Must(direct_->Create(name));
+    Must(stream->Write(bytes.substr(0, start)));
+    Must(stream->Write(footer));
+    Must(stream->Close());
+  };
+  const auto requests = [&](const std::string& name, int64_t page_index_bytes) {
+    const auto file = Must(direct_->Open(name, size));
+    Sent();
+    for (const auto& [offset, length] : {std::pair<int64_t, int64_t>{size - 65536, 65536},
+                                         {start, size - start - 8},
+                                         {start - page_index_bytes, page_index_bytes + 1}}) {
+      EXPECT_TRUE(Must(file->ReadAt(offset, length))->ToString() == bytes.substr(offset, length));
+    }
+    return Sent().total();
+  };
+  write("old.parquet");
+  {
+    const KeptFooters kept(*direct_, 5 << 20, [](auto name) { return name != "loose.parquet"; });
+    for (const char* name : {"loose.parquet", "new.parquet"}) write(name);
+    EXPECT_EQ(requests("new.parquet", 0), 0);
+    EXPECT_EQ(requests("old.parquet", 90'000), 2);
+    EXPECT_EQ(requests("old.parquet", 90'000), 0);
+    EXPECT_EQ(requests("loose.parquet", 0), 2);
+    write("late.parquet");
+    EXPECT_EQ(requests("late.parquet", 0), 2) << "there is no room left";
+  }
+  EXPECT_EQ(requests("new.parquet", 0), 2);
 }
 
 TEST_P(OnlyS3, AnnouncedRangesAreFetchedAheadAsFarAsMemoryAllows) {

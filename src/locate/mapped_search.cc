@@ -81,12 +81,24 @@ class MappedSearch {
     return Status::OK();
   }
 
+  // Copy-on-write nearly always needs the footer next, and meets a failure to read it again then.
+  HeldKeyMapPtr LoadMap() {
+    const Storage& storage = context_->storage();
+    const bool opens = copies_ && storage.traits().has_slow_requests;
+    HeldKeyMapPtr held;
+    const auto load = [&] {
+      held = LoadKeyMap(context_->meta(), slice_, wanted_.keys.length());
+      return Status::OK();
+    };
+    std::ignore = Together(storage, {load, [&] { return opens ? OpenBase() : Status::OK(); }});
+    return held;
+  }
+
   Result<bool> FindInBase() {
     const MetaClient& meta = context_->meta();
     // The second try also meets a map that another process has stored since this one looked.
     for (const bool recalls : {true, false}) {
-      const HeldKeyMapPtr held = recalls ? RecallKeyMap(meta, slice_.group)
-                                         : LoadKeyMap(meta, slice_, wanted_.keys.length());
+      const HeldKeyMapPtr held = recalls ? RecallKeyMap(meta, slice_.group) : LoadMap();
       PARKA_ASSIGN(const bool fits, held ? Fits(held->map.header()) : false);
       if (!fits) continue;
       auto hits = held->Find(context_->storage(), slice_.group, wanted_.keys);

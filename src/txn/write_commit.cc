@@ -116,6 +116,13 @@ class WriteAttempt {
   }
 
   Result<WriteResult> Write() {
+    // A name of a committed file, or of this attempt, never gets other content.
+    const KeptFooters footers(
+        target_.storage(), target_.runtime().memory->cache_bytes() / 2,
+        [snapshot = snapshot_, own = transaction_->instant().requested](std::string_view name) {
+          const auto file = ParseDataFileName(name);
+          return file && (file->instant == own || snapshot->visibility().Sees(file->instant));
+        });
     if (request_.compute_rows) {
       input_.reset();
       PARKA_ASSIGN(const auto rows,
@@ -127,12 +134,6 @@ class WriteAttempt {
       PARKA_ASSIGN(input_, input_->Reread(target_, *snapshot_, request_));
     }
     const Instant& instant = transaction_->instant();
-    const KeptFooters footers(
-        target_.storage(), target_.runtime().memory->cache_bytes() / 2,
-        [snapshot = snapshot_, own = instant.requested](std::string_view name) {
-          const auto file = ParseDataFileName(name);
-          return file && (file->instant == own || snapshot->visibility().Sees(file->instant));
-        });
     BackgroundCloser closer(target_.storage(), target_.runtime());
     JobTable table{target_, *snapshot_, input_->schema};
     table.create = closer.Around(table.create);

@@ -268,13 +268,6 @@ class KeySearcher {
       scope_of_slice_.push_back(keys_.ScopeOf(query.partitions.IdOf(slice.group.partition)));
       ++slices_in_scope_[scope_of_slice_.back()];
     }
-    // A version 6 log may also hold the blocks of archived commits.
-    if (table.state.config().version.names_logs_by_slice()) return;
-    for (const CommitMetadataPtr& commit : table.snapshot.commits()) {
-      for (const WriteStat& stat : commit->stats) {
-        if (stat.is_log()) log_stats_[stat.path] = &stat;
-      }
-    }
   }
 
   Result<KeySearch> Run() {
@@ -291,9 +284,20 @@ class KeySearcher {
 
  private:
   bool LogsMayHold(const FileSlice& slice, int64_t WriteStat::* count) const {
+    if (slice.logs.empty()) return false;
+    // A version 6 log may also hold the blocks of archived commits.
+    if (table_.state.config().version.names_logs_by_slice()) return true;
+    if (!log_stats_) {
+      log_stats_.emplace();
+      for (const CommitMetadataPtr& commit : table_.snapshot.commits()) {
+        for (const WriteStat& stat : commit->stats) {
+          if (stat.is_log()) (*log_stats_)[stat.path] = &stat;
+        }
+      }
+    }
     return std::ranges::any_of(slice.logs, [&](const DataFile& log) {
-      const auto stat = log_stats_.find(slice.PathOf(log));
-      return stat == log_stats_.end() || stat->second->*count > 0;
+      const auto stat = log_stats_->find(slice.PathOf(log));
+      return stat == log_stats_->end() || stat->second->*count > 0;
     });
   }
 
@@ -434,7 +438,8 @@ class KeySearcher {
   const KeySource keys_;
   std::vector<int32_t> scope_of_slice_;
   std::map<int32_t, int64_t> slices_in_scope_;
-  std::map<std::string, const WriteStat*> log_stats_;
+  /// By path, from its first use on.
+  mutable std::optional<std::map<std::string_view, const WriteStat*>> log_stats_;
   KeySearch search_;
 };
 

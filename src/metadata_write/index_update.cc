@@ -9,6 +9,7 @@
 #include "metadata_write/index_builder.h"
 #include "metadata_write/index_undo.h"
 #include "metadata_write/metadata_services.h"
+#include "timeline/deferred_files.h"
 
 namespace parka {
 namespace {
@@ -202,7 +203,9 @@ Result<MetadataTablePtr> IndexUpdate::OpenForGathering(const TableState& target,
   PARKA_ASSIGN(IndexCatalog catalog, IndexCatalog::Load(target.storage(), config));
   auto table = MetadataTable::Open(target.meta, timeline, std::move(catalog));
   Status status = table.status();
-  if (status.ok() && target.storage().traits().has_slow_requests) status = (*table)->ListIndexes();
+  const bool lists = target.storage().traits().has_slow_requests ||
+                     WorksDuringSyncs(target.storage(), target.runtime());
+  if (status.ok() && lists) status = (*table)->ListIndexes();
   if (IsDamage(status)) return nullptr;
   PARKA_TRY(status);
   return table;

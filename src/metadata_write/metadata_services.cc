@@ -45,8 +45,9 @@ std::string TimeForService(const MetadataTable& table, const IndexLock& lock, Ac
 // bounds the wait.
 Result<bool> IsMetadataCompactionDue(const MetadataTable& table, const Settings& settings) {
   constexpr const char* kInterval = "hoodie.metadata.compact.max.delta.commits";
-  constexpr int64_t kBytesPerDeltaCommit = 256 << 10;
-  const int64_t longest = table.meta().storage().traits().has_slow_requests ? 25 : 50;
+  const bool is_remote = table.meta().storage().traits().has_slow_requests;
+  const int64_t bytes_per_commit = is_remote ? 256 << 10 : 16 << 10;
+  const int64_t longest = is_remote ? 25 : 50;
   const std::string last = table.last_compaction();
   const int64_t since =
       std::ranges::count_if(table.timeline().instants(), [&](const Instant& instant) {
@@ -61,7 +62,7 @@ Result<bool> IsMetadataCompactionDue(const MetadataTable& table, const Settings&
     if (!slice.logs.empty()) base_bytes += slice.base_size();
     log_bytes += slice.log_size();
   }
-  return base_bytes <= std::max(since * kBytesPerDeltaCommit, 2 * log_bytes);
+  return base_bytes <= std::max(since * bytes_per_commit, 2 * log_bytes);
 }
 
 Status MergeLogs(const MetadataTable& table, const IndexLock& lock) {

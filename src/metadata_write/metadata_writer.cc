@@ -7,8 +7,8 @@
 #include "format/hudi/delete_block.h"
 #include "format/hudi/log_block.h"
 #include "metadata/column_ranges.h"
-#include "storage/background.h"
 #include "storage/read_ahead.h"
+#include "timeline/deferred_files.h"
 
 namespace parka {
 namespace {
@@ -98,7 +98,9 @@ struct WritingIndexes {
     return Status::OK();
   }
   Result<Report> Run(std::span<const Task> tasks) const;
-  Result<Report> RunAll(const IndexLock& lock, Job& job, std::vector<Task> tasks) const;
+  /// Returns once the files are readable.
+  Result<Report> RunAll(const IndexLock& lock, Job& job, std::vector<Task> tasks,
+                        DeferredFiles& files) const;
   Result<WriteStat> WriteBaseFile(const FileSlice& slice, const RecordScanner& merged) const;
 };
 
@@ -241,7 +243,8 @@ Result<WritingIndexes::Report> WritingIndexes::Run(std::span<const Task> tasks) 
 }
 
 Result<WritingIndexes::Report> WritingIndexes::RunAll(const IndexLock& lock, Job& job,
-                                                      std::vector<Task> tasks) const {
+                                                      std::vector<Task> tasks,
+                                                      DeferredFiles& files) const {
   const auto stays_here = [&](const Task& task) {
     // The other indexes have a record for each file, too few to be worth a round trip in a commit.
     if (job.is_local() || !(builds || IsIndexOfRows(task.slice.group.partition))) return true;
@@ -251,13 +254,12 @@ Result<WritingIndexes::Report> WritingIndexes::RunAll(const IndexLock& lock, Job
   };
   const std::span<Task> there = std::ranges::stable_partition(tasks, stays_here);
   const SnapshotPtr no_rows = Snapshot::Seeing(lock.target.meta, {});
-  BackgroundCloser closer(lock.target.storage(), lock.target.runtime());
   JobTable table{lock.target, *no_rows};
-  table.create = closer.Around(table.create);
+  table.create = files.Around(table.create);
   PARKA_ASSIGN(Report all, Joined(job.Run(table, *this, there)));
   PARKA_ASSIGN(Report own,
                Joined(Job().Run(table, *this, {tasks.data(), tasks.size() - there.size()})));
-  PARKA_TRY(closer.Wait());
+  PARKA_TRY(files.WaitUntilReadable());
   std::ranges::move(own, std::back_inserter(all));
   return all;
 }
@@ -375,11 +377,15 @@ Status WriteDeltaCommit(const MetadataTable& table, const IndexLock& lock, Index
                  EncodeCommitMetadata(plan, instant.action, table.meta().config().version));
   }
   PARKA_TRY(lock.confirm());
-  PARKA_TRY(BeginMetadataInstant(table.meta(), instant, "", planned));
+  DeferredFiles files(lock.target.storage(), lock.target.runtime());
+  const auto begin = [&] { return BeginMetadataInstant(table.meta(), instant, "", planned); };
+  // A build creates its sorted runs by itself.
+  PARKA_TRY(commit.builds ? begin() : files.After(begin));
 
   const WritingIndexes stage{commit.instant, commit.builds, commit.unique_keys, table.visibility(),
                              changes.records()};
-  PARKA_ASSIGN(WritingIndexes::Report written, stage.RunAll(lock, changes.job(), std::move(tasks)));
+  PARKA_ASSIGN(WritingIndexes::Report written,
+               stage.RunAll(lock, changes.job(), std::move(tasks), files));
   if (commit.unique_keys) metadata.extra[kUniqueKeysMark] = "true";
   for (auto& [stat, repeats_keys] : written) {
     if (repeats_keys) metadata.extra.erase(kUniqueKeysMark);
@@ -391,7 +397,14 @@ Status WriteDeltaCommit(const MetadataTable& table, const IndexLock& lock, Index
     }
   }
   inventory.StoreIn(metadata);
-  return CompleteMetadataWrite(table.meta(), lock, instant, std::move(metadata));
+  // A power cut may now leave the deltacommit complete and its logs torn. No reader trusts it while
+  // the data table has its instant pending, and whoever settles that undoes it. Hudi undoes one of
+  // version 6 by adding to its logs.
+  const bool is_undone_after_a_cut = !commit.builds && table.IsPendingInData(commit.instant) &&
+                                     !table.version().names_logs_by_slice();
+  if (!is_undone_after_a_cut) PARKA_TRY(files.Wait());
+  PARKA_TRY(CompleteMetadataWrite(table.meta(), lock, instant, std::move(metadata)));
+  return files.Wait();
 }
 
 Status WriteCompaction(const MetadataTable& table, const IndexLock& lock, const Instant& instant,
@@ -400,7 +413,9 @@ Status WriteCompaction(const MetadataTable& table, const IndexLock& lock, const 
   for (size_t i = 0; i < slices.size(); ++i) tasks[i].slice = slices[i];
   Job job(lock.target.runtime().cluster);
   const WritingIndexes stage{.instant = instant.requested, .visibility = table.visibility()};
-  PARKA_ASSIGN(WritingIndexes::Report written, stage.RunAll(lock, job, std::move(tasks)));
+  DeferredFiles files(lock.target.storage(), lock.target.runtime());
+  PARKA_ASSIGN(WritingIndexes::Report written, stage.RunAll(lock, job, std::move(tasks), files));
+  PARKA_TRY(files.Wait());
   CommitMetadata metadata{.operation = "COMPACT"};
   for (auto& base : written) metadata.stats.push_back(*std::move(base.stat));
   return CompleteMetadataWrite(table.meta(), lock, instant, std::move(metadata));

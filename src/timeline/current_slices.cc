@@ -48,7 +48,8 @@ std::optional<size_t> FirstUnknownWrite(const Snapshot& snapshot, const KnownSli
   return count;
 }
 
-// False unless the file is the write's one log in a known group, or starts a new group.
+// False unless the file is the write's one log in a known group, follows a base file that has no
+// logs, or starts a new group.
 bool AddWrittenFile(const Snapshot& snapshot, const Instant& write, const WriteStat& stat,
                     std::vector<FileSlice>& slices) {
   DataFile file{std::string(BaseName(stat.path)), stat.file_size, {{0, stat.write_bytes}}};
@@ -61,6 +62,12 @@ bool AddWrittenFile(const Snapshot& snapshot, const Instant& write, const WriteS
   if (slice == slices.end() || slice->group != stat.group) {
     if (name->kind != DataFileName::Kind::kBase || snapshot.ReplacedBy(stat.group)) return false;
     slices.insert(slice, {stat.group, write.requested, std::move(file)});
+    return true;
+  }
+  if (name->kind == DataFileName::Kind::kBase) {
+    // Which slice a log belongs to would depend on when its write completed.
+    if (!slice->logs.empty() || slice->base_instant >= write.requested) return false;
+    *slice = {stat.group, write.requested, std::move(file)};
     return true;
   }
   const bool has_other = !slice->logs.empty() &&

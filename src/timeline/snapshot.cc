@@ -35,8 +35,13 @@ Result<SnapshotPtr> Snapshot::Load(MetaClientPtr meta, Timeline timeline,
     for (const FileGroupId& group : snapshot->commits_[i]->replaced) {
       snapshot->replaced_.emplace(group, &snapshot->writes_[i]);
     }
+    std::vector<const WriteStat*>* own = nullptr;
     for (const WriteStat& stat : snapshot->commits_[i]->stats) {
-      if (!stat.path.empty()) snapshot->stats_of_partition_[stat.group.partition].push_back(&stat);
+      if (stat.path.empty()) continue;
+      if (own == nullptr || own->back()->group.partition != stat.group.partition) {
+        own = &snapshot->stats_of_partition_[stat.group.partition];
+      }
+      own->push_back(&stat);
     }
   }
   PARKA_ASSIGN(snapshot->pending_services_, snapshot->meta_->PendingServices(snapshot->timeline_));
@@ -75,7 +80,10 @@ void Snapshot::TakeStamps() {
   }
   stamp_ = Mixed(stamp_, table_stamp_);
   for (size_t i = 0; i < writes_.size(); ++i) {
+    const std::string* last = nullptr;
     const auto touch = [&](const FileGroupId& group) {
+      if (last != nullptr && *last == group.partition) return;
+      last = &group.partition;
       Stamp& stamp = partition_stamps_[group.partition];
       stamp = Mixed(stamp, writes_[i].stamp);
     };

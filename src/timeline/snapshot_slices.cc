@@ -343,7 +343,7 @@ Status Snapshot::NoteArchival(const std::string& first_kept) const {
                    : ListFolders(written));
   PARKA_TRY(CheckNoOrphanComesAlive(*this, stored, first_kept));
   if (before.first_write.empty()) {
-    listing = std::move(stored);
+    listing = stored;
     // Only a commit tells whether a log of version 6 is there to stay.
     for (auto& [partition, files] : listing) {
       std::erase_if(files, [&](const FileInfo& file) {
@@ -360,8 +360,12 @@ Status Snapshot::NoteArchival(const std::string& first_kept) const {
     }
   }
   ArchivedFiles after{first_kept};
+  std::optional<std::set<FileGroupId>> long_gone;
   for (const auto& [partition, files] : listing) {
     PARKA_ASSIGN(const auto groups, FileGroups(partition, files));
+    const bool is_listed = stored.contains(partition) || !meta_->storage().traits().has_slow_requests;
+    std::set<std::string_view> present;
+    for (const FileInfo& file : stored[partition]) present.insert(file.name);
     for (const std::vector<FileSlice>& slices : groups) {
       const Instant* replacement = ReplacedBy(slices[0].group);
       // A restore may bring back any slice that an active write has superseded.
@@ -370,6 +374,13 @@ Status Snapshot::NoteArchival(const std::string& first_kept) const {
       const FileSlice& slice = *std::prev(end);
       std::vector<DataFile> kept = slice.logs;
       if (slice.base) kept.push_back(*slice.base);
+      // A compaction can be requested after its group's replacement, and so be archived later.
+      if (!replacement && is_listed && !present.contains(kept.back().name)) {
+        if (!long_gone) {
+          PARKA_ASSIGN(long_gone, ReplacedInHistory());
+        }
+        if (long_gone->contains(slice.group)) continue;
+      }
       for (const DataFile& file : kept) {
         if (still_active.contains(slice.PathOf(file))) continue;
         int64_t& size = after.sizes[partition][file.name];

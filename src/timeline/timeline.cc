@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 #include <unordered_set>
 
 #include "format/hudi/properties.h"
@@ -114,8 +115,11 @@ Result<std::string> Timeline::LatestTime(Storage& storage, const TableConfig& co
   PARKA_ASSIGN(const std::vector<FileInfo> files,
                storage.ListSparingly(config.timeline_folder, [](auto) { return false; }));
   std::string latest;
-  for (const FileInfo& file : files) {
-    const auto seen = file.is_folder ? std::nullopt : ParseInstantFileName(file.name);
+  for (const FileInfo& file : std::views::reverse(files)) {
+    // Each time in the name is at most the rest of the name from there on.
+    const std::string_view name = file.name;
+    if (file.is_folder || std::max(name, name.substr(name.find('_') + 1)) <= latest) continue;
+    const auto seen = ParseInstantFileName(name);
     if (seen) latest = std::max({latest, seen->requested, seen->completed});
   }
   return latest;
@@ -123,27 +127,34 @@ Result<std::string> Timeline::LatestTime(Storage& storage, const TableConfig& co
 
 Timeline Timeline::Named(const std::vector<FileInfo>& files, const TableConfig& config) {
   Timeline timeline;
-  std::map<std::pair<std::string, bool>, Instant> by_time;
+  std::map<std::pair<std::string_view, bool>, Instant> by_time;
   for (const FileInfo& file : files) {
     auto seen = file.is_folder ? std::nullopt : ParseInstantFileName(file.name);
     if (!seen) continue;
     seen->stamp = Mixed(Mixed(file.size, file.name), file.modified_ms);
-    timeline.latest_time_ = std::max({timeline.latest_time_, seen->requested, seen->completed});
+    const std::string& last = std::max(seen->requested, seen->completed);
+    if (last > timeline.latest_time_) timeline.latest_time_ = last;
     if (seen->is_completed() && !seen->completion_in_name) {
       seen->completed = std::max(seen->requested, FormatInstantTime(file.modified_ms, config.zone));
     }
+    // Files come by name, so an instant's nearly always follow each other.
+    const std::pair<std::string_view, bool> key(
+        std::string_view(file.name).substr(0, seen->requested.size()),
+        seen->action == Action::kSavepoint);
+    const bool is_last = !by_time.empty() && by_time.rbegin()->first == key;
     Instant& known =
-        by_time.try_emplace({seen->requested, seen->action == Action::kSavepoint}, *seen)
-            .first->second;
+        is_last ? by_time.rbegin()->second : by_time.try_emplace(by_time.end(), key, *seen)->second;
     // Only the pending files tell a compaction from a commit, or a clustering from an overwrite.
     const Action action = seen->is_completed() ? known.action : seen->action;
-    if (seen->state > known.state) known = *seen;
+    if (seen->state > known.state) known = *std::move(seen);
     known.action = action;
   }
+  timeline.instants_.reserve(by_time.size());
   for (auto& [key, instant] : by_time) timeline.instants_.push_back(std::move(instant));
 
   // Archival can leave savepointed commits behind; they do not mark where the timeline starts.
-  for (const Instant& write : timeline.CompletedWrites()) {
+  for (const Instant& write : timeline.instants_) {
+    if (!write.is_completed() || !write.is_write()) continue;
     timeline.first_write_ = write.requested;
     if (!by_time.contains({write.requested, true})) break;
   }

@@ -1,17 +1,27 @@
 #include "txn/transaction.h"
 
 #include <array>
+#include <chrono>
 
 #include "locate/key_map_files.h"
 #include "metadata_write/index_undo.h"
 #include "storage/background.h"
 #include "storage/parallel_io.h"
+#include "timeline/deferred_files.h"
 #include "txn/rollback.h"
 #include "txn/schema_commit.h"
 
 namespace parka {
 
+namespace {
+
 constexpr int kSetbacksForKeepingLock = 5;
+
+Action ActionOfPlainWrite(const TableState& target) {
+  return target.config().type == TableType::kCopyOnWrite ? Action::kCommit : Action::kDeltaCommit;
+}
+
+}  // namespace
 
 Transaction::Transaction(const TableState& target, Instant instant, bool owns_plan)
     : target_(target),
@@ -25,19 +35,38 @@ Status Transaction::StartHeartbeat() {
       .Value(&heartbeat_);
 }
 
+Status Transaction::Request(std::string_view plan) {
+  // Without a heartbeat, the requested instant would count as a failed write.
+  PARKA_TRY(StartHeartbeat());
+  return target_.meta->Publish(instant_, plan);
+}
+
 Result<std::unique_ptr<Transaction>> Transaction::Begin(LockedTimeline& locked, Action action,
                                                         std::string_view plan) {
   auto transaction = std::make_unique<Transaction>(
       locked.target(), Instant{.requested = locked.NewTime(), .action = action}, true);
-  // Without a heartbeat, the requested instant would count as a failed write.
-  PARKA_TRY(transaction->StartHeartbeat());
-  PARKA_TRY(locked.target().meta->Publish(transaction->instant_, plan));
+  PARKA_TRY(transaction->Request(plan));
   return transaction;
 }
 
 Result<std::unique_ptr<Transaction>> Transaction::BeginPlainWrite(LockedTimeline& locked) {
-  const bool copies = locked.target().config().type == TableType::kCopyOnWrite;
-  return Begin(locked, copies ? Action::kCommit : Action::kDeltaCommit, "");
+  return Begin(locked, ActionOfPlainWrite(locked.target()), "");
+}
+
+std::unique_ptr<Transaction> Transaction::BeginPlainWriteAndUnlock(LockPtr locked) {
+  const TableState& target = locked->target();
+  auto transaction = std::make_unique<Transaction>(
+      target, Instant{.requested = locked->NewTime(), .action = ActionOfPlainWrite(target)}, true);
+  std::future<Status>& requesting = transaction->requesting_;
+  requesting = InBackground([self = transaction.get(), held = std::move(locked)]() mutable {
+    const LockPtr until_requested = std::move(held);
+    return self->Request("");
+  });
+  // Without a thread for it, the lock would be kept while the caller reads.
+  if (requesting.wait_for(std::chrono::seconds(0)) == std::future_status::deferred) {
+    requesting.wait();
+  }
+  return transaction;
 }
 
 Result<std::unique_ptr<Transaction>> Transaction::Resume(LockedTimeline& locked,
@@ -60,13 +89,8 @@ Status Transaction::Start(const CommitMetadata& profile) {
   return MarkInflight(*target_.meta, instant_, content);
 }
 
-Status Transaction::StartWithMarkers(const CommitMetadata& profile) {
-  PARKA_ASSIGN(std::string content,
-               EncodeCommitMetadata(profile, Action::kCommit, target_.config().version));
-  markers_.Accompany([this, content = std::move(content)] {
-    return MarkInflight(*target_.meta, instant_, content);
-  });
-  return Status::OK();
+void Transaction::StartWithMarkers(CommitMetadata profile) {
+  markers_.Accompany([this, profile = std::move(profile)] { return Start(profile); });
 }
 
 Status Transaction::Unlock(LockPtr& locked, int setbacks) {
@@ -102,7 +126,9 @@ Status Transaction::Lock(LockPtr& locked) {
 }
 
 void Transaction::OpenIndexesSoon(const Timeline& timeline) {
-  if (setbacks_ > 0 || !target_.storage().traits().has_slow_requests) return;
+  const bool pays = target_.storage().traits().has_slow_requests ||
+                    WorksDuringSyncs(target_.storage(), target_.runtime());
+  if (setbacks_ > 0 || !pays) return;
   opening_ = InBackground([target = target_, timeline] {
     return IndexUpdate::OpenForGathering(target, target.config(), timeline);
   });
@@ -144,8 +170,15 @@ Status Transaction::CheckCanCommit(LockedTimeline& locked) {
 Result<std::optional<Instant>> Transaction::Commit(LockPtr& locked, const CommitMetadata& metadata,
                                                    const TableSettings* settings) {
   PARKA_TRY(CheckCanCommit(*locked));
-  PARKA_ASSIGN(const std::string content,
-               EncodeCommitMetadata(metadata, instant_.action, target_.config().version));
+  const auto encode = [&] {
+    return EncodeCommitMetadata(metadata, instant_.action, target_.config().version);
+  };
+  // Encoding a large commit beside the metadata table's would add to the peak of memory.
+  constexpr size_t kFewFiles = 256;
+  const bool encodes_beside =
+      metadata.stats.size() <= kFewFiles && WorksDuringSyncs(target_.storage(), target_.runtime());
+  auto encoded = encodes_beside ? InBackground(encode) : std::async(std::launch::deferred, encode);
+  if (!encodes_beside) encoded.wait();
   bool rebuilds_statistics = false;
   if (metadata.schema && metadata.schema->history) {
     PARKA_ASSIGN(rebuilds_statistics,
@@ -164,6 +197,7 @@ Result<std::optional<Instant>> Transaction::Commit(LockPtr& locked, const Commit
     PARKA_TRY(GatherIndexUpdate(timeline, metadata));
     return std::nullopt;
   }
+  PARKA_ASSIGN(const std::string content, encoded.get());
   if (settings != nullptr) {
     PARKA_TRY(StageTableSettings(target_.storage(), target_.stored, *settings, instant_.requested));
   }
@@ -215,7 +249,8 @@ void Transaction::Finish(LockPtr& locked, const std::function<void()>& beside) {
     return Status::OK();
   };
   // Without the heartbeat, the markers of a cluster's index files would pass for late ones.
-  if (storage.traits().has_slow_requests && !target_.runtime().cluster) {
+  if ((storage.traits().has_slow_requests && !target_.runtime().cluster) ||
+      WorksDuringSyncs(storage, target_.runtime())) {
     ReadAhead::Discard();
     WarnOfLeftovers(RunWaiting(steps.size(), run));
   } else {
@@ -231,6 +266,7 @@ void Transaction::WarnOfLeftovers(const Status& status) const {
 }
 
 Transaction::~Transaction() {
+  if (requesting_.valid()) requesting_.wait();
   if (!heartbeat_) return;
   if (committed_) {
     LockPtr none;

@@ -19,6 +19,8 @@ class Transaction {
                                                     std::string_view plan);
   /// The same for the table's kind of commit that replaces no file group.
   static Result<std::unique_ptr<Transaction>> BeginPlainWrite(LockedTimeline& locked);
+  /// Requests that and unlocks while the caller goes on. It may only read until WaitUntilRequested.
+  static std::unique_ptr<Transaction> BeginPlainWriteAndUnlock(LockPtr locked);
   /// Takes up a pending plan and clears away any earlier attempt at it. The plan stays if the
   /// transaction fails. Null if another process is running it.
   static Result<std::unique_ptr<Transaction>> Resume(LockedTimeline& locked, const Instant& plan);
@@ -31,13 +33,14 @@ class Transaction {
   const Instant& instant() const { return instant_; }
   MarkerWriter& markers() { return markers_; }
 
+  Status WaitUntilRequested() { return requesting_.valid() ? requesting_.get() : Status::OK(); }
   /// kConflict once others may have taken this process for dead.
   Status ConfirmAlive() { return heartbeat_->Confirm(); }
   /// One of these must precede the first marker. A write tells what it will change.
   Status Start() { return MarkInflight(*target_.meta, instant_); }
   Status Start(const CommitMetadata& profile);
   /// The same beside the first markers, which must follow, even if there are none.
-  Status StartWithMarkers(const CommitMetadata& profile);
+  void StartWithMarkers(CommitMetadata profile);
   /// Lets go of the lock, in order to read rows. `setbacks` counts how often other writers have
   /// just made the caller do that again. After some, the transaction takes precedence, which the
   /// caller must have waited for. Only after more, from writers that ignore it, is the lock kept.
@@ -48,8 +51,8 @@ class Transaction {
   /// Takes the lock again, or if it was kept, brings its timeline up to date.
   Status Lock(LockPtr& locked);
 
-  /// In an object store, opens the metadata table meanwhile for the next GatherIndexUpdate, which
-  /// must be given the same timeline.
+  /// Where that pays, opens the metadata table meanwhile for the next GatherIndexUpdate, which must
+  /// be given the same timeline.
   void OpenIndexesSoon(const Timeline& timeline);
   /// Reads what the indexes need of the written files. They build on `timeline`.
   Status GatherIndexUpdate(const Timeline& timeline, const CommitMetadata& metadata);
@@ -60,11 +63,12 @@ class Transaction {
   /// again, and the caller must lock and check once more.
   Result<std::optional<Instant>> Commit(LockPtr& locked, const CommitMetadata& metadata,
                                         const TableSettings* settings = nullptr);
-  /// After a commit: unlocks and clears up, and runs `beside`, in an object store meanwhile.
+  /// After a commit: unlocks and clears up, and runs `beside`, if it can meanwhile.
   void Finish(LockPtr& locked, const std::function<void()>& beside = {});
 
  private:
   Status StartHeartbeat();
+  Status Request(std::string_view plan);
   Status CheckCanCommit(LockedTimeline& locked);
   Status Abort();
   void WarnOfLeftovers(const Status& status) const;
@@ -75,6 +79,7 @@ class Transaction {
   MarkerWriter markers_;
   std::unique_ptr<Heartbeat> heartbeat_;
   std::unique_ptr<IndexUpdate> index_update_;
+  std::future<Status> requesting_;
   std::future<Result<MetadataTablePtr>> opening_;
   std::shared_future<Result<std::string>> unlocking_;
   int setbacks_ = 0;

@@ -1,10 +1,10 @@
 #include "txn/write_commit.h"
 
 #include "locate/buckets.h"
-#include "storage/background.h"
 #include "storage/kept_footers.h"
 #include "timeline/archived_files.h"
 #include "timeline/committed_schema.h"
+#include "timeline/deferred_files.h"
 #include "timeline/lost_commits.h"
 #include "txn/conflicts.h"
 #include "txn/job_runs.h"
@@ -112,6 +112,11 @@ class WriteAttempt {
       PARKA_ASSIGN(const std::string plan, EncodeReplaceRequest());
       return Transaction::Begin(*locked_, Action::kReplaceCommit, plan).Value(&transaction_);
     }
+    if (lost_attempts == 0 && !request_.compute_rows &&
+        WorksDuringSyncs(target_.storage(), target_.runtime())) {
+      transaction_ = Transaction::BeginPlainWriteAndUnlock(std::move(locked_));
+      return Status::OK();
+    }
     return Transaction::BeginPlainWrite(*locked_).Value(&transaction_);
   }
 
@@ -134,25 +139,27 @@ class WriteAttempt {
       PARKA_ASSIGN(input_, input_->Reread(target_, *snapshot_, request_));
     }
     const Instant& instant = transaction_->instant();
-    BackgroundCloser closer(target_.storage(), target_.runtime());
+    DeferredFiles files(target_.storage(), target_.runtime());
     JobTable table{target_, *snapshot_, input_->schema};
-    table.create = closer.Around(table.create);
+    table.create = files.Around(table.create);
     PARKA_ASSIGN(const WriteContextPtr context, WriteContext::Make(table, instant.requested));
     PARKA_ASSIGN(const WritePlan plan, PlanWrite(table, context, request_, *input_));
     for_planning_.reset();
+    PARKA_TRY(transaction_->WaitUntilRequested());
     if (plan.tasks.empty() && plan.replaced.empty() && !input_->changes_schema() &&
         !request_.always_commits()) {
       return Summarize(*input_, plan, {});
     }
     PARKA_TRY(CheckClustering(*snapshot_, plan));
-    PARKA_TRY(transaction_->StartWithMarkers(WorkloadProfile(plan, request_.operation)));
+    transaction_->StartWithMarkers(WorkloadProfile(plan, request_.operation));
     CommitMetadata metadata{.operation = OperationName(request_.operation),
                             .replaced = plan.replaced};
     RecordSchema(input_->schema, instant.requested, metadata);
     PARKA_ASSIGN(metadata.stats,
-                 WriteFiles(table, context, *input_, plan, transaction_->markers()));
-    PARKA_TRY(closer.Wait());
+                 WriteFiles(table, context, *input_, plan, transaction_->markers(), files));
+    PARKA_TRY(files.WaitUntilReadable());
     PARKA_TRY(transaction_->GatherIndexUpdate(snapshot_->timeline(), metadata));
+    PARKA_TRY(files.Wait());
     WriteResult result = Summarize(*input_, plan, metadata.stats);
     PARKA_ASSIGN(const Instant completed, Commit(plan, metadata));
     result.instant = completed.requested;

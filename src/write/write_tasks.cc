@@ -7,6 +7,7 @@
 #include "metadata/column_ranges.h"
 #include "write/log_writer.h"
 #include "write/slice_copier.h"
+#include "write/small_base_file.h"
 
 namespace parka {
 namespace {
@@ -64,6 +65,11 @@ class TaskRunner {
 
  private:
   Status WriteBaseFiles() {
+    if (maps_keys_) {
+      PARKA_ASSIGN(auto small, WriteSmallBaseFile(context_, task_, new_rows_));
+      if (small) stats_.push_back(*std::move(small));
+      if (small) return Status::OK();
+    }
     int64_t inserts_left = task_.insert_end - task_.insert_begin;
     SliceReaderPtr reader;
     if (task_.slice_index >= 0) {
@@ -288,6 +294,16 @@ Result<FileSizeModel> MeasureFiles(Job& job, const JobTable& table, const WriteC
   const Shuffle::Bucket largest = std::ranges::max(
       rows->Buckets(), {}, [&](Shuffle::Bucket place) { return rows->SizeOf(place).rows; });
   const SizingFiles::Task task{largest, rows->SizeOf(largest)};
+  // A few rows add little to what any file of the schema takes, and a stream measures that once.
+  if (job.is_local() && task.size.bytes <= (4 << 10) && context->max_file_bytes >= (1 << 20)) {
+    PARKA_ASSIGN(
+        const auto bytes,
+        table.state.meta->Cached<double>(
+            "least file", Mixed(kNoStamp, context->schema->stored_json),
+            [&] { return SizingFiles{context->instant, rows, context}.EncodedBytes(largest, 1); },
+            [](double) { return kBytesPerListedFile; }));
+    return FileSizeModel{*bytes};
+  }
   PARKA_ASSIGN(const auto models,
                job.Run(table, SizingFiles{context->instant, rows, context}, {&task, 1}));
   return models[0];
@@ -295,9 +311,12 @@ Result<FileSizeModel> MeasureFiles(Job& job, const JobTable& table, const WriteC
 
 Result<std::vector<WriteStat>> WriteFiles(const JobTable& table, const WriteContextPtr& context,
                                           const InputBuffer& input, const WritePlan& plan,
-                                          MarkerWriter& markers) {
+                                          MarkerWriter& markers, DeferredFiles& files) {
   const TableState& target = table.state;
-  PARKA_TRY(markers.Announce(MarkersOf(*context, plan)));
+  const auto announce = [&markers, list = MarkersOf(*context, plan)] {
+    return markers.Announce(list);
+  };
+  PARKA_TRY(plan.new_partitions.empty() ? files.After(announce) : announce());
   PARKA_TRY(target.runtime().RunStage("", plan.new_partitions.size(), [&](size_t i) {
     return CreatePartition(target.storage(), plan.new_partitions[i], context->instant,
                            target.config().IsTrue(kBaseFormatMetadata));

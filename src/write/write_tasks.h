@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "timeline/deferred_files.h"
 #include "write/write_plan.h"
 
 namespace parka {
@@ -17,9 +18,10 @@ struct FileSizeModel {
 Result<FileSizeModel> MeasureFiles(Job& job, const JobTable& table, const WriteContextPtr& context,
                                    const ShufflePtr& rows);
 
-/// Announces the plan's files, writes them, and returns a stat for each.
+/// Announces the plan's files, writes them, and returns a stat for each. `context` creates them
+/// through `files`.
 Result<std::vector<WriteStat>> WriteFiles(const JobTable& table, const WriteContextPtr& context,
                                           const InputBuffer& input, const WritePlan& plan,
-                                          MarkerWriter& markers);
+                                          MarkerWriter& markers, DeferredFiles& files);
 
 }  // namespace parka

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
 
 namespace parka {
 namespace {
@@ -79,7 +80,11 @@ std::string JoinPath(std::string_view folder, std::string_view name) {
   return fmt::format("{}/{}", folder, name);
 }
 
-std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+std::string_view BaseName(std::string_view path) {
+  // Several times as fast as rfind on the long names of data files.
+  const void* slash = path.empty() ? nullptr : memrchr(path.data(), '/', path.size());
+  return slash == nullptr ? path : path.substr(static_cast<const char*>(slash) - path.data() + 1);
+}
 
 std::string_view ParentPath(std::string_view path) {
   const size_t slash = path.rfind('/');

@@ -281,7 +281,17 @@ Status SweepKeyMapsOfCleaned(const Snapshot& snapshot, const std::vector<std::st
   if (snapshot.meta().config().type == TableType::kCopyOnWrite) {
     std::erase_if(groups, [&](const FileGroupId& group) { return !snapshot.ReplacedBy(group); });
   }
-  return SweepKeyMaps(snapshot, PartitionsOf(groups));
+  // The small files that a stream rewrites have no maps, and a sweep would list their partitions.
+  const MetaClient& meta = snapshot.meta();
+  const std::vector<std::string> partitions = PartitionsOf(groups);
+  return ForEachRequest(meta.storage(), meta.runtime(), partitions.size(), [&](size_t i) {
+    PARKA_ASSIGN(const auto entries, meta.storage().List(KeyMapFolderOf(partitions[i])));
+    const auto is_of_cleaned = [&](const FileInfo& entry) {
+      return groups.contains({partitions[i], entry.name.substr(0, entry.name.rfind('.'))});
+    };
+    if (std::ranges::none_of(entries, is_of_cleaned)) return Status::OK();
+    return SweepPartition(snapshot, partitions[i], /*descends=*/false).status();
+  });
 }
 
 }  // namespace parka

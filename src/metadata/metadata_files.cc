@@ -14,6 +14,21 @@ DataFile* FileInSlice(FileSlice& slice, std::string_view name) {
   return log == slice.logs.end() ? nullptr : &*log;
 }
 
+Status FillInSizes(Storage& storage, FileSlice& slice) {
+  const auto fill = [&](DataFile& file) {
+    if (file.size >= 0) return Status::OK();
+    const std::string path = slice.PathOf(file);
+    PARKA_ASSIGN(const auto info, storage.Stat(path));
+    if (!info) return Corrupt("{} is missing", storage.PathOf(path));
+    file.size = info->size;
+    for (ByteRange& whole : file.committed) whole.size = std::max<int64_t>(file.size, 1);
+    return Status::OK();
+  };
+  if (slice.base) PARKA_TRY(fill(*slice.base));
+  for (DataFile& log : slice.logs) PARKA_TRY(fill(log));
+  return Status::OK();
+}
+
 }  // namespace
 
 std::optional<DataFileName> ParseMetadataFileName(std::string_view name) {
@@ -47,7 +62,13 @@ Result<std::string> MetadataTable::PlaceOf(const std::string& requested) const {
 }
 
 Result<MetadataTable::FileGroups> MetadataTable::LoadGroups(const std::string& index) const {
-  PARKA_ASSIGN(const std::vector<FileInfo> files, meta_->storage().List(index));
+  // Most files are of slices that only wait for their clean, and need no size.
+  const std::string compaction = version().names_logs_by_slice() ? "" : last_compaction();
+  const auto is_recent = [&](std::string_view file) {
+    const auto name = ParseMetadataFileName(file);
+    return name && name->instant >= compaction;
+  };
+  PARKA_ASSIGN(const std::vector<FileInfo> files, meta_->storage().ListSparingly(index, is_recent));
   const auto is_base = [](const FileInfo& file) { return file.name.ends_with(".hfile"); };
   // Without it, neither Hudi's compaction nor a rollback would find the folder.
   if (!IsPartition(files) && std::ranges::any_of(files, is_base)) {
@@ -93,6 +114,7 @@ Result<MetadataTable::FileGroups> MetadataTable::LoadGroups(const std::string& i
       slice.base_instant = instant;
       groups[file_id].push_back(std::move(slice));
     }
+    PARKA_TRY(FillInSizes(meta_->storage(), groups[file_id].back()));
   }
   PARKA_TRY(MatchInventory(index, groups));
   return groups;

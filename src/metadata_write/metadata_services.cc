@@ -4,6 +4,7 @@
 
 #include "metadata_write/index_undo.h"
 #include "storage/parallel_io.h"
+#include "timeline/deferred_files.h"
 #include "timeline/history_writer.h"
 
 namespace parka {
@@ -112,7 +113,7 @@ Status CleanMetadata(const MetadataTable& table, const IndexLock& lock, const In
   PARKA_ASSIGN(const std::string request, EncodeCleanPlan(plan, uris.Below(meta.storage())));
   PARKA_TRY(BeginMetadataInstant(meta, instant, request, request));
   const std::vector<std::string> paths = PathsOf(plan.files);
-  PARKA_TRY(ForEachRequest(meta.storage(), meta.runtime(), paths.size(), [&](size_t i) {
+  PARKA_TRY(ForEachDeletion(meta.storage(), meta.runtime(), paths.size(), [&](size_t i) {
     return meta.storage().Delete(paths[i], Durability::kUnsynced);
   }));
   PARKA_ASSIGN(const std::string content, EncodeCleanMetadata(instant.requested, plan));

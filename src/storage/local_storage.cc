@@ -2,10 +2,14 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <ctime>
 #include <filesystem>
 #include <mutex>
 #include <unordered_set>
@@ -62,6 +66,35 @@ std::vector<std::string> SubfoldersOf(const std::string& folder) {
   }
   return paths;
 }
+
+// A folder as it is now, told from any that had its path before. It lets the calls of a process,
+// which each have a storage of their own, sync its name only once.
+class FolderIdentity {
+ public:
+  explicit FolderIdentity(const std::string& path) {
+    struct statx info{};
+    // Inode numbers are reused and times are coarse, so a young folder could pass for its heir.
+    if (statx(AT_FDCWD, path.c_str(), 0, STATX_INO | STATX_BTIME, &info) != 0 ||
+        (info.stx_mask & STATX_BTIME) == 0 || info.stx_btime.tv_sec + 1 >= std::time(nullptr)) {
+      return;
+    }
+    hash_ = std::hash<std::string>()(fmt::format("{} {} {}.{}", path, info.stx_ino,
+                                                 info.stx_btime.tv_sec, info.stx_btime.tv_nsec));
+  }
+
+  bool is_durable() const { return hash_ != 0 && slot() == hash_; }
+  void MarkDurable() const {
+    if (hash_ != 0) slot() = hash_;
+  }
+
+ private:
+  std::atomic<size_t>& slot() const {
+    static std::array<std::atomic<size_t>, 4096> durable;
+    return durable[hash_ % durable.size()];
+  }
+
+  size_t hash_ = 0;
+};
 
 // Hadoop refuses to read a file that disagrees with its checksums.
 Status RemoveChecksums(const std::string& path) {
@@ -326,11 +359,17 @@ class LocalStorage final : public Storage, public std::enable_shared_from_this<L
     PARKA_TRY(SyncNameOf(parent));
     std::unique_lock guard(mutex_);
     if (durable_folders_.contains(folder)) return Status::OK();
+    const FolderIdentity identity(folder);
+    if (identity.is_durable()) {
+      durable_folders_.insert(folder);
+      return Status::OK();
+    }
     const bool is_first = surveyed_folders_.insert(parent).second;
     const auto siblings = is_first ? SubfoldersOf(parent) : std::vector<std::string>();
     if (!is_first) guard.unlock();
     PARKA_TRY(SyncFolder(parent));
     if (!is_first) guard.lock();
+    identity.MarkDurable();
     durable_folders_.insert(siblings.begin(), siblings.end());
     durable_folders_.insert(folder);
     return Status::OK();

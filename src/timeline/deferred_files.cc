@@ -2,6 +2,7 @@
 
 #include <arrow/io/interfaces.h>
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <future>
@@ -11,6 +12,8 @@
 #include <thread>
 #include <utility>
 #include <vector>
+
+#include "storage/parallel_io.h"
 
 namespace parka {
 
@@ -171,6 +174,19 @@ class DeferredFiles::Output final : public arrow::io::OutputStream {
 bool WorksDuringSyncs(const Storage& storage, const Runtime& runtime) {
   // A cluster's workers create files of their own, and rely on the heartbeat.
   return !storage.traits().has_slow_requests && runtime.executor->threads() > 1 && !runtime.cluster;
+}
+
+Status ForEachDeletion(const Storage& storage, const Runtime& runtime, size_t count,
+                       const Executor::Task& task) {
+  if (!WorksDuringSyncs(storage, runtime)) return ForEachRequest(storage, runtime, count, task);
+  const size_t lanes = std::min<size_t>(count, 8);
+  return RunWaiting(lanes, [&](size_t lane) {
+    for (size_t i = lane; i < count; i += lanes) {
+      PARKA_TRY(runtime.CheckStop());
+      PARKA_TRY(task(i));
+    }
+    return Status::OK();
+  });
 }
 
 DeferredFiles::DeferredFiles(const Storage& storage, const Runtime& runtime)

@@ -14,6 +14,10 @@ namespace parka {
 /// Whether a commit goes on with its work while it waits for a disk.
 bool WorksDuringSyncs(const Storage& storage, const Runtime& runtime);
 
+/// ForEachRequest for deletions. On a disk they mostly wait too, while it frees the blocks.
+Status ForEachDeletion(const Storage& storage, const Runtime& runtime, size_t count,
+                       const Executor::Task& task);
+
 /// Where WorksDuringSyncs, a small file stays in memory until it is closed, and is then created,
 /// written and synced on a thread that only waits. Any other goes through a BackgroundCloser.
 /// Thread-safe. Dropping it waits.

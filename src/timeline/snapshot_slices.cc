@@ -337,9 +337,13 @@ Status Snapshot::NoteArchival(const std::string& first_kept) const {
   std::vector<std::string> written;
   written.reserve(stats_of_partition_.size());
   for (const auto& [partition, stats] : stats_of_partition_) written.push_back(partition);
+  // Names are enough, but for the first record.
+  const auto list = [&](const std::string& folder) {
+    return meta_->storage().ListSparingly(folder, [&](auto) { return before.first_write.empty(); });
+  };
   PARKA_ASSIGN(PartitionListing stored,
                before.first_write.empty() || !meta_->storage().traits().has_slow_requests
-                   ? ListPartitions(meta_->storage(), meta_->runtime())
+                   ? ListPartitions(meta_->storage(), meta_->runtime(), "", {}, list)
                    : ListFolders(written));
   PARKA_TRY(CheckNoOrphanComesAlive(*this, stored, first_kept));
   if (before.first_write.empty()) {
@@ -363,7 +367,8 @@ Status Snapshot::NoteArchival(const std::string& first_kept) const {
   std::optional<std::set<FileGroupId>> long_gone;
   for (const auto& [partition, files] : listing) {
     PARKA_ASSIGN(const auto groups, FileGroups(partition, files));
-    const bool is_listed = stored.contains(partition) || !meta_->storage().traits().has_slow_requests;
+    const bool is_listed =
+        stored.contains(partition) || !meta_->storage().traits().has_slow_requests;
     std::set<std::string_view> present;
     for (const FileInfo& file : stored[partition]) present.insert(file.name);
     for (const std::vector<FileSlice>& slices : groups) {

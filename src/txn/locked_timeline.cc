@@ -6,6 +6,7 @@
 #include "metadata_write/index_builder.h"
 #include "storage/background.h"
 #include "storage/heartbeat.h"
+#include "timeline/deferred_files.h"
 #include "timeline/markers.h"
 
 namespace parka {
@@ -117,18 +118,26 @@ Status LockedTimeline::Lock(std::string_view own, const std::string& left_at) {
   PARKA_ASSIGN(lock_, AcquireTableLock(target_.meta->shared_storage(), target_.settings.given(),
                                        target_.runtime().host, target_.runtime().stop, left_at));
   if (target_.storage().traits().has_slow_requests) ReadGuardedFiles(own);
-  {
+  const auto list = [&] {
     // No longer than this, or the lock would be confirmed from it.
     const ReadAhead for_clock(target_.meta->shared_storage(),
                               std::vector<std::string>(own.empty() ? 1 : 0, kStorageLockPath));
     PARKA_TRY(ListTimeline());
-    PARKA_TRY(CheckClock(target_, latest_time_));
-  }
-  if (target_.config().version.derives_metadata_times()) return Status::OK();
+    return CheckClock(target_, latest_time_);
+  };
+  if (target_.config().version.derives_metadata_times()) return list();
   // The metadata table's times come from the same series, even if this machine's clock is behind.
-  const MetaClientPtr indexes = MetadataClientOf(*target_.meta);
-  PARKA_ASSIGN(const std::string latest,
-               Timeline::LatestTime(indexes->storage(), indexes->config()));
+  std::string latest;
+  const auto step = [&](size_t i) {
+    if (i == 0) return list();
+    const MetaClientPtr indexes = MetadataClientOf(*target_.meta);
+    return Timeline::LatestTime(indexes->storage(), indexes->config()).Value(&latest);
+  };
+  if (WorksDuringSyncs(target_.storage(), target_.runtime())) {
+    PARKA_TRY(target_.runtime().executor->Run(2, step));
+  } else {
+    for (const size_t i : {0, 1}) PARKA_TRY(step(i));
+  }
   latest_time_ = std::max(latest_time_, latest);
   return Status::OK();
 }

@@ -10,7 +10,7 @@
 #include "locate/key_map_files.h"
 #include "metadata_write/index_builder.h"
 #include "metadata_write/index_undo.h"
-#include "storage/parallel_io.h"
+#include "timeline/deferred_files.h"
 #include "timeline/lost_commits.h"
 #include "txn/rollback_planner.h"
 #include "txn/transaction.h"
@@ -136,7 +136,7 @@ Status DeleteFiles(const TableState& target, const std::vector<std::string>& pat
   std::atomic<int64_t> done = 0;
   for (const Durability durability : {Durability::kUnsynced, Durability::kSynced}) {
     const auto& round = rounds[durability == Durability::kSynced ? 1 : 0];
-    PARKA_TRY(ForEachRequest(storage, runtime, round.size(), [&](size_t i) {
+    PARKA_TRY(ForEachDeletion(storage, runtime, round.size(), [&](size_t i) {
       PARKA_TRY(storage.Delete(*round[i], durability));
       if (runtime.on_progress && !stage.empty()) {
         runtime.on_progress(stage, ++done, std::ssize(paths));

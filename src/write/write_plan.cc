@@ -273,7 +273,7 @@ class Planner {
     }
     // Merge-on-read exists to avoid rewriting much for little.
     return target_.config().type == TableType::kCopyOnWrite ||
-           static_cast<double>(slice.base_size()) < 10 * insert_bytes;
+           static_cast<double>(slice.base_size()) < (2 * sizes_.fixed_bytes) + (10 * insert_bytes);
   }
 
   void AssignInserts(const std::string& path, int32_t id) {
@@ -297,7 +297,7 @@ class Planner {
       WriteTask& task = slice_tasks_[i];
       const int64_t rows = std::min(
           size.rows - next, rows_in(max_bytes - static_cast<double>(task.slice.base_size())));
-      const double bytes = sizes_.fixed_bytes + (static_cast<double>(rows) * row_bytes);
+      const double bytes = static_cast<double>(rows) * row_bytes;
       if (rows <= 0 || task.appends_unread || !TakesInserts(task.slice, bytes)) continue;
       task.place = id;
       task.insert_begin = std::exchange(next, next + rows);

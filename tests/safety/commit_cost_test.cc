@@ -7,10 +7,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <filesystem>
 #include <latch>
 #include <mutex>
 #include <set>
+#include <thread>
 
 #include "storage/background.h"
 #include "storage/parallel_io.h"
@@ -108,14 +110,19 @@ TEST(CommitOnDisk, SyncsAllThatEachStepRestsOnAndLittleElse) {
       ++barriers;
       EXPECT_THAT(disk.AtRisk(), testing::IsEmpty());
     };
+    const auto barrier_of_indexes = [&] {
+      if (threads == 1) return barrier();
+      ++barriers;
+      // Its own logs need be durable only before the table's commit.
+      EXPECT_THAT(disk.AtRisk(), testing::Each(testing::ContainsRegex("/metadata/.*\\.log\\.")));
+    };
     // The last round adds partitions.
     for (const int first : {0, 0, 5}) {
       disk.syncs = barriers = 0;
       if (threads == 1) writer.storage->Before(FaultyStorage::Call("Create"), barrier);
-      for (const bool of_metadata : {true, false}) {
-        writer.storage->Before([=](auto& call) { return PublishesCommit(call, of_metadata); },
-                               barrier);
-      }
+      writer.storage->Before([](auto& call) { return PublishesCommit(call, true); },
+                             barrier_of_indexes);
+      writer.storage->Before([](auto& call) { return PublishesCommit(call, false); }, barrier);
       Must(writer.table.Upsert(table.Of(TenPartitions(2, first))));
       barrier();
       EXPECT_EQ(barriers, threads == 1 ? 4 : 3);
@@ -138,6 +145,166 @@ TEST(CommitOnDisk, FailsIfAFileThatClosesInTheBackgroundDoes) {
     EXPECT_THAT(table.DataFiles(), testing::SizeIs(10));
     EXPECT_THAT(table.Faults(), testing::IsEmpty());
   }
+}
+
+TEST(CommitOnDisk, CreatesNoFileBeforeWhatNamesIt) {
+  TestTable table(kMor9);
+  table.options.threads = 4;
+  table.Upsert(TenPartitions(1));
+  const Lines rows = table.Rows();
+  const std::vector<std::pair<std::string, std::string>> followers = {
+      {".hoodie/.heartbeat/", ""},
+      {".requested", ""},
+      {".inflight", ""},
+      {"MARKERS0", ""},
+      {".hoodie/metadata/.hoodie/timeline/", ".hoodie/metadata/"}};
+  for (const auto& [step, folder] : followers) {
+    const Process writer = table.Start();
+    const auto is_step = [&](const StorageCall& call) {
+      return call.operation.starts_with("Put") && call.path.find(step) != std::string::npos;
+    };
+    // Whatever does not wait for the step gets the time to pass it.
+    writer.storage->Before(is_step,
+                           [] { std::this_thread::sleep_for(std::chrono::milliseconds(20)); });
+    writer.storage->FailAt(is_step, Fault::kFailBefore);
+    EXPECT_TRUE(Fails(writer.table.Upsert(table.Of(TenPartitions(2))), ErrorKind::kIo, {step}));
+    for (const StorageCall& call : writer.storage->calls()) {
+      EXPECT_FALSE(call.operation == "Create" && call.path.starts_with(folder)) << call.path;
+    }
+    EXPECT_EQ(table.Rows(), rows);
+    EXPECT_THAT(table.Instants(), testing::SizeIs(1));
+  }
+}
+
+TEST(CommitOnDisk, APowerCutMayTearTheLogsOfTheMetadataTablesCommit) {
+  for (const bool removes : {true, false}) {
+    TestTable table(kMor9);
+    table.options.threads = 4;
+    table.Upsert(TenPartitions(1));
+    const Lines rows = table.Rows();
+    const Process dying = table.Start();
+    dying.storage->FailAt([](auto& call) { return PublishesCommit(call, false); }, Fault::kCrash);
+    EXPECT_FALSE(dying.table.Upsert(table.Of(TenPartitions(2))).ok());
+    dying.host->Kill();
+    int torn = 0;
+    for (const StorageCall& call : dying.storage->calls()) {
+      if (call.operation != "Create" || !call.path.starts_with(".hoodie/metadata/")) continue;
+      const fs::path log = fs::path(table.path) / call.path;
+      removes ? void(fs::remove(log)) : fs::resize_file(log, 9);
+      ++torn;
+    }
+    EXPECT_GT(torn, 1);
+    EXPECT_EQ(table.Rows({.where = "v = 1"}), rows);
+    EXPECT_EQ(table.Upsert(TenPartitions(3)).updated, 10);
+    EXPECT_THAT(table.Rows({.where = "v = 3"}), testing::SizeIs(10));
+    EXPECT_THAT(table.Faults(), testing::IsEmpty());
+    EXPECT_THAT(*table.warnings, testing::IsEmpty());
+  }
+}
+
+// Overlapping calls are known by their paths, with the digits left out.
+std::string KindOfCall(const StorageCall& call) {
+  std::string kind = call.operation + " " + call.path;
+  std::erase_if(kind, [](unsigned char c) { return std::isxdigit(c) != 0; });
+  return kind;
+}
+
+FaultyStorage::Matcher CallOfKind(const std::string& kind, int earlier) {
+  return
+      [=](const StorageCall& call) mutable { return KindOfCall(call) == kind && earlier-- == 0; };
+}
+
+TEST(CommitOnDisk, AFaultAtAnyOverlappingChangeLeavesTheOldRowsOrTheNew) {
+  TestTable start(kMor9);
+  start.options.threads = 4;
+  start.Upsert(R"([[1,"p",1,"x"],[2,"q",1,"x"]])");
+  const std::string rows = R"([[1,"p",2,"y"],[3,"q",1,"y"]])";
+  const Lines before = start.Rows();
+  const Lines after = {"1 p 2 y", "2 q 1 x", "3 q 1 y"};
+  const auto copy = [&] {
+    auto table = std::make_unique<TestTable>(kMor9, SettingMap(), /*seed=*/2);
+    table->CopyFrom(start);
+    table->options.threads = 4;
+    return table;
+  };
+  const auto sound = copy();
+  const Process clean_run = sound->Start();
+  Must(clean_run.table.Upsert(sound->Of(rows)));
+  std::map<std::string, int> counts;
+  for (const StorageCall& swept : clean_run.storage->calls()) {
+    if (!swept.changes_storage()) continue;
+    const std::string kind = KindOfCall(swept);
+    const int earlier = counts[kind]++;
+    for (const Fault fault : {Fault::kFailAfter, Fault::kCrash}) {
+      SCOPED_TRACE(swept.operation + " " + swept.path);
+      const auto table = copy();
+      const Process dying = table->Start();
+      dying.storage->FailAt(CallOfKind(kind, earlier), fault);
+      const Status status = dying.table.Upsert(table->Of(rows)).status();
+      dying.host->Kill();
+      EXPECT_TRUE(dying.storage->fired());
+      ASSERT_EQ(table->Rows(), status.ok() ? after : before) << status;
+      table->Upsert(rows);
+      ASSERT_EQ(table->Rows(), after);
+      ASSERT_THAT(table->Faults(), testing::IsEmpty());
+    }
+  }
+}
+
+class StreamOfInserts : public testing::Test {
+ protected:
+  void SetUp() override {
+    for (int i = 0; i < 3; ++i) Insert(writer.table);
+  }
+
+  void Insert(const Table& through) {
+    const int id = next_id++;
+    Must(through.Upsert(table.Of(fmt::format(R"([[{0},"p",1,"n{0}"]])", id))));
+    expected.push_back(fmt::format("{0} p 1 n{0}", id));
+  }
+
+  TestTable table{kMor9};
+  const Process writer = table.Start();
+  int next_id = 10;
+  Lines expected;
+};
+
+TEST_F(StreamOfInserts, NeitherListsItsPartitionNorDecodesItsFileAgain) {
+  const Lines files = table.DataFiles();
+  const int64_t first = writer.storage->call_count();
+  Insert(writer.table);
+  const std::vector<StorageCall> calls = writer.storage->calls();
+  for (const StorageCall& call : std::span(calls).subspan(first)) {
+    EXPECT_FALSE(call.operation == "List" && call.path == "p");
+    EXPECT_FALSE(call.operation == "Open" && std::ranges::count(files, call.path) > 0);
+  }
+  EXPECT_EQ(table.Rows(), expected);
+  EXPECT_THAT(table.Faults(), testing::IsEmpty());
+}
+
+TEST_F(StreamOfInserts, SeesWhatOthersDoToItsFile) {
+  Insert(table.Open());
+  Insert(writer.table);
+  EXPECT_EQ(table.Rows(), expected);
+  Must(table.Open().Rollback(Must(table.Open().Timeline()).back().requested));
+  expected.pop_back();
+  Insert(writer.table);
+  EXPECT_EQ(table.Rows(), expected);
+  table.Delete(R"([[10,"p",1,"x"]])");
+  expected.erase(expected.begin());
+  Insert(writer.table);
+  Must(table.Open().Compact());
+  Insert(writer.table);
+  EXPECT_EQ(Must(writer.table.Upsert(table.Of(R"([[11,"p",1,"n11"],[17,"p",1,"n17"]])"))).updated,
+            2);
+  EXPECT_EQ(table.Rows(), expected);
+  EXPECT_THAT(table.Faults(), testing::IsEmpty());
+}
+
+TEST_F(StreamOfInserts, NoticesThatItsFileIsLost) {
+  for (const std::string& file : table.DataFiles()) fs::remove(fs::path(table.path) / file);
+  EXPECT_TRUE(Fails(writer.table.Upsert(table.Of(R"([[1,"p",1,"x"]])")), ErrorKind::kCorrupt,
+                    {".parquet"}));
 }
 
 // Each waits for all the others, so they end only if all are under way together.
@@ -218,13 +385,7 @@ TEST_F(CommitInStore, KeepsTheLockUntilItsTimesHavePassedAndNoLonger) {
   }
 }
 
-// Calls overlap there, so each is known by its path, with the digits left out.
 TEST_F(CommitInStore, ACrashAtAnyChangeLeavesTheOldRowsOrTheNew) {
-  const auto kind_of = [](const StorageCall& call) {
-    std::string kind = call.operation + " " + call.path;
-    std::erase_if(kind, [](unsigned char c) { return std::isxdigit(c) != 0; });
-    return kind;
-  };
   const auto rows_of = [](int version) { return fmt::format(R"([[1,"p",{},"x"]])", version); };
   const auto line_of = [](int version) { return Lines{fmt::format("1 p {} x", version)}; };
   Must(Upsert(Start(), rows_of(0)));
@@ -236,12 +397,10 @@ TEST_F(CommitInStore, ACrashAtAnyChangeLeavesTheOldRowsOrTheNew) {
     if (!swept.changes_storage() || swept.operation == "Write" || swept.operation == "Create") {
       continue;
     }
-    const std::string kind = kind_of(swept);
+    const std::string kind = KindOfCall(swept);
     SCOPED_TRACE(swept.operation + " " + swept.path);
     const Process dying = Start();
-    dying.storage->FailAt([&, left = counts[kind]++](
-                              auto& call) mutable { return kind_of(call) == kind && left-- == 0; },
-                          Fault::kCrash);
+    dying.storage->FailAt(CallOfKind(kind, counts[kind]++), Fault::kCrash);
     const Status status = Upsert(dying, rows_of(version + 1)).status();
     dying.host->Kill();
     version += status.ok() ? 1 : 0;

@@ -243,6 +243,36 @@ TEST_P(Retention, ARollbackStopsTheReadersOfItsWriteAlsoOnceArchived) {
   EXPECT_EQ(table.Rows({.since = kept}), table.Rows());
 }
 
+TEST(ArchivedFiles, OmitAGroupWhoseCompactionOutlastsItsReplacement) {
+  TestTable table(kMor6, kShortTimeline);
+  table.Upsert(R"([[1,"a",1,"x"]])");
+  const std::string old_group = table.DataFiles()[0].substr(2, 36);
+  table.Upsert(R"([[1,"a",2,"x"]])");
+  const Process overwriter = table.Start();
+  std::string compaction;
+  overwriter.storage->Before(FaultyStorage::Call("Create", "a/"),
+                             [&] { compaction = Must(table.Open().Compact()).completed.at(0); });
+  const WriteResult overwrite = Must(overwriter.table.Overwrite(table.Of(R"([[2,"a",1,"y"]])")));
+  ASSERT_LT(overwrite.instant, compaction);
+  const auto archive_all_but = [&](int kept) {
+    Must(table.Open().Clean());
+    Must(table
+             .Open({{"hoodie.keep.min.commits", std::to_string(kept)},
+                    {"hoodie.keep.max.commits", std::to_string(kept)}})
+             .Archive());
+  };
+  for (const char* rows : {R"([[3,"b",1,"y"]])", R"([[4,"c",1,"y"]])", R"([[5,"d",1,"y"]])"}) {
+    table.Upsert(rows);
+  }
+  archive_all_but(4);
+  ASSERT_EQ(Must(table.Open().Timeline())[0].requested, compaction);
+  archive_all_but(3);
+  ASSERT_GT(Must(table.Open().Timeline())[0].requested, compaction);
+  EXPECT_THAT(ReadFile(table.path + "/.hoodie/parka/archived_files.json"),
+              testing::Not(testing::HasSubstr(old_group)));
+  EXPECT_THAT(table.Rows(), SizeIs(4));
+}
+
 TEST_P(Retention, VerifyFindsDuplicatesAndOrphans) {
   table.BulkInsert(R"([[1,"a",1,"x"],[1,"b",1,"x"]])");
   EXPECT_THAT(table.Faults(), IsEmpty());

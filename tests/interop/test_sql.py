@@ -17,15 +17,20 @@ def user_rows(session, table):
     return columns, sorted(map(repr, session.sql(f"SELECT {listed} FROM {table}", {}, True)))
 
 
+def compares_table(statement):
+    """Before a plain DROP TABLE, Hudi reads parka's table of that name too."""
+    return statement.text.startswith("DROP TABLE") and "IF EXISTS" not in statement.text
+
+
 def run_on_both(case, parka, spark, warehouse):
     statements = statements_of(text_of(SHARED[case.variant], case.type, case.version))
-    kept = [s.text for s in statements if not s.error and not s.text.startswith("DROP TABLE")]
+    kept = [s.text for s in statements if not s.error and not compares_table(s)]
     parka.run("sql", "--warehouse", warehouse, "-e", ";\n".join(kept))
     session, faults = spark.session, []
     try:
         for statement in (s for s in statements if not s.departs):
             verb, *words = statement.text.split()
-            if statement.text.startswith("DROP TABLE"):
+            if compares_table(statement):
                 session.sql(f"CREATE TABLE ours USING hudi LOCATION '{warehouse / words[1]}'", {})
                 assert user_rows(session, "ours") == user_rows(session, words[1])
                 session.sql("DROP TABLE ours", {})
@@ -38,6 +43,8 @@ def run_on_both(case, parka, spark, warehouse):
                     faults.append(f"line {statement.line}: {str(error)[:500]}")
     finally:
         session.sql("RESET", {})
+        for view in session.sql("SHOW VIEWS", {}):
+            session.sql(f"DROP VIEW {view['viewName']}", {})
         for table in session.sql("SHOW TABLES", {}):
             session.sql(f"DROP TABLE {table['tableName']}", {})
     if faults:

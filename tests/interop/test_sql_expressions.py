@@ -92,6 +92,12 @@ def agree(ours, theirs, is_exact):
         return False
 
 
+def skips_a_bad_cast(ours, theirs):
+    """Spark does not evaluate what a null is compared with. The manual says that parka does."""
+    is_bad_cast = isinstance(ours, Failure) and ours.startswith("cannot cast '")
+    return is_bad_cast and theirs == [["boolean", None]]
+
+
 def compare(session, zone, items, statement_of, is_exact):
     """`statement_of` makes one query of several items, with two columns for each."""
 
@@ -106,6 +112,8 @@ def compare(session, zone, items, statement_of, is_exact):
         for n, (item, ours) in enumerate(batch):
             failed = isinstance(theirs, Failure)
             own = theirs if failed else [row[2 * n : 2 * n + 2] for row in theirs]
+            if skips_a_bad_cast(ours, own):
+                continue
             if failed != isinstance(ours, Failure) or not (
                 failed or agree(ours, own, is_exact(item))
             ):

@@ -69,7 +69,7 @@ FROM VALUES ('{"A": 2, "a": -1, "b/0": [{"c": 1}, null, {}], "m": {"k": true, "l
 --> null
 --> null
 SELECT from_json('[[1], []]', 'array<array<long>>'), from_json('{"a": {"0": 7}}', 'struct<a: struct<`0`: int>>').a.`0`; --> [[1], []], 7
-SELECT try_divide(99.995, 12), try_divide(1.5, 0); --> "8.332917", null
+SELECT string(try_divide(99.995, 12)), try_divide(1.5, 0); --> "8.332917", null
 SELECT corr(x, x) FROM VALUES (1) t(x); --> null
 SELECT corr(x, 1) FROM VALUES (1), (2) t(x); --! division by zero
 SELECT '2024-11-03' + INTERVAL 1 MONTH; --! interval

@@ -10,6 +10,8 @@ MERGE INTO rides AS target USING tips AS source ON target.uuid = source.uuid
 WHEN MATCHED THEN UPDATE SET target.fare = target.fare + source.fare WHEN NOT MATCHED THEN INSERT *;
 DELETE FROM rides WHERE uuid = 'u1';
 SELECT uuid, fare FROM rides TIMESTAMP AS OF '2999-03-07 09:16:28.100' WHERE fare > 20.0; --> "u2", 22.5
+SELECT * FROM rides TIMESTAMP AS OF '20220307091628793'; --! is before the first commit
+SELECT * FROM hudi_table_changes('rides', 'latest_state', 'earliest', '202305160000'); --! is before the first commit
 SELECT count(*) FROM hudi_table_changes('default.rides', 'latest_state', 'earliest', '299905160000'); --> 2
 SELECT count(*) FROM hudi_table_changes('rides', 'latest_state', '202305150000'); --> 2
 
@@ -32,6 +34,17 @@ SELECT id, name FROM again;
 ALTER TABLE parts DROP PARTITION (dt = '2021-12-09', hh = '10');
 INSERT OVERWRITE TABLE parts SELECT 10, 'a10', 1100, '2021-12-09', '10';
 SHOW PARTITIONS parts; --> "dt=2021-12-09/hh=10"
+SET spark.hoodie.datasource.overwrite.mode = dynamic;
+INSERT OVERWRITE parts SELECT 11, 'a11', 1100, '2021-12-09', '11';
+SELECT count(*) FROM parts; --> 2
+SET hoodie.datasource.overwrite.mode = static;
+SET spark.hoodie.datasource.overwrite.mode = dynamic;
+INSERT OVERWRITE parts SELECT 12, 'a12', 1100, '2021-12-09', '12';
+SELECT id FROM parts; --> 12
+RESET hoodie.datasource.overwrite.mode;
+SET hoodie.datasource.overwrite.mode; --> "hoodie.datasource.overwrite.mode", "dynamic"
+RESET spark.hoodie.datasource.overwrite.mode;
+SET;
 CREATE TABLE dataset USING parquet LOCATION 'warehouse/flags/*.parquet';
 CREATE TABLE loaded USING hudi TBLPROPERTIES (type = 'cow', preCombineField = 'id') PARTITIONED BY (dt) AS SELECT * FROM dataset;
 ALTER TABLE loaded RENAME TO renamed;
@@ -57,6 +70,9 @@ CREATE INDEX bloom ON indexed USING bloom_filters (rider) OPTIONS (expr = 'ident
 CREATE INDEX IF NOT EXISTS by_day ON indexed USING column_stats (ts) OPTIONS (expr = 'from_unixtime', format = 'yyyy-MM-dd');
 SELECT uuid FROM indexed WHERE from_unixtime(ts, 'yyyy-MM-dd') = '2023-10-17' AND rider = 'D'; --> "u3"
 SELECT key FROM hudi_metadata('indexed') WHERE type = 7; --! the table function hudi_metadata is not supported
+CREATE INDEX joined ON indexed USING column_stats (rider) OPTIONS (expr = 'concat'); --! cannot use 'concat'
+DROP INDEX record_index ON indexed; --! is needed by secondary_index_by_rider
+DROP INDEX column_stats ON indexed; --! is needed by partition_stats
 DROP INDEX secondary_index_by_rider ON indexed;
 DROP INDEX record_index ON indexed;
 DROP INDEX expr_index_bloom ON indexed;

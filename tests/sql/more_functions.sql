@@ -79,3 +79,34 @@ SELECT a, grouping_id() FROM VALUES (1, 2) t(a, b) GROUP BY ROLLUP (a, b);
 --> 1, 0
 --> 1, 1
 --> null, 3
+
+-- An array or a map meets a value only in a type that loses nothing, except that a float takes integers.
+SELECT typeof(array_prepend(array(1), 1L)), typeof(array_append(array(1), 1.5F)), typeof(array_insert(array(CAST(1 AS DECIMAL(12,2))), 1, 1)), array_union(array(1), array());
+--> "array<bigint>", "array<float>", "array<decimal(12,2)>", [1]
+SELECT array_contains(array(1), 1.5), array_contains(array(16777217), 16777216F), map_contains_key(map(1, 'a'), 1.0); --> false, true, true
+SELECT array_prepend(array(1), 1.5); --! does not take array<int> with decimal(2,1); CAST one of them
+SELECT array_append(array(1.50), 1.5); --! CAST one of them
+SELECT array_insert(array(1), 1, '1'); --! CAST one of them
+SELECT array_remove(array('01'), 1); --! CAST one of them
+SELECT array_position(array(array(1)), array(1.5)); --! CAST one of them
+SELECT array_contains(array(DATE '2024-01-01'), '2024-01-01'); --! CAST one of them
+SELECT array_contains(array(named_struct('a', 1)), named_struct('b', 1)); --! CAST one of them
+SELECT array_union(array(1), array(1.5)); --! CAST one of them
+SELECT element_at(map(1, 'a'), '1'); --! CAST one of them
+SELECT array_contains(array(1), NULL); --! does not take (array<int>, void)
+SELECT array_append(NULL, 1); --! does not take (void, int)
+SELECT arrays_overlap(array(1), NULL); --! does not take (array<int>, void)
+-- A subscript takes the type of the keys.
+SELECT map('01', 'a')[1], map('1', 'a')[1], map(1, 'a')[1.5], map(1, 'a')['1'], map(DATE '2024-01-01', 'a')[TIMESTAMP '2024-01-01 10:00:00']; --> null, "a", "a", "a", "a"
+SELECT json_tuple('{"a": 1}', 'a', string(NULL)); --> "1", null
+SELECT json_tuple('{"a": 1}', 'a', NULL); --! does not take (string, string, void)
+SELECT json_tuple('{"1": 1}', 1); --! does not take (string, int)
+SELECT format_string('%-4s|%5d|%-3d|%6.2f|%1s|%5s|%3s', 'ab', 12, 3, 1.5D, 'long', NULL, '😀'); --> "ab  |   12|3  |  1.50|long| null| 😀"
+SELECT format_string('%-05d', 1); --! %-05d for int is not supported
+
+-- A null argument comes before the error of another.
+SELECT split_part('a', s, 0), element_at(l, zero), try_element_at(l, zero), l[zero - 1], str_to_map('a:1', ',', s)
+FROM VALUES (string(NULL), CAST(NULL AS ARRAY<INT>), 0) t(s, l, zero); --> null, null, null, null, null
+SELECT string(big % 99.995), string(-big % 99.995), string(big % 0.1), string(1.5 % big) FROM VALUES (99999999999999999999999999999999999999) t(big);
+--> "5.445", "-5.445", "0.0", "1.5"
+SELECT get_json_object('["😀", 1]', '$[*]'), get_json_object('["😀", 1]', '$'); --> "[\"😀\",1]", "[\"\\uD83D\\uDE00\",1]"

@@ -12,6 +12,9 @@ SELECT shop, `1_c`, `1_m` FROM (SELECT shop, q, note FROM sales) PIVOT (count(*)
 --> "a", 2, "y"
 --> "b", 0, null
 SELECT a1, `{b, 2}` FROM (SELECT shop, q, n FROM sales) PIVOT (sum(n) + 1 FOR (shop, q) IN (('a', 1) AS a1, ('b', 2))); --> 16, 8
+-- A column is named after the value as it was written.
+SELECT `1`, `2.0` FROM (SELECT q * 1.0 AS q, n FROM sales) PIVOT (sum(n) FOR q IN (1, 2.0)); --> 15, 7
+SELECT `{a, 1.0}` FROM (SELECT shop, q, n FROM sales) PIVOT (sum(n) FOR (shop, q) IN (('a', 1.0))); --> 15
 SELECT * FROM sales PIVOT (n FOR q IN (1)); --! PIVOT takes aggregates
 
 SELECT * FROM (SELECT shop, q, n FROM sales WHERE note IN ('z', 'w')) UNPIVOT (v FOR name IN (q AS quarter, n));
@@ -24,6 +27,7 @@ SELECT * FROM VALUES (1, 'a', 2L, NULL, NULL, NULL) t(a, b, c, d, e, f) UNPIVOT 
 --> "a_b", 1, "a"
 --> "second", 2, null
 SELECT * FROM sales UNPIVOT (v FOR name IN (n, note)); --! mix text and other types
+SELECT * FROM (SELECT named_struct('a', 1) AS s) UNPIVOT (v FOR name IN (s.a)); --! not the fields of a struct
 
 SELECT shop, note FROM sales QUALIFY row_number() OVER (PARTITION BY shop ORDER BY n DESC) = 1;
 --? QUALIFY is not in Spark 3.5

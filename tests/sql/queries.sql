@@ -50,3 +50,24 @@ SELECT * FROM missing; --! column 15: there is no table missing
 CREATE OR REPLACE TEMP VIEW b AS SELECT * FROM b; --! refers to itself
 DROP VIEW a;
 DROP VIEW b;
+
+CREATE TEMPORARY VIEW lists AS SELECT * FROM VALUES (1, array(1, 2)), (2, array()), (2, NULL) t(k, l);
+SELECT k, e FROM lists, LATERAL explode(l) x(e) ORDER BY e;
+--> 1, 1
+--> 1, 2
+SELECT k, n, twice FROM lists, LATERAL (SELECT count(*) AS n FROM range(2) WHERE id = k), LATERAL (SELECT n * 2 AS twice);
+--> 1, 1, 2
+--> 2, 0, 0
+--> 2, 0, 0
+SELECT k, id FROM lists LEFT JOIN LATERAL (SELECT id FROM range(2) WHERE id = k) x ON true;
+--> 1, 1
+--> 2, null
+--> 2, null
+SELECT k FROM lists RIGHT JOIN LATERAL (SELECT k + 1 AS y) ON true; --! LATERAL needs an inner, left or cross join
+SELECT k FROM lists LEFT JOIN LATERAL explode(l); --! write LATERAL VIEW OUTER
+--? Spark drops the rows with no element
+SELECT u FROM lists LATERAL VIEW explode(array(uuid(), string(k))) x AS u; --! LATERAL takes no random value
+--? Spark has a value for each row
+SELECT count(DISTINCT u) FROM (SELECT array(uuid()) AS l FROM lists) LATERAL VIEW explode(l) x AS u; --> 3
+SELECT (SELECT regr_count(id, id) FROM range(2) WHERE id = k) FROM lists WHERE l IS NULL; --> 0
+DROP VIEW lists;

@@ -29,6 +29,10 @@ ALTER VIEW v AS SELECT 2 AS n;
 SHOW CREATE TABLE v; --> "CREATE VIEW other.v (`n`) AS SELECT 2 AS n"
 SHOW TABLE EXTENDED LIKE '*';
 --> "other", "v", false, "Database: other\nTable: v\nType: VIEW\nView Text: SELECT 2 AS n\nSchema: root\n |-- n: integer (nullable = true)\n"
+CREATE VIEW odd (`a``b` COMMENT 'c', i) TBLPROPERTIES (k = 'v') AS SELECT named_struct('x y', 1), INTERVAL 1 DAY;
+SELECT * FROM odd; --> {"x y": 1}, "INTERVAL '1' DAY"
+SHOW CREATE TABLE odd;
+--> "CREATE VIEW other.odd (`a``b` COMMENT 'c', `i`) TBLPROPERTIES ('k' = 'v') AS SELECT named_struct('x y', 1), INTERVAL 1 DAY"
 DROP DATABASE other CASCADE;
 SHOW VIEWS;
 --> "default", "all_of", false
@@ -46,6 +50,8 @@ SELECT v, _hoodie_partition_path FROM twin; --> "new", "p=x"
 SHOW TBLPROPERTIES twin ('type'); --> "type", "mor"
 SHOW TBLPROPERTIES twin ('note'); --> "note", "n"
 INSERT INTO twin VALUES (NULL, 'a', 1, 1, 'x'); --! id
+
+CREATE TABLE exported LIKE t USING parquet; --! writing a partitioned Parquet table
 
 CREATE OR REPLACE TABLE r USING hudi TBLPROPERTIES (primaryKey = 'id') AS SELECT id, v FROM t;
 -- With the same definition it is one more commit.
@@ -77,6 +83,8 @@ CREATE TABLE wrong (a STRING) USING parquet LOCATION 'warehouse/plain'; --! but 
 SELECT *, input_file_name() <> '' FROM found JOIN (SELECT * FROM declared) USING (a);
 --> 10, "x", null, null, true
 --> 20, null, null, null, true
+TRUNCATE TABLE found; --! has a LOCATION
+ALTER TABLE found ADD COLUMNS (d INT); --! changing the columns or partitions of a Parquet table
 DROP TABLE found;
 UPDATE plain SET a = 1; --! is a Parquet table, not a Hudi table
 CREATE OR REPLACE TABLE plain USING parquet AS SELECT sum(a) AS total FROM plain;
@@ -88,6 +96,11 @@ CREATE OR REPLACE TABLE plain USING parquet AS SELECT NULL AS n; --! with the ty
 DROP TABLE plain;
 SELECT * FROM parquet.`warehouse/plain`; --! warehouse/plain
 SELECT input_file_name() FROM t; --! _hoodie_file_name
+
+-- A filter within a LATERAL subquery does not prune the table beside it.
+SELECT count(*), count(one) FROM t LEFT JOIN LATERAL (SELECT 1 AS one WHERE p = 'x') l; --> 2, 1
+INSERT OVERWRITE DIRECTORY 'out' USING parquet SELECT 1; --! INSERT OVERWRITE DIRECTORY is not supported
+CREATE DATABASE placed LOCATION 'placed'; --! a LOCATION for a database is not supported
 
 CACHE LAZY TABLE t;
 CACHE TABLE few AS SELECT id FROM t WHERE id = 1;

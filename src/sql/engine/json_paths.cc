@@ -50,39 +50,45 @@ std::optional<std::vector<PathStep>> ParseJsonPath(std::string_view text) {
 // A string that is the whole answer loses its quotes, and under [*][*] arrays are flattened.
 enum class JsonStyle { kRaw, kQuoted, kFlat };
 
+struct JsonMatches {
+  std::vector<std::string> texts;
+  /// Not where Spark collects the matches in a string before it writes them as bytes.
+  bool escapes_pairs = true;
+};
+
 bool StartsWithAll(JsonPath path) { return !path.empty() && path[0].is == PathStep::Is::kAll; }
 
-bool Follow(const JsonValue& value, JsonPath path, JsonStyle style, std::vector<std::string>& out);
+bool Follow(const JsonValue& value, JsonPath path, JsonStyle style, JsonMatches& out);
 
-size_t FollowEach(const JsonValue& array, JsonPath path, JsonStyle style,
-                  std::vector<std::string>& out) {
+size_t FollowEach(const JsonValue& array, JsonPath path, JsonStyle style, JsonMatches& out) {
   size_t matches = 0;
   for (const JsonValue& element : array.members)
     matches += Follow(element, path, style, out) ? 1 : 0;
   return matches;
 }
 
-bool FollowAll(const JsonValue& array, JsonPath rest, JsonStyle style,
-               std::vector<std::string>& out) {
+bool FollowAll(const JsonValue& array, JsonPath rest, JsonStyle style, JsonMatches& out) {
   const bool flattens = StartsWithAll(rest);
   const bool keeps_array = flattens || style == JsonStyle::kQuoted;
-  std::vector<std::string> found;
+  JsonMatches found{.escapes_pairs = keeps_array && out.escapes_pairs};
   const size_t matches = FollowEach(
       array, rest.subspan(flattens ? 1 : 0),
       flattens || style == JsonStyle::kFlat ? JsonStyle::kFlat : JsonStyle::kQuoted, found);
-  const std::string list = fmt::format("{}", fmt::join(found, ","));
+  const std::string list = fmt::format("{}", fmt::join(found.texts, ","));
   if (keeps_array || matches > 0)
-    out.push_back(keeps_array || matches > 1 ? "[" + list + "]" : list);
+    out.texts.push_back(keeps_array || matches > 1 ? "[" + list + "]" : list);
   return matches > 0;
 }
 
 // Adds the JSON texts that the path leads to, and tells whether it matched.
-bool Follow(const JsonValue& value, JsonPath path, JsonStyle style, std::vector<std::string>& out) {
+bool Follow(const JsonValue& value, JsonPath path, JsonStyle style, JsonMatches& out) {
   using enum JsonValue::Is;
   if (path.empty()) {
     if (value.is == kArray && style == JsonStyle::kFlat)
       return FollowEach(value, path, style, out) > 0;
-    out.push_back(value.is == kString && style == JsonStyle::kRaw ? value.text : JsonText(value));
+    out.texts.push_back(value.is == kString && style == JsonStyle::kRaw
+                            ? value.text
+                            : JsonText(value, out.escapes_pairs));
     return true;
   }
   const PathStep& step = path[0];
@@ -103,9 +109,9 @@ bool Follow(const JsonValue& value, JsonPath path, JsonStyle style, std::vector<
 void GetJsonObject(RowCall& call) {
   const auto& path = Remembered<std::optional<std::vector<PathStep>>, ParseJsonPath>(call.Text(1));
   const auto value = ParseJson(call.Text(0));
-  std::vector<std::string> found;
+  JsonMatches found;
   if (!path || !value || !Follow(*value, *path, JsonStyle::kRaw, found)) return call.GiveNull();
-  call.Give(fmt::format("{}", fmt::join(found, " ")));
+  call.Give(fmt::format("{}", fmt::join(found.texts, " ")));
 }
 
 // A column of json_tuple. Of a repeated key, the last value that is not null counts.

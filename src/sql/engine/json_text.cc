@@ -123,9 +123,9 @@ void AppendQuoted(std::string_view text, bool escapes_pairs, std::string& out) {
   out += '"';
 }
 
-void AppendJson(const JsonValue& value, std::string& out) {
+void AppendJson(const JsonValue& value, bool escapes_pairs, std::string& out) {
   using enum JsonValue::Is;
-  if (value.is == kString) return AppendQuoted(value.text, true, out);
+  if (value.is == kString) return AppendQuoted(value.text, escapes_pairs, out);
   if (value.is == kNumber && value.text.find_first_of(".eE") != std::string::npos) {
     const double number = std::strtod(value.text.c_str(), nullptr);
     out += std::isfinite(number) ? JavaText(number) : QuoteJson(JavaText(number));
@@ -135,9 +135,9 @@ void AppendJson(const JsonValue& value, std::string& out) {
     out += value.is == kArray ? '[' : '{';
     for (const JsonValue& member : value.members) {
       if (&member != value.members.data()) out += ',';
-      if (value.is == kObject) AppendQuoted(member.key, true, out);
+      if (value.is == kObject) AppendQuoted(member.key, escapes_pairs, out);
       if (value.is == kObject) out += ':';
-      AppendJson(member, out);
+      AppendJson(member, escapes_pairs, out);
     }
     out += value.is == kArray ? ']' : '}';
   }
@@ -150,9 +150,9 @@ std::optional<JsonValue> ParseJson(std::string_view text) {
   return JsonReader(text).Read(value, 0) ? std::optional(std::move(value)) : std::nullopt;
 }
 
-std::string JsonText(const JsonValue& value) {
+std::string JsonText(const JsonValue& value, bool escapes_pairs) {
   std::string text;
-  AppendJson(value, text);
+  AppendJson(value, escapes_pairs, text);
   return text;
 }
 

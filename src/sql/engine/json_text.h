@@ -24,8 +24,9 @@ struct JsonValue {
 /// The first value of the text, whatever follows it. Empty if that is malformed.
 std::optional<JsonValue> ParseJson(std::string_view text);
 
-/// Without blanks, and with fractions as Java prints doubles.
-std::string JsonText(const JsonValue& value);
+/// Without blanks, and with fractions as Java prints doubles. With `escapes_pairs`, characters
+/// beyond U+FFFF are escaped.
+std::string JsonText(const JsonValue& value, bool escapes_pairs = true);
 std::string QuoteJson(std::string_view text);
 
 }  // namespace parka::sql

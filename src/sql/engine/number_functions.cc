@@ -250,6 +250,18 @@ void DivideDecimals(RowCall& call) {
   call.Give(DecimalText({dividend.negative != divisor.negative, quotient, -call.Int(2)}));
 }
 
+// Takes two decimals, and has the sign of the first. Null for a divisor of 0.
+void RemainderOfDecimals(RowCall& call) {
+  const Digits a = DecimalAt(call, 0);
+  const Digits b = DecimalAt(call, 1);
+  const int64_t exponent = std::min(a.exponent, b.exponent);
+  const auto parts = arrow::Decimal256("0" + Rounded(a, -exponent).digits)
+                         .Divide(arrow::Decimal256("0" + Rounded(b, -exponent).digits));
+  if (!parts.ok()) return call.GiveNull();
+  const std::string digits = parts->second == 0 ? "" : parts->second.ToIntegerString();
+  call.Give(DecimalText({a.negative, digits, exponent}));
+}
+
 constexpr auto kNumberFunctions = std::to_array<ScalarFunction>({
     {"to_boolean", "ss", 'b', ToBoolean},
     {"to_long", "ss", 'l', ToLong},
@@ -272,6 +284,7 @@ constexpr auto kNumberFunctions = std::to_array<ScalarFunction>({
     {"add", "ssi", 's', AddDecimals},
     {"multiply", "ssi", 's', MultiplyDecimals},
     {"divide", "ssi", 's', DivideDecimals},
+    {"remainder", "ss", 's', RemainderOfDecimals},
     {"java_decimal", "s", 's', JavaDecimal},
     {"group_exact", "si", 's',
      [](RowCall& call) { call.Give(Grouped(DecimalAt(call, 0), FractionDigits(call))); }},

@@ -105,10 +105,11 @@ void Session::Warn(const std::string& message) const {
 std::string Session::time_zone() const { return Lookup(settings_, kTimeZone); }
 
 void Session::Set(const std::string& key, const std::optional<std::string>& value) {
+  const std::string name = key.starts_with("spark.hoodie.") ? key.substr(key.find('.') + 1) : key;
   if (value) {
-    CheckSparkSetting(key, *value);
-    CheckJobSetting(key, *value);
-    CoreSettings({{key, *value}});
+    CheckSparkSetting(name, *value);
+    CheckJobSetting(name, *value);
+    CoreSettings({{name, *value}});
   }
   if (key == kTimeZone) {
     const std::string zone = value.value_or("UTC");
@@ -116,8 +117,15 @@ void Session::Set(const std::string& key, const std::optional<std::string>& valu
       Must(Invalid("there is no time zone '{}'; write it as +05:30 or Asia/Kolkata", zone));
     if (database_) Must(database_->SetTimeZone(zone));
   }
+  if (implied_.erase(name) > 0) settings_.erase(name);
   settings_.erase(key);
-  if (value && !Settings::IsSecret(key)) settings_[key] = *value;
+  if (value && !Settings::IsSecret(name)) settings_[key] = *value;
+  // As in Hudi, the key without the prefix outranks the one with it.
+  const auto prefixed = settings_.find("spark." + name);
+  if (name.starts_with("hoodie.") && prefixed != settings_.end() &&
+      settings_.emplace(name, prefixed->second).second) {
+    implied_.insert(name);
+  }
 }
 
 StringMap Session::SettingsOver(const StringMap& properties) const {

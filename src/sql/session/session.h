@@ -88,6 +88,8 @@ class Session {
   std::unique_ptr<Warehouse> warehouse_;
   Options options_;
   StringMap settings_;
+  /// The `hoodie.` keys among them that only stand for a `spark.hoodie.` key.
+  std::set<std::string> implied_;
   std::map<std::string, CreateView> views_;
   std::map<std::string, ScanSource> inputs_;
   std::map<std::string, Selection> pipes_;

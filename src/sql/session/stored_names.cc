@@ -1,6 +1,7 @@
 // Reading what a warehouse names beside Hudi tables: permanent views and Parquet tables.
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "sql/session/evaluation.h"
@@ -10,6 +11,44 @@
 namespace parka::sql {
 namespace {
 
+// The conversions that Spark makes when the columns beneath a view have changed.
+bool WidensTo(const Type& from, const Type& to) {
+  if (from.kind == Kind::kNull || from == to) return true;
+  if (from.is_nested() || to.is_nested()) {
+    const bool is_reordered =
+        std::ranges::is_permutation(from.field_names, to.field_names, EqualsIgnoreCase) &&
+        !std::ranges::equal(from.field_names, to.field_names, EqualsIgnoreCase);
+    return from.kind == to.kind && !is_reordered &&
+           std::ranges::equal(from.children, to.children, WidensTo);
+  }
+  if (to.kind == Kind::kString) return true;
+  if (from.is_datetime() && to.is_datetime()) return to.kind != Kind::kDate;
+  if (!from.is_numeric() || !to.is_numeric()) return false;
+  if (from.kind != Kind::kDecimal && to.kind != Kind::kDecimal) return to.comes_after(from);
+  if (from.is_floating() || to.is_floating()) return false;
+  const Type narrow = AsDecimal(from);
+  const Type wide = AsDecimal(to);
+  const int spare = (wide.precision - wide.scale) - (narrow.precision - narrow.scale);
+  return wide.scale >= narrow.scale && spare >= (to.is_integral() ? 1 : 0);
+}
+
+Column AsStored(Column column, const std::string& stored, const TableEntry& view, Position at) {
+  const Type now = column.value.type;
+  if (QuotedSparkName(now) == stored) return column;
+  // A type that cannot be declared, such as an interval, stays void, to which nothing widens.
+  Type type;
+  std::ignore = Caught(at, [&] { type = Parser({"c " + stored, at}).ReadSchema().children[0]; });
+  if (type.kind == Kind::kNull || !WidensTo(now, type)) {
+    Fail(at, "the column {} of the view {} was {}, but its query now gives {}; create it again",
+         column.name, view.name, type.kind == Kind::kNull ? stored : SparkName(type),
+         SparkName(now));
+  }
+  const auto cells = column.value.respelled_cells;
+  column.value = Cast(column.value, type, at, CastMode::kExplicit);
+  column.value.respelled_cells = cells;
+  return column;
+}
+
 // A * in the view's text keeps standing for the columns that it had.
 Columns ColumnsAsStored(Columns given, const TableEntry& view, Position at) {
   Columns columns;
@@ -18,7 +57,8 @@ Columns ColumnsAsStored(Columns given, const TableEntry& view, Position at) {
     const auto found = FindNamed(given, source, &Column::name);
     if (found == given.end())
       Fail(at, "the view {} has lost its column {}; create it again", view.name, source);
-    columns.push_back({Lookup(view.definition, fmt::format("column.{}", i)), found->value});
+    columns.push_back(AsStored({Lookup(view.definition, fmt::format("column.{}", i)), found->value},
+                               Lookup(view.definition, fmt::format("type.{}", i)), view, at));
     given.erase(found);
   }
   return columns;
@@ -60,13 +100,14 @@ Selection Evaluation::OpenStoredView(const TableEntry& view, Position at) {
   warehouse.Use({{database}, at});
   Must(status);
 
+  const Relation rows = translator_.Nest(selection);
+  selection = SelectColumns(ColumnsAsStored(rows.columns, view, at), "FROM " + rows.sql);
   if (const std::string zone = Lookup(view.definition, "zone");
       zone != time_zone() && DependsOnZone(text, selection.sql)) {
     Fail(at, "the view {} computes times in the zone {}; SET TIME ZONE to that, or create it again",
          view.name, zone);
   }
-  const Relation rows = translator_.Nest(selection);
-  return SelectColumns(ColumnsAsStored(rows.columns, view, at), "FROM " + rows.sql);
+  return selection;
 }
 
 Selection Evaluation::OpenParquetTable(const TableEntry& table, Position at, bool names_files) {

@@ -1,15 +1,12 @@
-// ALTER TABLE and TRUNCATE.
+// ALTER TABLE, ALTER VIEW without a query, and TRUNCATE.
 
 #include <arrow/api.h>
 
-#include <filesystem>
+#include <set>
 
-#include "catalog/entries.h"
-#include "format/hudi/properties.h"
 #include "parka/table.h"
 #include "sql/statements/definitions.h"
 #include "sql/statements/writing.h"
-#include "txn/locked_timeline.h"
 
 namespace parka::sql {
 namespace {
@@ -31,53 +28,6 @@ void DropPartitions(const OpenedTable& table, const std::vector<Assignments>& cl
     paths.insert(matched.begin(), matched.end());
   }
   WriteStream(table, {Operation::kDropPartitions, {paths.begin(), paths.end()}}, NoRows(), run);
-}
-
-void Rename(const OpenedTable& table, const Name& name, Session& session) {
-  Warehouse& warehouse = session.warehouse();
-  const TableEntry& old = table.entry;
-  const Name full = name.parts.size() == 1 ? Name{{old.database, name.parts[0]}, name.at} : name;
-  const TableEntry draft = warehouse.Draft(full);
-  if (draft.database.empty()) Fail(name.at, "a table cannot be renamed to a path");
-  if (warehouse.Find(full))
-    Must(AlreadyExists("there is already a table {}", name.text()), name.at);
-  TableEntry renamed = old;
-  renamed.database = draft.database;
-  renamed.name = draft.name;
-  renamed.registered = false;
-  const StringMap sync = warehouse.SyncSettings(draft.database, draft.name);
-  if (sync.empty() && table.target.settings.Bool(kSyncSwitch))
-    Refuse(name.at, "renaming a table that syncs, in a session without --catalog,");
-  if (!sync.empty() && CatalogNameOf(table.target) != old.name)
-    Fail(name.at, "{} is synced as {}, so rename that", old.name, CatalogNameOf(table.target));
-  // A table that stayed in the folder of its old name would go on answering to it.
-  const bool moves = sync.empty() &&
-                     old.location == warehouse.Draft({{old.database, old.name}}).location &&
-                     (old.managed || !old.registered);
-  if (moves && !table.target.storage().traits().is_file_system)
-    Refuse(name.at, "renaming a table without a LOCATION in an object store");
-  if (moves && !Must(Must(OpenStorage(draft.location))->List("")).empty())
-    Fail(name.at, "the folder {} holds other files", draft.location);
-  {
-    const auto locked = Must(LockedTimeline::Acquire(table.target));
-    StringMap properties = Must(LoadTableConfig(table.target.storage())).value().properties;
-    properties["hoodie.table.name"] = renamed.name;
-    if (properties.contains("hoodie.database.name"))
-      properties["hoodie.database.name"] = renamed.database;
-    AddChecksum(properties);
-    Must(table.target.storage().Put(".hoodie/hoodie.properties",
-                                    FormatProperties(properties, "Hudi table renamed by parka"),
-                                    Durability::kSynced));
-  }
-  if (moves) {
-    std::filesystem::create_directories(ParentPath(draft.location));
-    std::filesystem::rename(old.location, draft.location);
-    renamed.location = draft.location;
-  }
-  if (!sync.empty())
-    Must(session.MakeHandle(old.location, {})->AsTable().Configure({sync.begin(), sync.end()}));
-  warehouse.Save(renamed);
-  warehouse.Forget(old);
 }
 
 void NeedName(const AlterTable& alter, const TableEntry& entry) {
@@ -114,21 +64,50 @@ void ChangeProperties(const AlterTable& alter, const OpenedTable& table, Session
   if (!entry.database.empty()) session.warehouse().Save(entry);
 }
 
+// Of a view or a Parquet table, the warehouse keeps all but the rows.
+void AlterOtherKind(const AlterTable& alter, TableEntry entry, Warehouse& warehouse) {
+  using Action = AlterTable::Action;
+  const Position at = alter.table.at;
+  if (alter.action == Action::kRename) return RenameOtherKind(entry, alter.new_name, warehouse);
+  const bool sets = alter.action == Action::kSetProperties;
+  if (!sets && alter.action != Action::kUnsetProperties)
+    Refuse(at, fmt::format("changing the columns or partitions of a {}", entry.noun()));
+  for (const auto& [key, value] : alter.properties) {
+    if (entry.properties.erase(key) == 0 && !sets && !alter.if_exists)
+      Fail(at, "{} has no property {}", entry.name, key);
+    if (sets && !Settings::IsSecret(key)) entry.properties[key] = value;
+  }
+  warehouse.Save(entry);
+}
+
 }  // namespace
 
 void Execute(const AlterTable& alter, Execution& run) {
   using Action = AlterTable::Action;
-  const OpenedTable table = run.session.OpenForWriting(TargetNamed(alter.table, run.session),
-                                                       SettingsFor(InsertChoice()));
+  const Name& name = alter.table;
+  if (run.session.views().contains(ToLower(name.text())))
+    Refuse(name.at, "altering a temporary view");
+  const TableEntry entry = run.session.warehouse().GetAny(name);
+  if (alter.of_view != (entry.is == TableEntry::Is::kView)) {
+    Fail(name.at, "{} is a {}, so write ALTER {}", name.text(), entry.noun(),
+         alter.of_view ? "TABLE" : "VIEW");
+  }
+  if (entry.is != TableEntry::Is::kHudi)
+    return AlterOtherKind(alter, entry, run.session.warehouse());
+  const OpenedTable table = run.session.OpenForWriting(entry, SettingsFor(InsertChoice()));
   if (alter.action == Action::kDropPartitions)
     return DropPartitions(table, alter.partitions, alter.if_exists, run);
   if (alter.action == Action::kColumns) return AlterColumns(alter, table, run);
   if (alter.action != Action::kRename) return ChangeProperties(alter, table, run.session);
   NeedName(alter, table.entry);
-  Rename(table, alter.new_name, run.session);
+  RenameHudiTable(table, alter.new_name, run.session);
 }
 
 void Execute(const Truncate& truncate, Execution& run) {
+  if (truncate.partition.empty() && !run.session.views().contains(ToLower(truncate.table.text()))) {
+    const TableEntry entry = run.session.warehouse().GetAny(truncate.table);
+    if (entry.is == TableEntry::Is::kParquet) return TruncateParquetTable(entry, run);
+  }
   const OpenedTable table = run.session.OpenForWriting(TargetNamed(truncate.table, run.session),
                                                        SettingsFor(InsertChoice()));
   if (!truncate.partition.empty()) return DropPartitions(table, {truncate.partition}, false, run);

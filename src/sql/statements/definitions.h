@@ -23,6 +23,14 @@ void CreateParquetTable(const CreateTable& create, Execution& run);
 void WriteParquetTable(const TableEntry& entry, Selection rows, bool overwrites,
                        Evaluation& evaluation, Execution& run);
 
+void TruncateParquetTable(const TableEntry& entry, Execution& run);
+/// The columns that a Parquet table's folders give.
+Names PartitionColumnsOfFiles(const TableEntry& entry, const Warehouse& warehouse);
+
+void RenameHudiTable(const OpenedTable& table, const Name& name, Session& session);
+/// Of a view or a Parquet table.
+void RenameOtherKind(const TableEntry& entry, const Name& name, Warehouse& warehouse);
+
 void AlterColumns(const AlterTable& alter, const OpenedTable& table, Execution& run);
 /// By the columns' names in lower case.
 StringMap ColumnCommentsOf(const OpenedTable& table);

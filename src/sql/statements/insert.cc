@@ -21,20 +21,23 @@ bool HasFieldNamesOf(const Type& from, const Type& to) {
 }
 
 // The table's columns that the query gives, in order.
-std::vector<int> InsertedColumns(const Insert& insert, const Columns& row) {
+std::vector<int> InsertedColumns(const Insert& insert, const Columns& row, const Columns& given) {
+  std::vector<Name> listed = insert.columns;
+  for (size_t i = 0; insert.by_name && i < given.size(); ++i)
+    listed.push_back({{given[i].name}, insert.query->at});
   std::vector<int> fixed;
   for (const Assignment& part : insert.partition) {
     if (part.value) fixed.push_back(IndexOf(row, part.column.text()));
   }
   std::vector<int> wanted;
-  for (const Name& name : insert.columns) {
+  for (const Name& name : listed) {
     const int column = IndexOf(row, name.text());
     if (column < 0) Fail(name.at, "the table has no column {}", name.text());
     if (std::ranges::count(wanted, column) + std::ranges::count(fixed, column) > 0)
       Fail(name.at, "{} is given twice", name.text());
     wanted.push_back(column);
   }
-  for (int column = 0; insert.columns.empty() && column < std::ssize(row); ++column) {
+  for (int column = 0; listed.empty() && column < std::ssize(row); ++column) {
     if (std::ranges::count(fixed, column) == 0) wanted.push_back(column);
   }
   return wanted;
@@ -47,17 +50,17 @@ Selection InsertedRows(const Insert& insert, Columns row, bool is_hudi, Evaluati
   const Relation source = translator.Nest(translator.Translate(*insert.query));
   const Columns given = is_hudi ? WithoutMetaColumns(source.columns) : source.columns;
   for (Column& column : row) column.value = Typed("NULL", column.value.type);
-  const std::vector<int> wanted = InsertedColumns(insert, row);
+  const std::vector<int> wanted = InsertedColumns(insert, row, given);
   if (given.size() != wanted.size()) {
     Names names;
     for (const int column : wanted) names.push_back(row[column].name);
     Fail(at, "the query gives {} columns, but the insert takes {}: {}", given.size(), wanted.size(),
          fmt::join(names, ", "));
   }
-  const bool by_name =
-      is_hudi && insert.columns.empty() && std::ranges::all_of(wanted, [&](int column) {
-        return IndexOf(given, row[column].name) >= 0;
-      });
+  const bool by_name = (is_hudi || insert.by_name) && insert.columns.empty() &&
+                       std::ranges::all_of(wanted, [&](int column) {
+                         return IndexOf(given, row[column].name) >= 0;
+                       });
   // Hudi matches the fields of structs by name only if it can do so for everything in the query.
   const bool fields_by_name =
       by_name && std::ranges::all_of(wanted, [&](int column) {

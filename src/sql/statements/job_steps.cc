@@ -75,7 +75,8 @@ bool SkipRepeat(const Statement& statement, Execution& run) {
   const Name* name = TableOfStep(statement);
   const auto entry = name == nullptr ? std::nullopt : run.session.warehouse().Find(*name);
   if (!entry) return false;
-  if (entry->is == TableEntry::Is::kParquet && std::holds_alternative<Insert>(statement.body))
+  if (entry->is == TableEntry::Is::kParquet && (std::holds_alternative<Insert>(statement.body) ||
+                                                std::holds_alternative<Truncate>(statement.body)))
     Refuse(run.at, "writing a Parquet table in a job's run");
   if (entry->is != TableEntry::Is::kHudi) return false;
   const auto handle = run.session.MakeHandle(entry->location, {});
@@ -96,7 +97,9 @@ void RecordStep(const Statement& statement, Execution& run) {
       std::holds_alternative<Drop>(statement.body)) {
     return;
   }
-  const OpenedTable table = run.session.OpenForWriting(run.session.warehouse().Get(*name));
+  const TableEntry entry = run.session.warehouse().GetAny(*name);
+  if (entry.is != TableEntry::Is::kHudi) return;
+  const OpenedTable table = run.session.OpenForWriting(entry);
   const auto none = Must(arrow::RecordBatchReader::Make({}, arrow::schema({})));
   Must(table.handle->Write(
       run.step.Label({.operation = Operation::kInsert, .runs_services = false}), *none));

@@ -119,6 +119,7 @@ void Execute(const Set& set, Execution& run) {
 void Execute(const Use& use, Execution& run) { run.session.warehouse().Use(use.database); }
 
 void Execute(const Refresh& refresh, Execution& run) {
+  run.session.warehouse().DatabaseNamed(refresh.database);
   const Name& name = refresh.table;
   if (!name.parts.empty() && !refresh.if_exists &&
       !run.session.views().contains(ToLower(name.text())))

@@ -48,9 +48,8 @@ std::string SchemaTextOf(const std::vector<ColumnDefinition>& columns) {
       Fail(column.at, "there are two columns {}", column.name);
     }
     if (!column.nullable) Refuse(column.at, "NOT NULL in a Parquet table");
-    std::string name;
-    for (const char c : column.name) name.append(c == '`' ? 2 : 1, c);
-    fields.push_back(fmt::format("`{}` {}", name, SparkName(column.type)));
+    if (column.is_padded) Refuse(column.at, "CHAR(n), which pads its text, in a Parquet table");
+    fields.push_back(BackQuoted(column.name) + " " + SparkName(column.type));
     Type read;
     const Status status =
         Caught(column.at, [&] { read = Parser({fields.back(), column.at}).ReadSchema(); });
@@ -88,6 +87,29 @@ void WriteParquetTable(const TableEntry& entry, Selection rows, bool overwrites,
   run.session.Reset();
 }
 
+void TruncateParquetTable(const TableEntry& entry, Execution& run) {
+  if (!entry.managed) Fail(run.at, "{} has a LOCATION, so its files are not deleted", entry.name);
+  Evaluation evaluation(run.session);
+  Selection rows = evaluation.OpenParquetTable(entry, run.at, /*names_files=*/false);
+  rows.sql += " LIMIT 0";
+  WriteParquetTable(entry, std::move(rows), /*overwrites=*/true, evaluation, run);
+}
+
+Names PartitionColumnsOfFiles(const TableEntry& entry, const Warehouse& warehouse) {
+  Names columns;
+  if (HasWildcards(entry.location) || entry.location.ends_with(".parquet")) return columns;
+  const StoragePtr storage = warehouse.Open(entry.location);
+  for (std::string folder;;) {
+    const auto files = Must(storage->List(folder));
+    const auto part = std::ranges::find_if(files, [](const FileInfo& file) {
+      return file.is_folder && file.name.find('=') != std::string::npos;
+    });
+    if (part == files.end()) return columns;
+    columns.push_back(part->name.substr(0, part->name.find('=')));
+    folder = JoinPath(folder, part->name);
+  }
+}
+
 void CreateParquetTable(const CreateTable& create, Execution& run) {
   const Position at = create.table.at;
   Warehouse& warehouse = run.session.warehouse();
@@ -99,6 +121,9 @@ void CreateParquetTable(const CreateTable& create, Execution& run) {
   if (!location.empty()) entry.location = Must(OpenStorage(location), at)->root();
   entry.managed = location.empty();
   entry.comment = create.comment;
+  for (const ColumnDefinition& column : create.columns) {
+    if (!column.comment.empty()) entry.column_comments[ToLower(column.name)] = column.comment;
+  }
   const auto existing = warehouse.Find(create.table);
   if (existing && create.if_absent) return;
   if (existing &&

@@ -2,6 +2,8 @@
 
 #include <arrow/api.h>
 
+#include <optional>
+
 #include "parka/table.h"
 #include "sql/session/arrow_bridge.h"
 #include "sql/statements/definitions.h"
@@ -123,6 +125,13 @@ std::string SparkText(std::string_view text) {
   return quoted + "'";
 }
 
+std::string PropertiesClause(const StringMap& properties) {
+  Names pairs;
+  for (const auto& [key, value] : properties)
+    pairs.push_back(SparkText(key) + " = " + SparkText(value));
+  return fmt::format(" TBLPROPERTIES ({})", fmt::join(pairs, ", "));
+}
+
 std::string CreateText(const OpenedTable& table, const Columns& columns) {
   const TableEntry& entry = table.entry;
   const SchemaPtr schema = Must(table.handle->AsTable().Info()).schema;
@@ -142,26 +151,34 @@ std::string CreateText(const OpenedTable& table, const Columns& columns) {
     text += fmt::format(" PARTITIONED BY ({})", fmt::join(partition_by, ", "));
   if (!entry.comment.empty()) text += " COMMENT " + SparkText(entry.comment);
   if (!entry.managed) text += " LOCATION " + SparkText(entry.location);
-  lines.clear();
-  for (const auto& [key, value] : ShownProperties(table))
-    lines.push_back(SparkText(key) + " = " + SparkText(value));
-  return fmt::format("{} TBLPROPERTIES ({})", text, fmt::join(lines, ", "));
+  return text + PropertiesClause(ShownProperties(table));
 }
 
 std::string CreateTextOfOtherKind(const TableEntry& entry) {
-  const std::string comment = entry.comment.empty() ? "" : " COMMENT " + SparkText(entry.comment);
+  std::string clauses = entry.comment.empty() ? "" : " COMMENT " + SparkText(entry.comment);
+  if (!entry.properties.empty()) clauses += PropertiesClause(entry.properties);
   if (entry.is == TableEntry::Is::kParquet) {
     const std::string columns = Lookup(entry.definition, "columns");
     return fmt::format("CREATE TABLE {}{} USING parquet{}{}", entry.full_name(),
-                       columns.empty() ? "" : " (" + columns + ")", comment,
+                       columns.empty() ? "" : " (" + columns + ")", clauses,
                        entry.managed ? "" : " LOCATION " + SparkText(entry.location));
   }
   Names columns;
-  while (entry.definition.contains(fmt::format("column.{}", columns.size())))
-    columns.push_back("`" + Lookup(entry.definition, fmt::format("column.{}", columns.size())) +
-                      "`");
+  while (entry.definition.contains(fmt::format("column.{}", columns.size()))) {
+    const std::string name = Lookup(entry.definition, fmt::format("column.{}", columns.size()));
+    const std::string note = Lookup(entry.column_comments, ToLower(name));
+    columns.push_back(BackQuoted(name) + (note.empty() ? "" : " COMMENT " + SparkText(note)));
+  }
   return fmt::format("CREATE VIEW {} ({}){} AS {}", entry.full_name(), fmt::join(columns, ", "),
-                     comment, Lookup(entry.definition, "query"));
+                     clauses, Lookup(entry.definition, "query"));
+}
+
+Rows ShowProperties(const StringMap& properties, const std::string& wanted) {
+  Listing rows;
+  for (const auto& [key, value] : properties) {
+    if (wanted.empty() || key == wanted) rows.push_back({key, value});
+  }
+  return Must(ToRows("key, value", rows));
 }
 
 Rows ShowTable(const Show& show, Session& session) {
@@ -172,10 +189,12 @@ Rows ShowTable(const Show& show, Session& session) {
       rows.push_back({column.name});
     return Must(ToRows("col_name", rows));
   }
-  if (show.what == "CREATE TABLE" && !session.views().contains(ToLower(show.name.text()))) {
+  if (!session.views().contains(ToLower(show.name.text()))) {
     const TableEntry entry = session.warehouse().GetAny(show.name);
-    if (entry.is != TableEntry::Is::kHudi)
+    if (entry.is != TableEntry::Is::kHudi && show.what == "CREATE TABLE")
       return Must(ToRows("createtab_stmt", {{CreateTextOfOtherKind(entry)}}));
+    if (entry.is != TableEntry::Is::kHudi && show.what == "TBLPROPERTIES")
+      return ShowProperties(entry.properties, show.pattern);
   }
   const OpenedTable table = session.OpenForReading(TargetNamed(show.name, session));
   if (show.what == "PARTITIONS") {
@@ -185,12 +204,7 @@ Rows ShowTable(const Show& show, Session& session) {
     }
     return Must(ToRows("partition", rows));
   }
-  if (show.what == "TBLPROPERTIES") {
-    for (const auto& [key, value] : ShownProperties(table)) {
-      if (show.pattern.empty() || key == show.pattern) rows.push_back({key, value});
-    }
-    return Must(ToRows("key, value", rows));
-  }
+  if (show.what == "TBLPROPERTIES") return ShowProperties(ShownProperties(table), show.pattern);
   if (show.what == "INDEXES") {
     for (const std::string& index :
          SplitList(table.target.config().Get("hoodie.table.metadata.partitions"))) {
@@ -204,12 +218,16 @@ Rows ShowTable(const Show& show, Session& session) {
   return Must(ToRows("createtab_stmt", {{CreateText(table, evaluation.ColumnsOf(table))}}));
 }
 
-void DescribeTable(const OpenedTable& table, const Columns& columns, Listing& rows) {
-  const StringMap comments = ColumnCommentsOf(table);
-  for (std::vector<Cell>& row : rows) {
-    const auto comment = comments.find(ToLower(std::get<std::string>(row[0])));
-    if (comment != comments.end()) row[2] = comment->second;
-  }
+Rows DescribeColumn(const Name& name, const Columns& columns, const StringMap& comments) {
+  const int index = IndexOf(columns, name.text());
+  if (index < 0) Fail(name.at, "there is no column {}", name.text());
+  const std::string comment = Lookup(comments, ToLower(name.text()));
+  return Must(ToRows("info_name, info_value", {{"col_name", name.text()},
+                                               {"data_type", SparkName(columns[index].value.type)},
+                                               {"comment", comment.empty() ? "NULL" : comment}}));
+}
+
+void DescribePartitions(const OpenedTable& table, const Columns& columns, Listing& rows) {
   const Names partition_by = PartitionFieldNames(table.target.config().keys);
   if (!partition_by.empty())
     rows.insert(rows.end(),
@@ -231,20 +249,27 @@ void Execute(const Describe& describe, Execution& run) {
   Translator& translator = evaluation.translator();
   const Columns columns = describe.query ? translator.Translate(*describe.query).columns
                                          : translator.From({.name = describe.table}).columns;
+  const bool is_named = !describe.query && !NamesFiles(describe.table) &&
+                        !run.session.views().contains(ToLower(describe.table.text()));
+  const TableEntry entry = is_named ? run.session.warehouse().GetAny(describe.table) : TableEntry();
+  std::optional<OpenedTable> table;
+  if (is_named && entry.is == TableEntry::Is::kHudi) table = run.session.OpenForReading(entry);
+  const StringMap comments = table ? ColumnCommentsOf(*table) : entry.column_comments;
+  if (!describe.column.parts.empty()) {
+    run.result.rows = DescribeColumn(describe.column, columns, comments);
+    return;
+  }
   Listing rows;
-  for (const Column& column : columns)
-    rows.push_back({column.name, SparkName(column.value.type), Cell()});
-  const bool is_named =
-      !describe.query && !evaluation.reads_temporary_view() && !NamesFiles(describe.table);
-  if (is_named) {
-    const TableEntry entry = run.session.warehouse().GetAny(describe.table);
-    if (entry.is == TableEntry::Is::kHudi)
-      DescribeTable(run.session.OpenForReading(entry), columns, rows);
-    if (describe.extended) {
-      rows.insert(rows.end(), {{"", "", ""}, {"# Detailed Table Information", "", ""}});
-      for (const auto& [label, text] : DetailsOf(entry, run.session))
-        rows.push_back({label, text, ""});
-    }
+  for (const Column& column : columns) {
+    const auto comment = comments.find(ToLower(column.name));
+    rows.push_back({column.name, SparkName(column.value.type),
+                    comment == comments.end() ? Cell() : Cell(comment->second)});
+  }
+  if (table) DescribePartitions(*table, columns, rows);
+  if (is_named && describe.extended) {
+    rows.insert(rows.end(), {{"", "", ""}, {"# Detailed Table Information", "", ""}});
+    for (const auto& [label, text] : DetailsOf(entry, run.session))
+      rows.push_back({label, text, ""});
   }
   run.result.rows = Must(ToRows("col_name, data_type, comment", rows));
 }

@@ -49,17 +49,28 @@ StringMap SettingsThatMake(const OpenedTable& table) {
 CreateTable WithoutLike(CreateTable create, Session& session) {
   const Name source = std::exchange(create.like, {});
   Evaluation evaluation(session);
-  for (const Column& column :
-       WithoutMetaColumns(evaluation.translator().From({.name = source}).columns)) {
-    create.columns.push_back({column.name, source.at, column.value.type});
+  const Columns columns = evaluation.translator().From({.name = source}).columns;
+  const bool is_named = !session.views().contains(ToLower(source.text())) && !NamesFiles(source);
+  const auto entry = is_named ? session.warehouse().Find(source) : std::nullopt;
+  if (entry && entry->is == TableEntry::Is::kParquet) {
+    if (create.format.empty()) create.format = "parquet";
+    for (const std::string& name : PartitionColumnsOfFiles(*entry, session.warehouse()))
+      create.partition_by.push_back({{name}, source.at});
   }
+  const bool is_parquet = create.format == "parquet";
+  for (const Column& column : is_parquet ? columns : WithoutMetaColumns(columns))
+    create.columns.push_back({column.name, source.at, column.value.type});
   if (!IsHudiTable(source, session)) {
-    if (create.format.empty()) Fail(source.at, "{} is no Hudi table, so add USING", source.text());
+    if (create.format.empty()) Fail(source.at, "{} is no table, so add USING", source.text());
     return create;
   }
-  if (create.format == "parquet") return create;
 
   const OpenedTable table = session.OpenForReading(session.warehouse().Get(source));
+  if (is_parquet) {
+    for (const std::string& name : PartitionFieldNames(table.target.config().keys))
+      create.partition_by.push_back({{name}, source.at});
+    return create;
+  }
   const SchemaPtr schema = Must(table.handle->AsTable().Info()).schema;
   const StringMap comments = ColumnCommentsOf(table);
   for (ColumnDefinition& column : create.columns) {

@@ -42,6 +42,7 @@ StringMap DefinitionOf(const CreateView& create, const TableEntry& entry, Sessio
     }
     definition[fmt::format("source.{}", i)] = sources[i].name;
     definition[fmt::format("column.{}", i)] = columns[i].name;
+    definition[fmt::format("type.{}", i)] = QuotedSparkName(columns[i].value.type);
   }
   return definition;
 }
@@ -61,6 +62,9 @@ void Execute(const CreateView& create, Execution& run) {
   if (!existing && create.alters) Must(NotFound("there is no view {}", name.text()), name.at);
   entry.registered = existing.has_value();
   entry.comment = create.alters ? existing->comment : create.comment;
+  entry.column_comments = create.column_comments;
+  entry.properties = create.alters ? existing->properties : create.properties;
+  std::erase_if(entry.properties, [](const auto& one) { return Settings::IsSecret(one.first); });
   entry.definition = DefinitionOf(create, entry, run.session);
   warehouse.Save(entry);
 }

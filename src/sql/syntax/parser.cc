@@ -173,7 +173,8 @@ Type Parser::ReadType() {
   for (const auto& [names, kind] : kPlain) {
     if (!AcceptAny(names).empty()) return kind;
   }
-  if (!AcceptAny("VARCHAR CHAR CHARACTER").empty()) {
+  if (AtAny("VARCHAR CHAR CHARACTER")) {
+    if (!EqualsIgnoreCase(Take().text, "VARCHAR")) ++char_types_;
     InParentheses([&] { return ReadSmallInteger(); });
     return kString;
   }

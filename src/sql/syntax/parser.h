@@ -137,7 +137,10 @@ class Parser {
   Insert ReadInsert(std::vector<CommonTable> with);
   Merge ReadMerge();
   MergeClause ReadMergeClause();
+  void ReadAlter(Statement& statement);
   AlterTable ReadAlterTable();
+  CreateDatabase ReadCreateDatabase();
+  Describe ReadDescribe();
   Show ReadShow();
   Set ReadSet();
   Call ReadProcedureCall();
@@ -148,6 +151,7 @@ class Parser {
   int depth_ = 0;
   /// Whether the SELECT that is being read calls input_file_name.
   bool names_files_ = false;
+  int char_types_ = 0;
 };
 
 /// Checks its height.

@@ -110,6 +110,8 @@ struct Source {
   ExprPtr on;
   Names using_columns;
   bool natural = false;
+  /// It sees the columns of the left side of the join whose right side it is.
+  bool lateral = false;
 
   std::vector<SelectItem> measures, cases;
   bool keeps_nulls = false;

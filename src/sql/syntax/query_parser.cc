@@ -233,7 +233,9 @@ SourcePtr Parser::ReadJoins() {
 SourcePtr Parser::ReadSource() {
   const Nesting nesting(*this);
   Source source{.form = Source::Form::kQuery, .name = {.at = Peek().at}};
-  if (At("LATERAL")) Refuse(source.name.at, "a LATERAL subquery");
+  source.lateral = Accept("LATERAL");
+  if (source.lateral && !(At("(") ? AtQuery(1) : At("(", 1)))
+    Unexpected("a subquery or a table function");
   if (At("VALUES")) {
     source.query = Shared(ReadValues());
   } else if (At("(")) {

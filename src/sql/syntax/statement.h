@@ -19,6 +19,8 @@ struct ColumnDefinition {
   std::string comment;
   /// Of a VECTOR, whose type is an array.
   int dimension = 0;
+  /// Whether its type holds a CHAR(n).
+  bool is_padded = false;
 };
 
 /// `column = value`. In a PARTITION clause, a dynamic column has no value.
@@ -62,6 +64,9 @@ struct CreateView {
   std::string comment;
   /// The query as it was written.
   std::string text;
+  /// By the columns' names in lower case.
+  StringMap column_comments;
+  StringMap properties;
 };
 
 struct CreateDatabase {
@@ -83,6 +88,7 @@ struct Insert {
   Assignments partition;
   std::vector<Name> columns;
   QueryPtr query;
+  bool by_name = false;
 };
 
 /// An UPDATE, or with no assignments, a DELETE.
@@ -127,6 +133,8 @@ struct AlterTable {
   StringMap properties;
   std::vector<Assignments> partitions;
   bool if_exists = false;
+  /// ALTER VIEW, in a form that keeps the query.
+  bool of_view = false;
 };
 
 struct Truncate {
@@ -148,6 +156,7 @@ struct Describe {
   Name table;
   QueryPtr query;
   bool extended = false;
+  Name column;
 };
 
 /// SET and RESET. An empty key means all.
@@ -166,6 +175,7 @@ struct Use {
 struct Refresh {
   Name table;
   bool if_exists = false;
+  Name database;
 };
 
 struct IndexChange {

@@ -61,15 +61,10 @@ void Parser::ReadBody(Statement& statement) {
     Drop drop{.what = what == "SCHEMA" ? "DATABASE" : what, .if_exists = Accept("IF EXISTS")};
     drop.name = ReadName();
     drop.purge = Accept(drop.what == "TABLE" ? "PURGE" : "CASCADE");
+    if (drop.what == "DATABASE" && !drop.purge) Accept("RESTRICT");
     body = std::move(drop);
-  } else if (verb == "ALTER" && Accept("VIEW")) {
-    statement.verb = "ALTER VIEW";
-    CreateView view = ReadCreateView(/*replaces=*/true, /*is_temporary=*/false);
-    view.alters = true;
-    body = std::move(view);
   } else if (verb == "ALTER") {
-    statement.verb = "ALTER TABLE";
-    body = ReadAlterTable();
+    ReadAlter(statement);
   } else if (verb == "TRUNCATE") {
     Expect("TABLE");
     body = Truncate{ReadName(), ReadPartition()};
@@ -77,13 +72,7 @@ void Parser::ReadBody(Statement& statement) {
     body = ReadShow();
   } else if (verb.starts_with("DESC")) {
     statement.verb = "DESCRIBE";
-    if (Accept("QUERY") || AtQuery()) {
-      body = Describe{.query = ReadQuery()};
-      return;
-    }
-    Accept("TABLE");
-    const bool extended = !AcceptAny("EXTENDED FORMATTED").empty();
-    body = Describe{ReadName(), nullptr, extended};
+    body = ReadDescribe();
   } else if (verb == "SET") {
     body = ReadSet();
   } else if (verb == "RESET") {
@@ -92,11 +81,12 @@ void Parser::ReadBody(Statement& statement) {
     AcceptAny("DATABASE SCHEMA");
     body = Use{ReadName()};
   } else if (verb == "REFRESH") {
+    if (At("INDEX") && At("ON", 2)) Refuse(Peek().at, "REFRESH INDEX");
     Accept("TABLE");
     body = Refresh{ReadName()};
   } else if (verb == "CALL") {
     body = ReadProcedureCall();
-  } else if (AtAny("LOAD RUN SCHEDULE ADD GRANT COMMENT")) {
+  } else if (AtAny("LOAD RUN SCHEDULE ADD GRANT COMMENT REPLACE")) {
     Refuse(Peek().at, fmt::format("the {} statement", ToUpper(Peek().text)));
   } else {
     Unexpected("a statement");
@@ -115,6 +105,12 @@ bool Parser::ReadUpkeep(Statement& statement) {
   statement.body = Refresh();
   if (verb == "CLEAR") {
     Expect("CACHE");
+    return true;
+  }
+  if (verb == "ANALYZE" && Accept("TABLES")) {
+    if (!AcceptAny("FROM IN").empty()) statement.body = Refresh{.database = ReadName()};
+    Expect("COMPUTE STATISTICS");
+    Accept("NOSCAN");
     return true;
   }
   if (verb == "MSCK") Expect("REPAIR");
@@ -173,7 +169,9 @@ ColumnDefinition Parser::ReadColumnNamed(const Name& name) {
     column.type = Type::Array(element == "FLOAT" ? Kind::kFloat : Kind::kDouble);
     Expect(")");
   } else {
+    const int before = char_types_;
     column.type = ReadType();
+    column.is_padded = char_types_ > before;
   }
   while (true) {
     if (Accept("NOT NULL")) {
@@ -227,8 +225,22 @@ void Parser::ReadCreate(Statement& statement) {
   } else if (what == "INDEX") {
     statement.body = ReadIndexChange(/*drops=*/false);
   } else {
-    const bool if_absent = Accept("IF NOT EXISTS");
-    statement.body = CreateDatabase{ReadName(), if_absent};
+    statement.body = ReadCreateDatabase();
+  }
+}
+
+CreateDatabase Parser::ReadCreateDatabase() {
+  const bool if_absent = Accept("IF NOT EXISTS");
+  CreateDatabase create{ReadName(), if_absent};
+  while (true) {
+    if (At("LOCATION")) Refuse(Peek().at, "a LOCATION for a database");
+    if (Accept("COMMENT")) {
+      ReadString();
+    } else if (Accept("WITH DBPROPERTIES") || Accept("WITH PROPERTIES")) {
+      ReadProperties();
+    } else {
+      return create;
+    }
   }
 }
 
@@ -278,11 +290,14 @@ CreateView Parser::ReadCreateView(bool replaces, bool is_temporary) {
   if (At("(")) {
     create.columns = ReadTuple([&] {
       std::string name = ReadIdentifier();
-      if (Accept("COMMENT")) ReadString();
+      if (Accept("COMMENT")) create.column_comments[ToLower(name)] = ReadString();
       return name;
     });
   }
+  if (!is_temporary && Accept("TBLPROPERTIES")) create.properties = ReadProperties();
   if (Accept("COMMENT")) create.comment = ReadString();
+  if (!is_temporary && create.properties.empty() && Accept("TBLPROPERTIES"))
+    create.properties = ReadProperties();
   if (is_temporary && Accept("USING")) {
     create.format = ToLower(ReadName().parts.back());
     Expect("OPTIONS");
@@ -314,10 +329,15 @@ IndexChange Parser::ReadIndexChange(bool drops) {
 Insert Parser::ReadInsert(std::vector<CommonTable> with) {
   Insert insert{.overwrites = Accept("OVERWRITE")};
   if (!insert.overwrites) Expect("INTO");
+  if (At("LOCAL DIRECTORY") || At("DIRECTORY USING") ||
+      (At("DIRECTORY") && Peek(1).is == Token::Class::kString)) {
+    Refuse(Peek().at, "INSERT OVERWRITE DIRECTORY");
+  }
   Accept("TABLE");
   insert.table = ReadName();
   insert.partition = ReadPartition();
-  if (At("(") && !AtQuery(1) && !At("(", 1)) insert.columns = ReadNameList();
+  insert.by_name = Accept("BY NAME");
+  if (!insert.by_name && At("(") && !AtQuery(1) && !At("(", 1)) insert.columns = ReadNameList();
   insert.query = ReadQuery(std::move(with));
   return insert;
 }
@@ -372,9 +392,25 @@ Merge Parser::ReadMerge() {
   return merge;
 }
 
+void Parser::ReadAlter(Statement& statement) {
+  const bool of_view = Accept("VIEW");
+  if (!of_view) Expect("TABLE");
+  statement.verb = of_view ? "ALTER VIEW" : "ALTER TABLE";
+  size_t after_name = 1;
+  while (At(".", after_name)) after_name += 2;
+  if (of_view && !At("RENAME TO", after_name) && !At("TBLPROPERTIES", after_name + 1)) {
+    CreateView view = ReadCreateView(/*replaces=*/true, /*is_temporary=*/false);
+    view.alters = true;
+    statement.body = std::move(view);
+    return;
+  }
+  AlterTable alter = ReadAlterTable();
+  alter.of_view = of_view;
+  statement.body = std::move(alter);
+}
+
 AlterTable Parser::ReadAlterTable() {
   using Action = AlterTable::Action;
-  Expect("TABLE");
   AlterTable alter{ReadName()};
   const Position at = Peek().at;
   if (Accept("RENAME TO")) {
@@ -402,7 +438,7 @@ AlterTable Parser::ReadAlterTable() {
   } else if (At("REPLACE")) {
     Refuse(at, "REPLACE COLUMNS");
   } else if (At("ADD PARTITION") || At("ADD IF") || At("SET LOCATION")) {
-    Refuse(at, "this form of ALTER TABLE");
+    Refuse(at, At("SET") ? "SET LOCATION" : "ADD PARTITION");
   } else {
     Unexpected(
         "RENAME, ADD, DROP or ALTER COLUMN, RENAME TO, SET or UNSET TBLPROPERTIES, or DROP "
@@ -411,7 +447,20 @@ AlterTable Parser::ReadAlterTable() {
   return alter;
 }
 
+Describe Parser::ReadDescribe() {
+  if (Accept("QUERY") || AtQuery()) return {.query = ReadQuery()};
+  if (AtAny("DATABASE SCHEMA NAMESPACE FUNCTION HISTORY DETAIL") && AtIdentifier(1))
+    Refuse(Peek().at, "DESCRIBE " + ToUpper(Peek().text));
+  Accept("TABLE");
+  Describe describe{.extended = !AcceptAny("EXTENDED FORMATTED").empty()};
+  describe.table = ReadName();
+  if (At("PARTITION (")) Refuse(Peek().at, "DESCRIBE of a partition");
+  if (AtIdentifier()) describe.column = ReadName();
+  return describe;
+}
+
 Show Parser::ReadShow() {
+  if (AtAny("FUNCTIONS COMPACTION CATALOGS")) Refuse(Peek().at, "SHOW " + ToUpper(Peek().text));
   Show show{Accept("CREATE TABLE") ? "CREATE TABLE"
             : Accept("TABLE EXTENDED")
                 ? "TABLE EXTENDED"
@@ -429,6 +478,8 @@ Show Parser::ReadShow() {
   }
   if (show.what == "TBLPROPERTIES" && At("(")) show.pattern = ReadProperties().begin()->first;
   if (show.what == "PARTITIONS") show.partition = ReadPartition();
+  if (show.what == "TABLE EXTENDED" && At("PARTITION ("))
+    Refuse(Peek().at, "SHOW TABLE EXTENDED of a partition");
   return show;
 }
 

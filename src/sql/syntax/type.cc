@@ -56,4 +56,20 @@ std::string SparkName(const Type& type) {
   return name + '>';
 }
 
+std::string QuotedSparkName(Type type) {
+  for (std::vector<Type*> open = {&type}; !open.empty();) {
+    Type& next = *open.back();
+    open.pop_back();
+    for (std::string& name : next.field_names) name = BackQuoted(name);
+    for (Type& child : next.children) open.push_back(&child);
+  }
+  return SparkName(type);
+}
+
+std::string BackQuoted(const std::string& name) {
+  std::string quoted = "`";
+  for (const char c : name) quoted.append(c == '`' ? 2 : 1, c);
+  return quoted + '`';
+}
+
 }  // namespace parka::sql

@@ -74,5 +74,8 @@ struct Type {
 
 /// As Spark spells it, such as "array<decimal(5,2)>".
 std::string SparkName(const Type& type);
+/// The same with the names of fields in back quotes, so that any of them can be parsed again.
+std::string QuotedSparkName(Type type);
+std::string BackQuoted(const std::string& name);
 
 }  // namespace parka::sql

@@ -69,8 +69,12 @@ Value DecimalArithmetic(const Application& call) {
     return Typed(Typed(a.sql, wide).sql + " * " + Typed(b.sql, y).sql, type);
   }
   const Type common = CappedDecimal(more + scale + 1, scale);
+  // The operands may not fit one type, although the remainder does.
   const std::string sql =
-      fmt::format("{} {} {}", Typed(a.sql, common).sql, call.name, Typed(b.sql, common).sql);
+      call.name == "%" && more + scale > kMaxPrecision
+          ? fmt::format("parka_remainder({}, {})", Typed(a.sql, kString).sql,
+                        Typed(b.sql, kString).sql)
+          : fmt::format("{} {} {}", Typed(a.sql, common).sql, call.name, Typed(b.sql, common).sql);
   if (call.name == "%")
     return Typed(UnlessByZero(a, b, sql), FittedDecimal(std::max(1, fewer + scale), scale));
   return Typed(sql, FittedDecimal(more + scale + 1, scale));

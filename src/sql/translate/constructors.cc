@@ -70,12 +70,14 @@ Columns Stacked(const Application& call) {
 
 Columns JsonTuple(const Application& call) {
   call.RequireCount(2, SIZE_MAX);
+  for (const Value& arg : call.args) {
+    if (arg.type.kind != kString) call.Mismatch();
+  }
   Columns columns;
   for (size_t i = 1; i < call.args.size(); ++i) {
     columns.push_back(
         {fmt::format("c{}", i - 1),
-         {fmt::format("parka_json_field({}, {})", call.As(0, kString).sql, call.As(i, kString).sql),
-          kString}});
+         {fmt::format("parka_json_field({}, {})", call.args[0].sql, call.args[i].sql), kString}});
   }
   return columns;
 }

@@ -144,7 +144,8 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
     {"split", "st", "S", "parka_split($*, -1)"},
     {"split", "sti", "S", "parka_split($*)"},
     {"split_part", "ssi", "s",
-     "CASE WHEN $3 = 0 THEN error('parts count from 1') WHEN $2 = '' AND abs($3) = 1 THEN $1 "
+     "CASE WHEN $1 IS NULL OR $2 IS NULL THEN NULL "
+     "WHEN $3 = 0 THEN error('parts count from 1') WHEN $2 = '' AND abs($3) = 1 THEN $1 "
      "WHEN $2 = '' THEN left($1, 0) ELSE split_part($*) || left($1 || $2 || $3, 0) END"},
     {"substring_index", "ssi", "s", "parka_substring_index($*)"},
     {"chr", "l", "s", "CASE WHEN $1 < 0 THEN '' ELSE chr(CAST($1 % 256 AS INTEGER)) END"},
@@ -189,24 +190,27 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
 
     // Arrays and maps.
     {"[]", "ai", "v",
-     "CASE WHEN $2 < 0 OR $2 >= len($1) THEN error('index ' || $2 || ' is outside the array') "
+     "CASE WHEN $1 IS NULL THEN NULL "
+     "WHEN $2 < 0 OR $2 >= len($1) THEN error('index ' || $2 || ' is outside the array') "
      "ELSE list_extract($1, $2 + 1) END"},
-    {"[] element_at try_element_at", "me", "v", "map_extract_value($*)"},
+    {"[] element_at try_element_at", "m*", "v", "map_extract_value($*)"},
     {"get", "ai", "v", "CASE WHEN $2 >= 0 THEN list_extract($1, $2 + 1) END"},
     {"element_at", "ai", "v",
-     "CASE WHEN $2 = 0 OR abs($2) > len($1) THEN error('index ' || $2 || ' is outside the array') "
+     "CASE WHEN $1 IS NULL THEN NULL "
+     "WHEN $2 = 0 OR abs($2) > len($1) THEN error('index ' || $2 || ' is outside the array') "
      "ELSE list_extract($*) END"},
     {"try_element_at", "ai", "v",
-     "CASE WHEN $2 = 0 THEN error('elements count from 1') ELSE list_extract($*) END"},
+     "CASE WHEN $1 IS NULL THEN NULL WHEN $2 = 0 THEN error('elements count from 1') "
+     "ELSE list_extract($*) END"},
     {"size", "a", "i", "len($1)"},
     {"size", "m", "i", "cardinality($1)"},
-    {"array_contains", "ae", "b",
+    {"array_contains", "a*", "b",
      "list_contains($*) OR CASE WHEN list_count($1) < len($1) THEN NULL ELSE false END"},
-    {"array_position", "ae", "l",
+    {"array_position", "a*", "l",
      "CASE WHEN $1 IS NOT NULL AND $2 IS NOT NULL THEN coalesce(list_position($*), 0) END"},
-    {"array_append", "ae", "1", "$1 || [$2]"},
-    {"array_prepend", "ae", "1", "[$2] || $1"},
-    {"array_insert", "aie", "1",
+    {"array_append", "a*", "1", "$1 || [$2]"},
+    {"array_prepend", "a*", "1", "[$2] || $1"},
+    {"array_insert", "ai*", "1",
      "CASE WHEN $1 IS NULL OR $2 IS NULL THEN NULL WHEN $2 = 0 THEN error('elements count from 1') "
      "WHEN $2 > 0 THEN list_resize($1, $2 - 1) || [$3] || list_slice($1, $2, len($1)) "
      "WHEN $2 < -len($1) THEN list_resize([$3], -len($1) - $2) || $1 "
@@ -215,19 +219,19 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
     {"shuffle", "a", "1", "list_select($1, list_grade_up(list_transform($1, lambda e: random())))"},
     {"array_distinct", "a", "1",
      "list_transform([$1], lambda l: list_filter(l, lambda e, i: list_position(l, e) = i))[1]"},
-    {"array_union", "AA", "1",
+    {"array_union", "aa", "1",
      "list_transform([$1 || $2], lambda l: list_filter(l, lambda e, i: list_position(l, e) = "
      "i))[1]"},
-    {"array_intersect", "AA", "1",
+    {"array_intersect", "aa", "1",
      "list_transform([[$*]], lambda l: CASE WHEN l[2] IS NOT NULL THEN list_filter(l[1], "
      "lambda e, i: list_position(l[1], e) = i AND list_position(l[2], e) IS NOT NULL) END)[1]"},
-    {"array_except", "AA", "1",
+    {"array_except", "aa", "1",
      "list_transform([[$*]], lambda l: CASE WHEN l[2] IS NOT NULL THEN list_filter(l[1], "
      "lambda e, i: list_position(l[1], e) = i AND list_position(l[2], e) IS NULL) END)[1]"},
-    {"arrays_overlap", "AA", "b",
+    {"arrays_overlap", "aa", "b",
      "list_has_any($*) OR CASE WHEN len($1) > 0 AND len($2) > 0 "
      "AND list_count($1 || $2) < len($1) + len($2) THEN NULL ELSE false END"},
-    {"array_remove", "ae", "1",
+    {"array_remove", "a*", "1",
      "CASE WHEN $2 IS NOT NULL THEN list_filter($1, lambda e: e IS DISTINCT FROM $2) END"},
     {"array_repeat", "*i", "[", "list_transform(range($2), lambda e: $1)"},
     {"array_compact", "a", "1", "list_filter($1, lambda e: e IS NOT NULL)"},
@@ -254,10 +258,10 @@ constexpr auto kScalarFunctions = std::to_array<FunctionRow>({
      "THEN error('the step of a sequence must lead to its end') ELSE generate_series($*) END"},
     {"map_keys", "m", "K", "map_keys($1)"},
     {"map_values", "m", "V", "map_values($1)"},
-    {"map_contains_key", "me", "b", "map_contains($*)"},
+    {"map_contains_key", "m*", "b", "map_contains($*)"},
     {"map_entries", "m", "E", "map_entries($1)"},
     {"str_to_map", "sss", "P",
-     "map_from_entries(list_transform(parka_split($1, $2, -1), lambda e: "
+     "map_from_entries(list_transform(parka_split(if($3 IS NULL, NULL, $1), $2, -1), lambda e: "
      "row(parka_split(e, $3, 2)[1], parka_split(e, $3, 2)[2])))"},
     {"map_from_arrays", "aa", "M", "map($*)"},
 });
@@ -284,7 +288,7 @@ constexpr auto kAggregateFunctions = std::to_array<FunctionRow>({
     {"percentile_approx", "Nd", "1", "quantile_disc($d$*)$o"},
     {"percentile_approx", "NF", "[", "quantile_disc($d$*)$o"},
     {"mode", "*", "1", "mode($1)$o"},
-    {"regr_count", "dd", "l", "regr_count($*)$o"},
+    {"regr_count", "dd", "l", "coalesce(regr_count($*)$o, 0)"},
     {"regr_sxx regr_sxy regr_syy", "dd", "d", "$f($*)$o"},
     {"regr_slope regr_intercept", "dd", "d", "CASE WHEN regr_sxx($*)$o <> 0 THEN $f($*)$o END"},
     {"regr_r2", "dd", "d",

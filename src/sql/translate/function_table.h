@@ -18,8 +18,7 @@ struct FunctionRow {
   ///   t  as s, where the call may fail on its value
   ///   N  any number, time or interval
   ///   n  any number    I  any integer    X  binary    a  array    m  map    *  anything
-  ///   =  converted to the common type of these parameters    A  the same, for arrays
-  ///   e  the first parameter's element or key, both converted to their common type
+  ///   =  converted to the common type of these parameters
   std::string_view parameters;
   /// One of the converting letters, or:
   ///   1  the first parameter's type    [  an array of that    S  array<string>

@@ -48,7 +48,6 @@ bool FitArgument(char letter, Values& args, size_t index) {
     case 'X':
       return kind == kBinary;
     case 'a':
-    case 'A':
       return kind == kArray || (kind == kNull && Convert(arg, Type::Array(kNull)));
     case 't':
       if (!Convert(arg, kString)) return false;
@@ -58,12 +57,6 @@ bool FitArgument(char letter, Values& args, size_t index) {
       return (kind == kArray || kind == kNull) && Convert(arg, Type::Array(kString));
     case 'm':
       return kind == kMap;
-    case 'e': {
-      Type container = args[0].type;
-      const auto element = CommonType(container.children[0], arg.type);
-      container.children[0] = element.value_or(kNull);
-      return element && Convert(args[0], container) && Convert(arg, *element);
-    }
     default:
       return true;
   }
@@ -76,10 +69,10 @@ bool FitArguments(std::string_view parameters, Values& args) {
   const auto letter = [&](size_t i) { return parameters[std::min(i, parameters.size() - 1)]; };
   std::optional<Type> common = kNull;
   for (size_t i = 0; i < args.size() && common; ++i) {
-    if (letter(i) == '=' || letter(i) == 'A') common = CommonType(*common, args[i].type);
+    if (letter(i) == '=') common = CommonType(*common, args[i].type);
   }
   for (size_t i = 0; i < args.size() && common; ++i) {
-    if ((letter(i) == '=' || letter(i) == 'A') && !Convert(args[i], *common)) return false;
+    if (letter(i) == '=' && !Convert(args[i], *common)) return false;
     if (!FitArgument(letter(i), args, i)) return false;
   }
   return common.has_value();
@@ -221,6 +214,7 @@ Value ApplyRow(const Application& call) {
 
 Value ApplyAsWritten(Application& call) {
   Simplify(call);
+  MatchElements(call);
   for (const auto family :
        {ApplyOperator, ApplyIntervalFunction, ApplyArithmetic, ApplyStatistic, ApplyConstructor,
         ApplyTextFunction, ApplyDateFunction, ApplyHashFunction, ApplyJsonFunction}) {

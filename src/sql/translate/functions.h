@@ -55,6 +55,10 @@ std::optional<Value> ApplyJsonFunction(Application& call);
 std::optional<Value> ApplyStatistic(Application& call);
 std::optional<Value> ApplyTextFunction(Application& call);
 
+/// Gives an array or a map the type of the value or array that a function brings to it, and the
+/// reverse. It does nothing for other functions.
+void MatchElements(Application& call);
+
 /// An argument as a decimal that suits its type.
 Value DecimalArgument(const Application& call, size_t index);
 

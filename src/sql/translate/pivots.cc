@@ -62,9 +62,11 @@ Relation Translator::TranslatePivot(const Source& source, Scope* outer) {
     Values tests;
     Names texts;
     for (size_t i = 0; i < keys.size(); ++i) {
-      const Value value = Cast(Bind(*parts[i], {}), keys[i].type, at, CastMode::kExplicit);
-      texts.push_back(Evaluate(Cast(value, Kind::kString, at), parts[i]->at).value_or("null"));
-      tests.push_back(Apply("<=>", at, {keys[i], value}));
+      const Value value = Bind(*parts[i], {});
+      texts.push_back(Evaluate(Cast(value, Kind::kString, at, CastMode::kExplicit), parts[i]->at)
+                          .value_or("null"));
+      tests.push_back(
+          Apply("<=>", at, {keys[i], Cast(value, keys[i].type, at, CastMode::kExplicit)}));
     }
     scope.pivot_test = JoinSql(tests, " AND ");
     const std::string label = !item.alias.empty() ? item.alias
@@ -100,7 +102,9 @@ Relation Translator::TranslateUnpivot(const Source& source, Scope* outer) {
     for (const ExprPtr& part : PartsOf(item, lists.size() - 1)) {
       if (part->form != Expr::Form::kColumn) Fail(part->at, "UNPIVOT takes columns");
       names.push_back(part->names.back());
-      lists[names.size()].push_back(BindExpr(*part, scope));
+      const Value& value = lists[names.size()].emplace_back(BindExpr(*part, scope));
+      if (std::ranges::count(scope.used, value.sql) == 0)
+        Fail(part->at, "UNPIVOT takes columns, not the fields of a struct");
     }
     lists[0].push_back(
         TextValue(item.alias.empty() ? fmt::format("{}", fmt::join(names, "_")) : item.alias));

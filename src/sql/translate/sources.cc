@@ -105,16 +105,28 @@ Selection Translator::TranslateTableFunction(const Source& source, Scope& scope)
 }
 
 Relation Translator::TranslateJoin(const Source& source, Scope* outer) {
+  if (source.left->lateral) Refuse(source.left->name.at, "LATERAL on the left of a JOIN");
   Relation left = TranslateSource(*source.left, outer);
   Relation right;
-  const bool is_lateral = source.form == Source::Form::kLateralView;
-  if (is_lateral) {
-    Scope scope{left.columns, outer};
+  const bool is_view = source.form == Source::Form::kLateralView;
+  const bool is_lateral = is_view || source.right->lateral;
+  if (is_lateral && (source.natural || !source.using_columns.empty() ||
+                     (source.join != "INNER" && source.join != "LEFT"))) {
+    Fail(source.name.at, "LATERAL needs an inner, left or cross join, without NATURAL or USING");
+  }
+  // Spark 3.5 drops the rows for which it gives nothing, unless there is an ON.
+  if (is_lateral && !is_view && source.join == "LEFT" &&
+      source.right->form == Source::Form::kFunction)
+    Fail(source.name.at, "LEFT JOIN LATERAL takes no table function; write LATERAL VIEW OUTER");
+  if (Scope scope{left.columns, outer}; is_view) {
     right = Nest(TranslateTableFunction(source, scope), source.alias);
     RenameColumns(right.columns, source.column_aliases, source.name.at);
   } else {
-    right = TranslateSource(*source.right, outer);
+    right = TranslateSource(*source.right, is_lateral ? &scope : outer);
   }
+  // DuckDB evaluates it once for all the rows that have the same values.
+  if (is_lateral && IsRandom({right.sql}))
+    Fail(source.name.at, "LATERAL takes no random value; compute that in a subquery before it");
   // A row that a scan left out would come back padded with nulls.
   const std::string& kind = source.join;
   if (kind == "LEFT" || kind == "FULL") ForgetOrigins(right.columns);

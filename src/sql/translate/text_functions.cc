@@ -73,6 +73,26 @@ std::string Conversion(std::string_view flags, char letter, const Value& value, 
   return "";
 }
 
+// As Conversion, where `flags` may start with a width such as 8 or -8.
+std::string PaddedConversion(std::string_view flags, char letter, const Value& value, Position at) {
+  const bool is_left = flags.starts_with('-');
+  if (is_left) flags.remove_prefix(1);
+  const std::string_view digits = flags.substr(0, flags.find('.'));
+  if (digits.empty() || digits[0] == '0')
+    return is_left ? "" : Conversion(flags, letter, value, at);
+  constexpr int64_t kMaxWidth = 100'000;
+  const int64_t width = ParseInt(digits).value_or(0);
+  const std::string text = Conversion(flags.substr(digits.size()), letter, value, at);
+  if (text.empty() || width < 1 || width > kMaxWidth) return "";
+  return Let({text, kString}, [&](const Value& held) {
+    // Java counts an emoji twice.
+    const std::string blanks = fmt::format(
+        R"(repeat(' ', {} - length(regexp_replace({}, '[^\x00-\x{{FFFF}}]', '..', 'g'))))", width,
+        held.sql);
+    return fmt::format("concat({}, {})", is_left ? held.sql : blanks, is_left ? blanks : held.sql);
+  });
+}
+
 Value Formatted(const Application& call) {
   call.RequireCount(1, SIZE_MAX);
   std::string_view rest = call.Literal(0);
@@ -80,7 +100,7 @@ Value Formatted(const Application& call) {
   size_t next = 1;
   for (size_t mark = 0; (mark = rest.find('%')) != std::string_view::npos;) {
     parts.push_back(TextValue(rest.substr(0, mark)));
-    const size_t letter = rest.find_first_not_of(".0123456789", mark + 1);
+    const size_t letter = rest.find_first_not_of("-.0123456789", mark + 1);
     const std::string_view whole = rest.substr(mark, std::min(letter, rest.size()) - mark + 1);
     rest.remove_prefix(mark + whole.size());
     if (whole == "%%") {
@@ -89,7 +109,8 @@ Value Formatted(const Application& call) {
     }
     if (whole.size() == 1 || next == call.args.size()) Fail(call.at, "{} has no argument", whole);
     const Value& value = call.args[next++];
-    parts.push_back({Conversion(whole.substr(1, whole.size() - 2), whole.back(), value, call.at)});
+    parts.push_back(
+        {PaddedConversion(whole.substr(1, whole.size() - 2), whole.back(), value, call.at)});
     if (parts.back().sql.empty())
       Refuse(call.at, fmt::format("{} for {}", whole, SparkName(value.type)));
   }

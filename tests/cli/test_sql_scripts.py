@@ -1,6 +1,7 @@
 import json
 import re
 from itertools import product
+from pathlib import Path
 
 import pytest
 from sql_scripts import SCRIPTS, has_shapes, statements_of, text_of
@@ -55,3 +56,18 @@ def test_script(parka, script, table_type, version):
             faults.append(f"{script.name}:{statement.line}: {json.dumps(rows)} {error} {warnings}")
     if faults:
         pytest.fail("\n".join(faults), pytrace=False)
+
+
+def test_the_manuals_examples(parka):
+    """They go on from the first one. A comment says which of them are refused."""
+    docs = Path(__file__).resolve().parents[2] / "docs"
+    pages = (docs / "sql.md").read_text() + (docs / "sql-dialect.md").read_text()
+    first = re.search(r'-e "(.*?)"\n```', pages, re.DOTALL)[1].replace("\\`", "`")
+    text = (
+        first + ";\n" + "".join(re.findall(r"^```sql\n(.*?)^```", pages, re.MULTILINE | re.DOTALL))
+    )
+    flags = ("--keep-going", "--warehouse", "lake")
+    _, err = parka.start("sql", "-f", parka.file("manual.sql", text), *flags).communicate()
+    refused = [n for n, line in enumerate(text.splitlines(), 1) if "-- refused" in line]
+    assert refused
+    assert list(map(int, re.findall(r"^parka: line (\d+)", err, re.MULTILINE))) == refused, err

@@ -4,6 +4,8 @@ import json
 import subprocess
 import threading
 import time
+from collections.abc import Sequence
+from pathlib import Path
 from statistics import median
 
 import pyarrow as pa
@@ -74,10 +76,37 @@ def check_bank(database: Database, folder: str) -> None:
         require(digest(pa.ipc.open_stream(found)) == expected, f"wrong rows in the copy of {name}")
 
 
+def peak_resident_bytes(process: int) -> int:
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
+
+def report_memory(sizes: Sequence[int], compactions: int, report: Report) -> None:
+    """`sizes` has the process's memory after each commit."""
+    third = len(sizes) // 3
+    parts = (sizes[:1], sizes[third : 2 * third], sizes[-third:])
+    first, middle, last = (median(part) / MIB for part in parts)
+    report.line(
+        f"  memory over {len(sizes):,} commits",
+        None,
+        f"{first:.0f} MiB at first, {middle:.0f} in the middle third, {last:.0f} in the last; "
+        f"{compactions} compactions of the accounts",
+    )
+    if compactions < 2:
+        report.line("  growth", None, "not judged: that takes two compactions")
+        return
+    # The first bound catches what a compaction leaves behind. It has room for the cache, which
+    # fills while each table's timeline grows to 100 commits. The second catches what grows on.
+    for name, growth, limit in [("first commit", last - first, 32), ("middle", last - middle, 8)]:
+        remark = f"{growth:+.0f} MiB, {report.verdict(growth, limit)}"
+        report.line(f"  growth since the {name}", None, remark)
+
+
 def behind_pgbench(bench: Bench, report: Report) -> None:
-    seconds, folder = bench.scaled(36, 6), str(bench.fresh("bank"))
+    seconds, folder = bench.scaled(60, 6), str(bench.fresh("bank"))
     # Each round that committed: its lag, and the process's memory.
     rounds: list[tuple[float, int]] = []
+    compactions: list[str] = []
     with postgres_server(fsync="on") as server:
         database = server.admin
         create = ["pgbench", "-iq", f"-s{bench.scaled(10, 1)}", database.uri]
@@ -102,6 +131,9 @@ def behind_pgbench(bench: Bench, report: Report) -> None:
                     if result["rows"]:
                         size = resident_bytes(follower.pid)
                         rounds.append((result["lag_seconds"], size))
+                    for service in result["services"]:
+                        if service["service"] == "compaction" and "accounts" in result["table"]:
+                            compactions.extend(service["completed"])
 
             watcher = threading.Thread(target=watch)
             watcher.start()
@@ -110,6 +142,7 @@ def behind_pgbench(bench: Bench, report: Report) -> None:
                 printed = subprocess.check_output(load, text=True)
                 # Whatever is not in the tables by then has lagged too long.
                 time.sleep(2)
+                peak = peak_resident_bytes(follower.pid)
             finally:
                 follower.terminate()
                 watcher.join()
@@ -120,20 +153,11 @@ def behind_pgbench(bench: Bench, report: Report) -> None:
     lags, sizes = zip(*rounds, strict=True)
     report.line(
         f"behind pgbench, {rate:,.0f} transactions a second",
-        Cost(seconds, max(sizes), {}),
+        Cost(seconds, peak, {}),
         f"median lag {median(lags):.2f} s, worst {max(*lags, left):.2f} s, "
         f"{report.verdict(max(*lags, left), 2)}",
     )
-    # Memory takes one step up in the first ten seconds or so, and should then stay level.
-    quarter = len(sizes) // 4
-    early, late = median(sizes[2 * quarter : 3 * quarter]), median(sizes[-quarter:])
-    report.line(
-        f"  memory over {len(sizes):,} commits",
-        None,
-        f"{sizes[0] / MIB:.0f} MiB at first, {early / MIB:.0f} in the third quarter, "
-        f"{late / MIB:.0f} in the last; "
-        f"ratio {report.verdict(late / early, 1.1)}",
-    )
+    report_memory(sizes, len(compactions), report)
 
 
 STEPS = [snapshot, behind_pgbench]

@@ -1,5 +1,7 @@
 #include <arrow/type.h>
 #include <fmt/ranges.h>
+#include <malloc.h>
+#include <sys/prctl.h>
 
 #include <map>
 
@@ -52,6 +54,12 @@ Status RunIngest(const Arguments& arguments) {
     options.options.settings["hoodie.streamer.source.sanitize.invalid.schema.field.names"] = "true";
   }
   PARKA_TRY(options.ApplyStreamerArguments(arguments.streamer));
+  if (options.continuous) {
+    // Otherwise it stays near the peak of its first compaction: each thread keeps 32 MiB that it
+    // has freed, and each small buffer of Arrow's brings a huge page back.
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
+    prctl(PR_SET_THP_DISABLE, 1UL, 0UL, 0UL, 0UL);
+  }
   std::map<std::string, bool> was_idle;
   options.on_round = [&](const RoundResult& round) {
     const bool is_idle = round.write.instant.empty();

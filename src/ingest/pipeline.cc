@@ -1,9 +1,11 @@
 // The loop of rounds.
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <thread>
 
+#include "ingest/freed_memory.h"
 #include "ingest/metrics.h"
 #include "ingest/round_runner.h"
 #include "services/automatic_services.h"
@@ -16,6 +18,10 @@ using RoundClock = std::chrono::steady_clock;
 constexpr int64_t kIdlePauseMs = 500;
 // Rounds wait for the table services when they are this many commits ahead.
 constexpr int kMaxServiceBacklog = 25;
+
+bool RewritesFiles(const ServiceResult& result) {
+  return result.service == "compaction" || result.service == "clustering";
+}
 
 class BackgroundServices {
  public:
@@ -46,6 +52,7 @@ class BackgroundServices {
                              PARKA_ASSIGN(const TableState target, table_->Load());
                              return RunAutomaticServices(target);
                            }).ValueOr(std::vector<ServiceResult>());
+      if (std::ranges::any_of(results, RewritesFiles)) ReturnFreedMemory();
       lock.lock();
       done_.insert(done_.end(), results.begin(), results.end());
     }
@@ -135,6 +142,7 @@ Status RunUntilStopped(const std::vector<std::shared_ptr<Pipeline>>& pipelines) 
   const Blueprint& plan = pipelines[0]->plan();
   std::deque<BackgroundServices> services;
   for (const auto& pipeline : pipelines) services.emplace_back(pipeline->plan().table);
+  FreedMemoryTimer freed;
   for (int idle_rounds = 0;;) {
     bool is_idle = true;
     double seconds = 0;
@@ -146,6 +154,7 @@ Status RunUntilStopped(const std::vector<std::shared_ptr<Pipeline>>& pipelines) 
     }
     idle_rounds = is_idle ? idle_rounds + 1 : 0;
     if (is_idle && idle_rounds == plan.options.max_idle_rounds) return Status::OK();
+    freed.ReturnIfDue();
     const double interval = plan.options.min_interval_seconds;
     PARKA_TRY(Pause(*plan.table->runtime(), interval > 0
                                                 ? static_cast<int64_t>(1000 * (interval - seconds))

@@ -25,7 +25,6 @@ DIST = ROOT / "dist"
 LIBRARY, PROGRAM = BUILT / "libparka.so", BUILT / "parka"
 # Loaded by name when first needed, so they keep it.
 LOADED_LATER = ["libduckdb.so", "libpq.so.5", "librdkafka.so.1", "libpdfium.so"]
-LOADED_LATER += ["libprometheus-cpp-pull.so.1.3"]
 
 # Also loaded later, but looked for under its private name first.
 ICU = "libicui18n.so.78"

@@ -5,14 +5,14 @@
 #include <prometheus/metric_family.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
+#include <stdexcept>
 
 #include "engine/engine.h"
 #include "ingest/round.h"
-#include "ingest/shared_library.h"
 
 namespace parka {
 namespace {
@@ -95,46 +95,15 @@ class RoundMetrics final : public prometheus::Collectable {
   std::map<std::string, Figures> tables_;
 };
 
-// prometheus::Exposer, from a library that is loaded on first use. It has no C interface, so its
-// three calls are found under their C++ names.
-class MetricsServer {
- public:
-  MetricsServer() = default;
-  MetricsServer(const MetricsServer&) = delete;
-  MetricsServer& operator=(const MetricsServer&) = delete;
-  ~MetricsServer() {
-    if (destroy_ != nullptr) destroy_(exposer_.data());
+Result<std::shared_ptr<prometheus::Exposer>> ListenForScrapes(const std::string& address) {
+  try {
+    return std::make_shared<prometheus::Exposer>(address);
+  } catch (const std::runtime_error&) {
+    return Invalid(
+        "cannot serve metrics at {}: the port is taken, or the address is not this machine's",
+        address);
   }
-
-  Status Listen(const std::string& address, std::shared_ptr<prometheus::Collectable> metrics) {
-    SharedLibrary library("libprometheus-cpp-pull.so.1.3", "serving metrics");
-    auto* construct = library.Find<void(void*, const std::string&, size_t, const CivetCallbacks*)>(
-        "_ZN10prometheus7ExposerC1ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEmPK14"
-        "CivetCallbacks");
-    auto* serve = library.Find<void(void*, const std::weak_ptr<prometheus::Collectable>&,
-                                    const std::string&)>(
-        "_ZN10prometheus7Exposer19RegisterCollectableERKSt8weak_ptrINS_11CollectableEERKNSt7__"
-        "cxx1112basic_stringIcSt11char_traitsIcESaIcEEE");
-    auto* destroy = library.Find<void(void*)>("_ZN10prometheus7ExposerD1Ev");
-    PARKA_TRY(library.status());
-    try {
-      construct(exposer_.data(), address, 2, nullptr);
-    } catch (const std::runtime_error&) {
-      return Invalid(
-          "cannot serve metrics at {}: the port is taken, or the address is not this machine's",
-          address);
-    }
-    destroy_ = destroy;
-    metrics_ = std::move(metrics);
-    serve(exposer_.data(), metrics_, "/metrics");
-    return Status::OK();
-  }
-
- private:
-  alignas(prometheus::Exposer) std::array<std::byte, sizeof(prometheus::Exposer)> exposer_ = {};
-  void (*destroy_)(void*) = nullptr;
-  std::shared_ptr<prometheus::Collectable> metrics_;
-};
+}
 
 // The server takes a bare port for every interface, and gives commas and letters other meanings.
 Status CheckMetricsAddress(std::string_view address) {
@@ -172,8 +141,8 @@ Result<IngestOptions> WithMetrics(IngestOptions options) {
   // The first round reports whatever keeps the table from loading.
   const auto metrics = std::make_shared<RoundMetrics>(
       options.table, TimeOfLastCommit(options).ValueOr(std::nullopt));
-  const auto server = std::make_shared<MetricsServer>();
-  PARKA_TRY(server->Listen(std::exchange(options.metrics_address, ""), metrics));
+  PARKA_ASSIGN(const auto server, ListenForScrapes(std::exchange(options.metrics_address, "")));
+  server->RegisterCollectable(metrics);
   options.on_round = [server, metrics, next = options.on_round](const RoundResult& round) {
     metrics->Add(round);
     if (next) next(round);

@@ -470,3 +470,16 @@ def test_a_rotated_log_is_unpacked_or_repeated(parka, inbox):
     inbox("a.json", text, T)
     parka(*INGEST)
     assert ids(parka) == [1]
+
+
+@pytest.mark.parametrize("tail", [b"", b'{"id": 2}\n'], ids=["as read", "grown"])
+def test_a_rotated_log_is_unpacked_under_a_name_that_no_log_had(parka, inbox, tail):
+    text = b'{"id": 1}\n'
+    inbox("a.json", text, T)
+    parka(*INGEST)
+    inbox("a1.json.gz", gzip.compress(text + tail), T + 1)
+    inbox("a.json", [{"id": 3}], T + 2)
+    parka(*INGEST)
+    inbox("a1.json", text + tail, T + 3)
+    parka(*INGEST)
+    assert ids(parka) == ([1, 2, 3] if tail else [1, 3])

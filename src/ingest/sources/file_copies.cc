@@ -14,6 +14,16 @@ PlainText PlainTextIn(const FileVersion& version) {
                            : PlainText{version.content, version.size};
 }
 
+std::string_view PlainNameOf(std::string_view path) {
+  return HasPackedName(path) ? path.substr(0, path.rfind('.')) : path;
+}
+
+// Only under the name that the rotated log had can a new log appear.
+bool WasLogNamed(const FileVersion& version, std::string_view path) {
+  return version.was_plain == kAnyPlainName ||
+         version.was_plain == PlainNameTag(Digest::Of(PlainNameOf(path)).low);
+}
+
 }  // namespace
 
 bool HasPackedName(std::string_view path) {
@@ -45,7 +55,7 @@ Result<CopyFinder::Repeat> CopyFinder::RepeatOfNamesake(const SelectedFile& file
   const FileVersion& other = entry->second;
   const PlainText own = PlainTextIn(version);
   PlainText read = PlainTextIn(other);
-  bool may_be_rotated = other.was_plain != 0 && !is_itself;
+  bool may_be_rotated = !is_itself && WasLogNamed(other, path);
   if (HasPackedName(path) && !IsPacked(other)) {
     // It only counted as read, by its time.
     const ListedFile* packed = Listed(other.name);
@@ -87,7 +97,7 @@ Result<bool> CopyFinder::LeaveOutRead(SelectedFile& file, const FileVersion& ver
   if (is_packed && (!IsPacked(version) || (file.earlier && version.was_plain == 0))) return true;
   int64_t read = 0;
   if (file.earlier) read = is_packed ? file.earlier->inflated_size : file.earlier->size;
-  const std::string stem = is_packed ? file.path.substr(0, file.path.rfind('.')) : file.path;
+  const std::string stem(PlainNameOf(file.path));
   Repeat repeat;
   for (const char* extension : {"", ".gz", ".zst", ".gzip", ".zstd"}) {
     PARKA_ASSIGN(const Repeat found, RepeatOfNamesake(file, version, stem + extension));

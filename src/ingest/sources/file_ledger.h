@@ -27,11 +27,15 @@ struct FileVersion {
   /// For a compressed file, `content` and `size` of what it holds. Otherwise, or if unknown, 0.
   uint64_t unpacked = 0;
   int64_t unpacked_size = 0;
-  /// 1 if it was read before it was compressed, so that its plain name may go to another file.
+  /// If it was read before it was compressed, the PlainNameTag of the name that it had then, which
+  /// may go to another file, or kAnyPlainName. Otherwise 0.
   uint32_t was_plain = 0;
   /// For an object that is known by its ETag, a digest of its last bytes. Otherwise 0.
   uint32_t ending = 0;
 };
+
+inline constexpr uint32_t kAnyPlainName = 1;
+inline uint32_t PlainNameTag(uint64_t name) { return static_cast<uint32_t>(name) | 2U; }
 
 /// A position holds the entries that changed since the last commit that listed them all.
 class FileLedger {

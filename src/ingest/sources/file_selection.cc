@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include <nlohmann/json.hpp>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "base/content_hash.h"
@@ -320,19 +321,22 @@ class FileSelector::Pass {
       if (displaced.erase(start->version.name) > 0) ledger_.Erase(start->version.name);
       has_copies_ |= start->version.name != now.name;
       now.identity = IdentityOf(*file);
+      // An earlier round may have filed the plain text under the compressed name.
+      const uint32_t plain_name =
+          start->version.name == now.name ? kAnyPlainName : PlainNameTag(start->version.name);
       if (start->is_whole) {
         PARKA_ASSIGN(now.content, TouchedContent(*file, file->size));
         now = WithContentOf(start->version, now);
         if (is_compressed && now.content != start->version.content) {
           now.unpacked = start->version.content;
           now.unpacked_size = start->version.size;
-          now.was_plain = 1;
+          now.was_plain = plain_name;
         }
         followed.push_back(now);
         continue;
       }
       followed.emplace_back(start->version).name = now.name;
-      if (is_compressed) plain_.insert(file);
+      if (is_compressed) plain_.emplace(file, plain_name);
     }
     return Status::OK();
   }
@@ -445,7 +449,7 @@ class FileSelector::Pass {
       PARKA_ASSIGN(const PlainText text, PlainTextOf(file, INT64_MAX, *round_.runtime));
       versions[i].unpacked = text.content;
       versions[i].unpacked_size = text.size;
-      versions[i].was_plain = plain_.contains(&file) ? 1 : 0;
+      versions[i].was_plain = plain_.contains(&file) ? plain_.at(&file) : 0;
       return Status::OK();
     }));
     CopyFinder copies(ledger_, selection_.listed, selector_.rules_.copies, *round_.runtime);
@@ -486,8 +490,8 @@ class FileSelector::Pass {
   std::optional<UnnamedFiles> unnamed_;
   /// By arrival and size.
   std::multimap<std::pair<uint32_t, int64_t>, FileVersion> gone_;
-  /// The compressed files of which a part was read while they were plain.
-  std::unordered_set<const ListedFile*> plain_;
+  /// The compressed files of which a part was read while they were plain, with `was_plain`.
+  std::unordered_map<const ListedFile*, uint32_t> plain_;
   /// The ledger has learnt of copies, which would be slow to recognise in each round.
   bool has_copies_ = false;
   int64_t room_ = 0;

@@ -49,10 +49,27 @@ class Server:
         self.flags = [f"--{key}={value}" for key, value in (own | settings).items()]
         create = ["initdb", "-U", "admin", "-E", "UTF8", "--no-locale", "-N", "-A", "trust", "data"]
         subprocess.run(not_as_root(*create), cwd=folder, stdout=subprocess.DEVNULL, check=True)
+        # With ssl=on, the server takes nothing but TLS.
+        kind = "hostssl" if settings.get("ssl") == "on" else "host"
         (folder / "data/pg_hba.conf").write_text(
-            "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+            f"{kind} all admin 127.0.0.1/32 trust\n{kind} all all 127.0.0.1/32 scram-sha-256\n"
         )
+        if kind == "hostssl":
+            self.authority = self.certify("authority")
+            self.certify(
+                "data/server",
+                *("-CA", "authority.crt", "-CAkey", "authority.key"),
+                *("-addext", "subjectAltName=IP:127.0.0.1"),
+            )
         self.start()
+
+    def certify(self, name: str, *flags: str) -> Path:
+        """Makes a key and its certificate, which signs itself unless the flags name a CA."""
+        command = ["openssl", "req", "-x509", "-nodes", "-subj", f"/CN={Path(name).name}", *flags]
+        command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
+        command += ["-keyout", f"{name}.key", "-out", f"{name}.crt"]
+        subprocess.run(not_as_root(*command), cwd=self.folder, capture_output=True, check=True)
+        return self.folder / f"{name}.crt"
 
     def start(self) -> None:
         log = self.folder / "log"

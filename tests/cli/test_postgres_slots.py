@@ -117,6 +117,35 @@ def test_a_slot_that_the_server_has_invalidated(parka):
         copy.follow("", "--ignore-checkpoint", "1")
 
 
+def test_a_server_that_requires_tls(parka):
+    with postgres_server(ssl="on", shared_buffers="16MB") as server:
+        db, stranger = server.admin, server.certify("stranger")
+        db(ORDERS)
+
+        def job(options, host="127.0.0.1", code=0, **env):
+            source = f"{db.uri.replace('127.0.0.1', host)}?{options}"
+            words = ("ingest", "copy", "--source", source, "--source-table", "orders")
+            return parka(*words, code=code, env=os.environ | env)
+
+        checked = f"sslmode=verify-full&sslrootcert={server.authority}"
+        assert "no encryption" in job("sslmode=disable", code=1)
+        assert "verify failed" in job(f"sslmode=verify-full&sslrootcert={stranger}", code=1)
+        assert "does not match host name" in job(f"{checked}&hostaddr=127.0.0.1", "other", code=1)
+        job(checked)
+        # The value is larger than a TLS record.
+        db("UPDATE orders SET note = repeat(note, 20) WHERE id = 1")
+        job("sslmode=require")
+        db("DELETE FROM orders WHERE id = 2")
+        job("sslrootcert=system", SSL_CERT_FILE=str(server.authority))
+        assert_same(parka, "copy", db, "orders")
+
+        jdbc = f"jdbc:{db.uri}?ssl=true&sslrootcert="
+        poll = ("ingest", "polled", "--source-class", "JdbcSource", "--source-table", "orders")
+        assert "verify failed" in parka(*poll, "--source", f"{jdbc}{stranger}", code=1)
+        parka(*poll, "--source", f"{jdbc}{server.authority}")
+        assert_same(parka, "polled", db, "orders")
+
+
 def test_passwords_are_neither_stored_nor_printed(parka, db):
     role, word = f"r{time.monotonic_ns()}", "hunter2hunter2"
     db(f"""

@@ -147,9 +147,10 @@ Result<bool> Connection::AwaitInput(int wait_ms) {
   if (stop_.IsStopRequested()) return Cancelled("interrupted");
   pollfd socket{.fd = PQ(socket)(handle_), .events = POLLIN};
   if (socket.fd < 0) return Failure();
-  if (poll(&socket, 1, wait_ms) <= 0) return false;
+  const bool has_input = poll(&socket, 1, wait_ms) > 0;
+  // The rest of a large TLS record may wait in OpenSSL, where poll does not see it.
   if (PQ(consumeInput)(handle_) == 0) return Failure();
-  return true;
+  return has_input;
 }
 
 Result<Answer> Connection::TakeResults() {

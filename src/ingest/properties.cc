@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "base/settings.h"
 #include "input/input.h"
 #include "storage/storage.h"
 #include "types/evolution.h"
@@ -19,6 +20,7 @@ std::string FullKey(std::string_view key) {
 
 bool IsForIngestion(std::string_view key) {
   if (key.find(".keygen.timebased.") != key.npos) return false;
+  if (key.starts_with("parka.")) return !Settings::IsKnown(key);
   return !key.starts_with("hoodie.") || key.starts_with(kStreamerPrefix) ||
          key.starts_with(kOldStreamerPrefix) || key.starts_with("hoodie.errortable.");
 }

@@ -220,11 +220,33 @@ class RoundRunner {
         removed_ ? std::max<int64_t>(0, removed_->rows() - write.deleted) : 0;
     write.ignored = std::max<int64_t>(0, write.ignored - rejected_by_write_ - idle_removals);
     memory_.uncommitted.reset();
+    round_.after_commit.emplace_back([this] { return CountMovesAsCommitted(); });
     for (const auto& task : round_.after_commit) {
       if (const Status status = task(); !status.ok())
         round_.runtime->Warn("the round is committed, but " + status.message());
     }
     return Finish();
+  }
+
+  // To the write, a key that comes to another partition is updated. The commit, and so `parka
+  // show`, has a row removed and one added.
+  Status CountMovesAsCommitted() {
+    WriteResult& write = round_.result.write;
+    if (!round_.snapshot || write.updated == 0 || write.files_written < 2 ||
+        !(SpansPartitions() || round_.target.has_global_index())) {
+      return Status::OK();
+    }
+    PARKA_ASSIGN(const Timeline timeline, round_.target.meta->LoadTimeline());
+    const Instant* const instant = timeline.Find(write.instant);
+    if (instant == nullptr) return Status::OK();
+    PARKA_ASSIGN(const CommitMetadataPtr commit, round_.target.meta->Commit(*instant));
+    write.inserted = write.updated = write.deleted = 0;
+    for (const WriteStat& stat : commit->stats) {
+      write.inserted += stat.inserts;
+      write.updated += stat.updates;
+      write.deleted += stat.deletes;
+    }
+    return Status::OK();
   }
 
   Result<RoundResult> Finish() {

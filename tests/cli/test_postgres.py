@@ -52,6 +52,17 @@ def test_every_kind_of_change(parka, db, kind):
     parka("verify", "copy")
 
 
+@pytest.mark.parametrize("kind", ["cow", "mor"])
+def test_a_round_counts_rows_as_its_commit_does(parka, db, kind):
+    copy = Copy(parka, db, "orders", "--type", kind, "--partition-by", "town")
+    copy.follow(ORDERS)
+    result = copy.follow("TRUNCATE orders; INSERT INTO orders VALUES (1, 't1'), (2, 'moved')")
+    [shown] = parka.json("show", "copy", result["instant"])
+    for counts in (result, shown):
+        assert (counts["inserted"], counts["updated"], counts["deleted"]) == (1, 1, 8)
+    assert result["ignored"] == 0
+
+
 def test_large_keys_and_arrays_that_the_log_leaves_out(parka, db):
     copy = Copy(parka, db, "t")
     copy.follow(f"""
@@ -305,7 +316,27 @@ def test_streamers_jdbc_settings(parka, db):
     assert "invalid input syntax" in parka(*broken, code=1)
     fallback = "hoodie.streamer.jdbc.incr.fallback.to.full.fetch=true"
     assert parka.json(*broken, "-c", fallback)[0]["rows"] == 8
+    # Streamer 0.x knows only this key, and would otherwise go on from an older checkpoint.
+    commit = max((parka.folder / "copy/.hoodie/timeline").glob("*_*.commit")).read_bytes()
+    assert b"deltastreamer.checkpoint.key" in commit
     assert parka.json(*job, "-c", "hoodie.streamer.jdbc.incr.pull=false")[0]["rows"] == 8
+
+
+def test_jdbc_times_need_the_zone_of_the_job_that_stored_them_as_instants(parka, db):
+    db("""
+        CREATE TABLE t (id int PRIMARY KEY, at timestamp);
+        INSERT INTO t VALUES (1, '2026-07-01 12:00'), (2, '2026-01-01 12:00'), (3, NULL);
+    """)
+    parka("sql", "-e", "CREATE TABLE t (id INT, at TIMESTAMP) USING hudi OPTIONS (primaryKey 'id')")
+    # Without parka's marks, it is another job's table.
+    (parka.folder / "t/.hoodie/parka.properties").unlink()
+    stored = parka.folder / "t/.hoodie/hoodie.properties"
+    stored.write_text(re.sub(r"(?m)^(#|parka\.).*\n", "", stored.read_text()))
+    source = ("--source-class", "JdbcSource", "--source", f"jdbc:{db.uri}", "--source-table", "t")
+    assert "set parka.jvm.timezone" in parka("ingest", "t", *source, code=2)
+    parka("ingest", "t", *source, "-cparka.jvm.timezone=Europe/Berlin")
+    parka("ingest", "t", *source)
+    assert [time and time.hour for time in arrow_of(parka, "t")["at"].to_pylist()] == [10, 11, None]
 
 
 def random_transaction(rng):

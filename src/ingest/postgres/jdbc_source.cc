@@ -6,6 +6,7 @@
 #include <array>
 
 #include "ingest/postgres/exclusions.h"
+#include "ingest/postgres/spark_times.h"
 #include "ingest/postgres/table_copy.h"
 #include "ingest/recipe.h"
 
@@ -131,7 +132,7 @@ class ColumnPoller final : public JdbcSource, public std::enable_shared_from_thi
     if (!settings_.falls_back || from.text.empty() || !Is(fetched.status(), ErrorKind::kInvalid))
       return fetched;
     round.runtime->Warn(fetched.status().message() + "; reading from the table's start");
-    return Read({.is_completion_time = from.is_completion_time}, round);
+    return Read({}, round);
   }
 
   Result<Recognition> Recognise(const SourcePosition& /*unnamed*/,
@@ -150,20 +151,6 @@ class ColumnPoller final : public JdbcSource, public std::enable_shared_from_thi
     return &*found;
   }
 
-  // Streamer spells such a time in its JVM's zone, and does not say which that is.
-  static Status CheckHasZone(const Column& column, const std::string& checkpoint) {
-    const auto time = std::dynamic_pointer_cast<arrow::TimestampType>(NaturalType(column));
-    const size_t clock = checkpoint.find(':');
-    if (!time || time->timezone().empty() || clock == std::string::npos ||
-        checkpoint.find_first_of("+-Z", clock) != std::string::npos) {
-      return Status::OK();
-    }
-    return Usage(
-        "the checkpoint {0} names no time zone; pass it with the offset that its job ran "
-        "in, as in --checkpoint '{0}+00'",
-        checkpoint);
-  }
-
   Result<Fetched> Read(const SourcePosition& from, Round& round) const {
     PARKA_ASSIGN(ConnectionPtr database, Connection::Open(settings_.address, round.runtime->stop));
     const std::string name = settings_.table.Quoted(*database);
@@ -176,21 +163,21 @@ class ColumnPoller final : public JdbcSource, public std::enable_shared_from_thi
     }
     PARKA_ASSIGN(const SourceTable table,
                  DescribeTable(*database, settings_.table, settings_.choices, ""));
-    Fetched fetched{.next = {.is_completion_time = from.is_completion_time}};
+    Fetched fetched;
     std::string clauses;
     if (!settings_.incremental_column.empty()) {
       PARKA_ASSIGN(const Column* const column, IncrementalColumn(table));
-      PARKA_TRY(CheckHasZone(*column, from.text));
+      PARKA_ASSIGN(const std::string start, CheckpointAsValue(from, *column, *database, round));
       const std::string value = "source." + database->Identifier(column->name);
       const std::string is_new =
-          from.text.empty() ? value + " IS NOT NULL" : value + " > " + database->Literal(from.text);
+          from.text.empty() ? value + " IS NOT NULL" : value + " > " + database->Literal(start);
       const std::string first_rows =
           settings_.limit > 0 ? fmt::format("ORDER BY 1 LIMIT {}", settings_.limit) : "";
       PARKA_ASSIGN(const Answer last,
                    database->Query(fmt::format("SELECT v FROM (SELECT {} FROM {} source WHERE {} "
                                                "{}) taken (v) ORDER BY 1 DESC LIMIT 1",
                                                value, name, is_new, first_rows)));
-      fetched.next.text = last.empty() ? from.text : last[0][0];
+      fetched.next.text = last.empty() ? start : last[0][0];
       // Rows without a value are read once, with the first that have one.
       if (last.empty()) return fetched;
       // All rows of the last value are taken, even beyond the limit: no later round would.
@@ -206,7 +193,8 @@ class ColumnPoller final : public JdbcSource, public std::enable_shared_from_thi
         round.result.lag = ParseInt(more).value_or(0);
       }
     }
-    fetched.read.rows = CopyRows(std::move(database), table, clauses, *round.runtime);
+    RowStream rows = CopyRows(std::move(database), table, clauses, *round.runtime);
+    PARKA_ASSIGN(fetched.read.rows, WithTimesAsInSpark(std::move(rows), round));
     fetched.read.describe = [dotted = table.name.Dotted()](int64_t row) {
       return fmt::format("{}, row {}", dotted, row + 1);
     };

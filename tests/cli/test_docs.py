@@ -12,6 +12,7 @@ from minio_server import minio
 
 ROOT = settings_page.ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DATABASE = "postgresql://etl@db.example.com/shop"
 
 
 def shell_examples(page):
@@ -22,11 +23,13 @@ def shell_examples(page):
 
 
 @pytest.mark.parametrize("page", list(filter(shell_examples, PAGES)), ids=lambda page: page.stem)
-def test_shell_examples(parka, page):
+def test_shell_examples(parka, page, request):
     script = shell_examples(page)
     if page.stem != "README":
         # The pages go on from the README's table.
         script = shell_examples(PAGES[0]).partition("\n")[0] + "\n" + script
+    if DATABASE in script:
+        script = script.replace(DATABASE, request.getfixturevalue("db").uri)
     service = CountingService()
     script = script.replace("http://127.0.0.1:8000", service.address)
     with service.running(), minio(parka.folder / "minio") if "s3://" in script else nullcontext():

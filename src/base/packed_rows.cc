@@ -8,12 +8,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <numeric>
 #include <span>
 #include <vector>
 
 #include "base/batches.h"
 #include "base/encoded_arrays.h"
+#include "base/packed_text.h"
 
 namespace parka {
 namespace {
@@ -21,6 +23,8 @@ namespace {
 constexpr int kPackedDepth = 256;
 
 enum class ColumnForm { kBits, kNumbers, kDecimals, kText, kOther };
+
+enum TextForm : int8_t { kAnyText, kUuidText, kFewTexts };
 
 ColumnForm FormOf(const arrow::DataType& type) {
   if (type.id() == arrow::Type::BOOL) return ColumnForm::kBits;
@@ -113,7 +117,7 @@ class RowPacker {
     if (size < kLeast || size > kMost) return false;
     if (size < 4 * kSample) return true;
     PARKA_ASSIGN(const int64_t sampled, Compress(bytes + (size / 2), kSample));
-    return sampled < (packing_ == Packing::kQuick ? kSample / 2 : kSample * 7 / 8);
+    return sampled < (packing_ == Packing::kQuick ? kSample / 2 : kSample * 3 / 4);
   }
 
   // Its size, its stored size, which is the same unless it is compressed, and the stored bytes.
@@ -171,8 +175,33 @@ class RowPacker {
     return Status::OK();
   }
 
+  // False if no short form fits.
+  Result<bool> ShortText(TextValues values, int64_t rows) {
+    const auto uuids = std::make_unique_for_overwrite<uint8_t[]>(rows * kPackedUuidBytes);
+    if (PackUuids(values, uuids.get())) {
+      PARKA_TRY(Number(kUuidText));
+      PARKA_TRY(Block(uuids.get(), rows * kPackedUuidBytes));
+      return true;
+    }
+    const std::optional<FewTexts> few = PackFewTexts(values);
+    if (!few) return false;
+    PARKA_TRY(Number(kFewTexts));
+    PARKA_TRY(Number(std::ssize(few->entries)));
+    PARKA_TRY(out_.Append(few->entries.data(), std::ssize(few->entries)));
+    PARKA_TRY(Numbers<int8_t>(
+        {reinterpret_cast<const int8_t*>(few->indexes.data()), few->indexes.size()}));
+    return true;
+  }
+
   Status Text(const arrow::ArrayData& column) {
     const int32_t* offsets = column.GetValues<int32_t>(1);
+    if (column.length > 0) {
+      const TextValues values{{offsets, static_cast<size_t>(column.length + 1)},
+                              column.GetValues<char>(2, 0)};
+      PARKA_ASSIGN(const bool is_done, ShortText(values, column.length));
+      if (is_done) return Status::OK();
+    }
+    PARKA_TRY(Number(kAnyText));
     std::vector<int32_t> lengths(column.length);
     for (int64_t row = 0; row < column.length; ++row)
       lengths[row] = offsets[row + 1] - offsets[row];
@@ -285,6 +314,32 @@ class RowUnpacker {
     return Status::OK();
   }
 
+  Result<TextBuffers> Text() {
+    PARKA_ASSIGN(const int64_t form, Number());
+    if (form == kUuidText) {
+      PARKA_ASSIGN(const BufferPtr uuids, Block());
+      if (uuids->size() != rows_ * kPackedUuidBytes) return Garbled();
+      return UnpackUuids({uuids->data(), static_cast<size_t>(uuids->size())});
+    }
+    if (form == kFewTexts) {
+      PARKA_ASSIGN(const int64_t size, Number());
+      const std::string_view entries = left_.substr(0, size);
+      PARKA_TRY(Take(size));
+      std::vector<uint8_t> indexes(rows_);
+      PARKA_TRY(Numbers(indexes.data()));
+      return UnpackFewTexts(entries, indexes);
+    }
+    TextBuffers text;
+    PARKA_ASSIGN(text.offsets, arrow::AllocateBuffer((rows_ + 1) * 4));
+    auto* offsets = text.offsets->mutable_data_as<int32_t>();
+    offsets[0] = 0;
+    PARKA_TRY(Numbers(offsets + 1));
+    std::partial_sum(offsets, offsets + rows_ + 1, offsets);
+    PARKA_ASSIGN(text.bytes, Block());
+    if (text.bytes->size() != offsets[rows_]) return Garbled();
+    return text;
+  }
+
   Result<std::shared_ptr<arrow::ArrayData>> Column(const std::shared_ptr<arrow::DataType>& type,
                                                    ColumnForm form) {
     arrow::BufferVector buffers(2);
@@ -293,13 +348,9 @@ class RowUnpacker {
     if (form == ColumnForm::kBits) {
       PARKA_ASSIGN(buffers[1], Block());
     } else if (form == ColumnForm::kText) {
-      PARKA_ASSIGN(buffers[1], arrow::AllocateBuffer((rows_ + 1) * 4));
-      auto* offsets = buffers[1]->mutable_data_as<int32_t>();
-      offsets[0] = 0;
-      PARKA_TRY(Numbers(offsets + 1));
-      std::partial_sum(offsets, offsets + rows_ + 1, offsets);
-      PARKA_ASSIGN(buffers.emplace_back(), Block());
-      if (buffers[2]->size() != offsets[rows_]) return Garbled();
+      PARKA_ASSIGN(TextBuffers text, Text());
+      buffers[1] = std::move(text.offsets);
+      buffers.push_back(std::move(text.bytes));
     } else if (form == ColumnForm::kDecimals) {
       PARKA_ASSIGN(buffers[1], arrow::AllocateBuffer(rows_ * 16));
       auto* words = buffers[1]->mutable_data_as<int64_t>();

@@ -16,7 +16,7 @@ enum class Packing {
 };
 
 /// Numbers and lengths take the bytes that their range needs, a column that is the same array as an
-/// earlier one takes none, and LZ4 does the rest.
+/// earlier one takes none, UUIDs and repeated text have short forms, and LZ4 does the rest.
 Result<BufferPtr> PackRows(const arrow::RecordBatch& batch, Packing packing);
 Result<BatchPtr> UnpackRows(std::string_view packed, const SchemaPtr& schema);
 

@@ -83,6 +83,43 @@ TEST(PackedRows, TakeFewerBytes) {
   EXPECT_EQ(ExpectComesBack(twins), once + 8);
 }
 
+BatchPtr TextsAlone(const std::vector<std::string>& texts) {
+  arrow::StringBuilder builder;
+  Must(builder.AppendValues(texts));
+  return Alone(Must(builder.Finish()));
+}
+
+TEST(PackedRows, ShortenUuidsAndKeepWhatOnlyLooksLikeOne) {
+  const std::vector<std::string> uuids = {"01234567-89ab-cdef-fedc-ba9876543210",
+                                          "f47ac10b-58cc-4372-a567-0e02b2c3d479"};
+  EXPECT_EQ(ExpectComesBack(TextsAlone(uuids)), ExpectComesBack(TextsAlone(uuids)->Slice(1)) + 16);
+  for (const size_t place : {0, 7, 8, 9, 13, 17, 18, 23, 24, 35}) {
+    for (int byte = 0; byte < 256; ++byte) {
+      std::vector<std::string> changed = uuids;
+      changed[1][place] = static_cast<char>(byte);
+      ExpectComesBack(Alone(Must(TextsAlone(changed)->column(0)->View(arrow::binary()))));
+    }
+  }
+}
+
+TEST(PackedRows, ShortenRepeatedTextOfAnyLengthAndNumber) {
+  constexpr size_t kRows = 2000;
+  for (const size_t distinct : {1, 2, 33, 34, 128, 129, 255, 256, 257}) {
+    std::vector<std::string> numbers;
+    std::vector<std::string> zeros;
+    for (size_t row = 0; row < kRows; ++row) {
+      const size_t value = ((row * 7919) + (row / distinct)) % distinct;
+      numbers.push_back(std::to_string(value * 1001));
+      zeros.emplace_back(value, '\0');
+    }
+    const int64_t size = ExpectComesBack(TextsAlone(numbers));
+    if (distinct < 256) EXPECT_LT(size, kRows + (7 * distinct) + 100) << distinct;
+    ExpectComesBack(TextsAlone(zeros));
+    ExpectComesBack(TextsAlone(zeros)->Slice(3, kRows - 5));
+  }
+  ExpectComesBack(Alone(ArrayOf(arrow::utf8(), R"(["a", null, "", "a", null, "", "a", "a"])")));
+}
+
 TEST(PackedRows, RefuseBytesThatAreCutOff) {
   const BatchPtr rows = Alone(ArrayOf(arrow::utf8(), R"(["a", null, "bc"])"));
   const std::string packed = Must(PackRows(*rows, Packing::kTight))->ToString();

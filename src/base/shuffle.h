@@ -50,7 +50,7 @@ class Shuffle {
     int64_t end_row = INT64_MAX;
   };
 
-  /// Rows beyond `most_plain_bytes` are packed even in memory, for as long as that halves them.
+  /// Rows beyond `most_plain_bytes` are packed even in memory, for as long as that leaves a third.
   Shuffle(RuntimePtr runtime, SchemaPtr schema, int64_t most_plain_bytes = 64 << 20);
 
   const SchemaPtr& schema() const { return schema_; }
@@ -169,7 +169,7 @@ class Shuffle {
   mutable Status run_failure_;
   /// Kept as they came.
   mutable std::atomic<int64_t> plain_bytes_ = 0;
-  /// How much more packing in memory has saved than half. Below zero, it stops.
+  /// How much more packing in memory has saved than two thirds. Below zero, it stops.
   mutable std::atomic<int64_t> packing_gain_ = 0;
   int64_t additions_ = 0;
   int64_t added_bytes_ = 0;

@@ -86,8 +86,8 @@ Status Shuffle::SortOut(size_t number, std::vector<Piece> pieces, const SpillFil
     int64_t bytes = 0;
     do {
       PARKA_ASSIGN(batches.emplace_back(), file.Read(piece->extent, schema));
-      bytes += piece->extent.size;
-    } while (++piece != pieces.end() && bytes < runtime_->memory->task_bytes() / 4 &&
+      bytes += ByteSize(*batches.back());
+    } while (++piece != pieces.end() && bytes < runtime_->memory->task_bytes() &&
              (barrier == direct.end() || piece->turn < *barrier));
     PARKA_ASSIGN(const BatchPtr labelled, ConcatRows(schema, std::exchange(batches, {})));
     const arrow::ArrayVector columns(labelled->columns().begin(), labelled->columns().end() - 1);

@@ -5,6 +5,7 @@
 #include "base/packed_rows.h"
 #include "base/shuffle.h"
 #include "base/shuffle_resident.h"
+#include "base/system_memory.h"
 
 namespace parka {
 
@@ -34,9 +35,8 @@ Status Shuffle::Pack(const arrow::RecordBatch& rows, Piece& piece) const {
   budget.Release(plain + spare);
   PARKA_ASSIGN(BufferPtr packed, PackRows(rows, Packing::kQuick));
   const int64_t size = packed->size();
-  packing_gain_ += (plain / 2) - size;
-  // The copy has no unused room at its end.
-  PARKA_ASSIGN(packed, packed->CopySlice(0, size));
+  packing_gain_ += (plain / 3) - size;
+  PARKA_ASSIGN(packed, LastingCopy(*packed));
   const int64_t reserved = budget.TryReserve(size) ? size : 0;
   piece.resident =
       std::make_shared<Resident>(nullptr, std::move(packed), reserved, runtime_->memory);

@@ -2,6 +2,7 @@
 
 #include <arrow/api.h>
 
+#include "base/system_memory.h"
 #include "keys/column_view.h"
 #include "metadata/index_catalog.h"
 #include "timeline/committed_schema.h"
@@ -142,6 +143,8 @@ Status InputBuffer::Fill(const TableState& target, const Snapshot& snapshot,
   }
   if (merges_keys_) appended = nullptr;
   rows = loaded.size.rows;
+  constexpr int64_t kManyRows = 1 << 20;
+  if (rows >= kManyRows) ReturnFreedMemory();
   if (choice_) {
     PARKA_TRY(choice_->Finish(loaded.found, target, snapshot));
     PARKA_TRY(TakeChosenSchema(target.config()));

@@ -1,6 +1,7 @@
 #include "write/key_summary.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace parka {
 namespace {
@@ -13,6 +14,10 @@ constexpr const char* kMaxKey = "hoodie_max_record_key";
 // Hudi compares the range as Java strings. UTF-16 differs from UTF-8 in one way: U+E000 to U+FFFF
 // (lead bytes EE and EF) sort after the planes above them.
 bool JavaLess(std::string_view a, std::string_view b) {
+  while (a.size() >= 8 && b.size() >= 8 && std::memcmp(a.data(), b.data(), 8) == 0) {
+    a.remove_prefix(8);
+    b.remove_prefix(8);
+  }
   const auto [x, y] = std::ranges::mismatch(a, b);
   if (x == a.end() || y == b.end()) return y != b.end();
   const auto rank = [](unsigned char byte) { return (byte & 0xFE) == 0xEE ? byte + 0x20 : byte; };

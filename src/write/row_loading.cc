@@ -6,6 +6,8 @@ namespace parka {
 namespace {
 
 constexpr int64_t kMaxBufferedBatchRows = 1 << 17;
+// Joining such a batch to others would cost a copy, and save little.
+constexpr int64_t kRowsWorthAGroup = 1 << 15;
 
 Status LocateRowError(const Status& status, int64_t first_row, const WriteOptions& options) {
   const auto row = RowOf(status);
@@ -110,7 +112,12 @@ Result<LoadingRows::Report> LoadingRows::Load(
                       const bool full = std::ssize(waiting) >= runtime.executor->threads();
                       return full ? drain() : Status::OK();
                     });
-  PARKA_TRY(feed([&](const BatchPtr& batch) { return batches.Add(batch); }));
+  PARKA_TRY(feed([&](const BatchPtr& batch) {
+    if (batch->num_rows() < kRowsWorthAGroup) return batches.Add(batch);
+    PARKA_TRY(batches.Flush());
+    PARKA_TRY(batches.Add(batch));
+    return batches.Flush();
+  }));
   PARKA_TRY(batches.Flush());
   PARKA_TRY(drain());
   return total;

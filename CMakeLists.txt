@@ -25,6 +25,7 @@ find_package(LibLZMA REQUIRED)
 find_package(CURL REQUIRED)
 find_package(LibXml2 REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
+find_library(ZSTD_LIBRARY zstd REQUIRED)
 find_library(PROMETHEUS_LIBRARY prometheus-cpp-pull REQUIRED)
 # The environment has GNU libiconv, whose header hides that of the C library.
 find_library(ICONV_LIBRARY iconv REQUIRED)
@@ -78,7 +79,7 @@ add_library(parka_library STATIC ${library_sources})
 target_link_libraries(parka_library PUBLIC parka_flags PRIVATE
   roaring::roaring OpenSSL::Crypto LibLZMA::LibLZMA simdjson::simdjson LibXml2::LibXml2
   $<LINK_ONLY:Azure::azure-storage-blobs> $<LINK_ONLY:Azure::azure-identity>
-  ${ICONV_LIBRARY} ${ZIP_LIBRARY} ${PROMETHEUS_LIBRARY} ${CMAKE_DL_LIBS}
+  ${ICONV_LIBRARY} ${ZIP_LIBRARY} ${ZSTD_LIBRARY} ${PROMETHEUS_LIBRARY} ${CMAKE_DL_LIBS}
   $<LINK_ONLY:aws-cpp-sdk-s3> $<LINK_ONLY:aws-cpp-sdk-core> $<LINK_ONLY:CURL::libcurl>)
 target_precompile_headers(parka_library PRIVATE ${common_headers})
 set_target_properties(parka_library PROPERTIES UNITY_BUILD_MODE GROUP)

@@ -60,9 +60,15 @@ Result<DenseColumn<Value>> DenseOf(const arrow::ArrayVector& parts) {
     }
     first_row += data.length;
     const auto value_at = ValueReader<Value>(data);
-    for (int64_t row = 0; row < data.length; ++row) {
+    const int64_t rows = data.length;
+    const int64_t offset = data.offset;
+    if (valid == nullptr) {
+      for (int64_t row = 0; row < rows; ++row) *out++ = value_at(row);
+      continue;
+    }
+    for (int64_t row = 0; row < rows; ++row) {
       *out = value_at(row);
-      out += valid == nullptr || arrow::bit_util::GetBit(valid, data.offset + row) ? 1 : 0;
+      out += arrow::bit_util::GetBit(valid, offset + row) ? 1 : 0;
     }
   }
   dense.values = {begin, out};

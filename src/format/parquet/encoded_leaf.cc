@@ -2,7 +2,6 @@
 
 #include <arrow/buffer.h>
 #include <arrow/io/memory.h>
-#include <arrow/util/compression.h>
 #include <parquet/column_page.h>
 #include <parquet/column_reader.h>
 #include <parquet/column_writer.h>
@@ -11,6 +10,7 @@
 #include <algorithm>
 
 #include "format/parquet/page_index.h"
+#include "format/parquet/zstd_pages.h"
 
 namespace parka {
 namespace {
@@ -125,13 +125,8 @@ Result<BufferPtr> PageMaker::Dictionary(std::string_view plain, int64_t values,
 Result<BufferPtr> PageMaker::Compress(const BufferPtr& body) {
   constexpr int kPagesUntilNextTrial = 15;
   if (!writer_->has_compressor()) return body;
-  if (light_pages_ > 0) {
-    PARKA_ASSIGN(const auto codec, arrow::util::Codec::Create(codec_, /*compression_level=*/-1));
-    PARKA_TRY(compressed_->Resize(codec->MaxCompressedLen(body->size(), body->data()), false));
-    PARKA_ASSIGN(const int64_t size,
-                 codec->Compress(body->size(), body->data(), compressed_->size(),
-                                 compressed_->mutable_data()));
-    PARKA_TRY(compressed_->Resize(size, /*shrink_to_fit=*/false));
+  if (codec_ == arrow::Compression::ZSTD) {
+    PARKA_TRY(CompressZstd(std::string_view(*body), light_pages_ > 0 ? -1 : 1, *compressed_));
   } else {
     writer_->Compress(*body, compressed_.get());
   }
@@ -155,14 +150,25 @@ Result<BufferPtr> PageMaker::Data(std::string_view body, int64_t places,
 Result<std::shared_ptr<parquet::Page>> OpenPage(const parquet::ColumnDescriptor& leaf,
                                                 arrow::Compression::type codec,
                                                 const BufferPtr& bytes) {
-  parquet::ReaderProperties properties;
-  properties.set_page_checksum_verification(true);
-  std::shared_ptr<parquet::Page> page =
-      parquet::PageReader::Open(std::make_shared<arrow::io::BufferReader>(bytes), INT64_MAX, codec,
-                                properties, leaf)
-          ->NextPage();
+  const auto open = [&](arrow::Compression::type as, bool checks) {
+    parquet::ReaderProperties properties;
+    properties.set_page_checksum_verification(checks);
+    return parquet::PageReader::Open(std::make_shared<arrow::io::BufferReader>(bytes), INT64_MAX,
+                                     as, properties, leaf)
+        ->NextPage();
+  };
+  const bool is_zstd = codec == arrow::Compression::ZSTD;
+  const auto page = open(is_zstd ? arrow::Compression::UNCOMPRESSED : codec, /*checks=*/true);
   if (!page) return DamagedPage();
-  return page;
+  if (!is_zstd) return page;
+  // Only such a page is compressed as a whole, and tells its size.
+  if (page->type() != parquet::PageType::DATA_PAGE) return open(codec, /*checks=*/false);
+  const auto& data = static_cast<const parquet::DataPageV1&>(*page);
+  PARKA_ASSIGN(const BufferPtr body,
+               DecompressZstd(std::string_view(*data.buffer()), data.uncompressed_size()));
+  return std::make_shared<parquet::DataPageV1>(body, data.num_values(), data.encoding(),
+                                               data.definition_level_encoding(),
+                                               data.repetition_level_encoding(), body->size());
 }
 
 int64_t PageHeaderBytes(const parquet::ColumnDescriptor& leaf, const BufferPtr& bytes) {

@@ -144,11 +144,17 @@ class ChunkWriter {
         at = CopyShort(value, at + 4);
       }
     } else if (stored_->physical_type() == parquet::Type::FIXED_LEN_BYTE_ARRAY) {
+      // Each value is written as 8 bytes, of which the next overwrites the spare ones.
+      const size_t width = stored_->type_length();
+      const size_t end = out.size() + (values.size() * width);
+      out.resize(end + 8);
+      char* at = out.data() + end - (values.size() * width);
       for (const Value value : values) {
-        for (int shift = 8 * (stored_->type_length() - 1); shift >= 0; shift -= 8) {
-          out += static_cast<char>(static_cast<int64_t>(value) >> shift);
-        }
+        const auto bits = static_cast<uint64_t>(static_cast<int64_t>(value));
+        const uint64_t leading = arrow::bit_util::ToBigEndian(bits << (64 - (8 * width)));
+        std::memcpy(std::exchange(at, at + width), &leading, 8);
       }
+      out.resize(end);
     } else {
       out.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
     }

@@ -1,6 +1,9 @@
+#include <arrow/memory_pool.h>
 #include <malloc.h>
 
+#include <cstdlib>
 #include <map>
+#include <tuple>
 
 #include "cli/commands.h"
 
@@ -29,10 +32,21 @@ Status Dispatch(const Arguments& arguments) {
   return commands.at(arguments.command)(arguments);
 }
 
+// Arrow's own keeps a huge page or more for each size and thread, which a short command pays for
+// in memory and in clearing them. Only this variable chooses another, and children must not see it.
+void UseOneAllocator() {
+  constexpr const char* kVariable = "ARROW_DEFAULT_MEMORY_POOL";
+  if (std::getenv(kVariable) != nullptr) return;
+  setenv(kVariable, "system", 1);
+  std::ignore = arrow::default_memory_pool();
+  unsetenv(kVariable);
+}
+
 int Main(int argc, char** argv) {
   // Otherwise each page's codec state goes back to the kernel, which clears it for the next.
-  mallopt(M_MMAP_THRESHOLD, 8 << 20);
-  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  UseOneAllocator();
   Arguments arguments;
   std::optional<int> exit_code;
   Status status = Guarded([&] {

@@ -11,9 +11,17 @@ namespace {
 // A file group's records are sorted this many parts at a time, or more if they fit in memory.
 constexpr int64_t kPartsOfShard = 16;
 // Statistics come in bulk only with thousands of files, where more log blocks cost little.
-constexpr int64_t kStatsRunBytes = 1 << 20;
+constexpr int64_t kStatsRunBytes = 256 << 10;
 // The records of a file all repeat its name, so they shrink well while they wait for the commit.
 constexpr int64_t kPlainRecordBytes = 1 << 20;
+
+// They shrink only if they stay together, and their keys all end in the same hash of that name.
+int64_t PartOfStats(std::string_view key) {
+  constexpr size_t kSharedEnd = 12;
+  int64_t sum = 0;
+  for (const uint8_t byte : key.substr(key.size() - std::min(key.size(), kSharedEnd))) sum += byte;
+  return sum % kPartsOfShard;
+}
 
 }  // namespace
 
@@ -62,9 +70,11 @@ Status IndexChanges::Scatter(const std::string& index, const std::string* scope,
   const BatchPtr batch = arrow::RecordBatch::Make(shuffle_->schema(), rows, std::move(columns));
   const arrow::StringArray& keys = StringsOf(*batch, 0);
   std::vector<Shuffle::Bucket> buckets = ShardsOf(HashKeys(keys), kPartsOfShard);
+  const bool holds_stats = index == kColumnStatsIndex || index == kPartitionStatsIndex;
   for (int64_t row = 0; row < rows; ++row) {
     const std::string_view key = keys.GetView(row);
     const size_t shard = FileGroupOf(route.by_value ? SecondaryPrefixOf(key) : key, route.count);
+    if (holds_stats) buckets[row] = PartOfStats(key);
     buckets[row] += static_cast<int64_t>(route.first + shard) * kPartsOfShard;
   }
   return shuffle_->Scatter(0, batch, buckets);

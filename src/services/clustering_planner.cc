@@ -19,25 +19,25 @@ class ClusteringPlanner {
 
   Result<ClusteringPlan> Run() {
     PARKA_TRY(ChooseStrategy());
-    PARKA_ASSIGN(const PartitionListing listing, snapshot_.ListAll());
-    PARKA_ASSIGN(std::vector<FileSlice> slices, snapshot_.LatestSlices(listing));
+    PARKA_ASSIGN(std::vector<FileSlice> slices, AllSlices());
     const std::set<FileGroupId> busy = BusyGroups(snapshot_);
-    std::map<std::string, std::vector<FileSlice>> candidates;
-    std::vector<std::string> partitions = PartitionsOf(slices);
-    const int64_t small = settings_.Integer(StrategyKey("small.file.limit"));
-    for (FileSlice& slice : slices) {
-      if (busy.contains(slice.group)) {
-        plan_.postponed.insert(slice.group.partition);
-      } else if (slice.base_size() < small) {
-        candidates[slice.group.partition].push_back(std::move(slice));
-      }
-    }
+    const std::vector<std::string> partitions = PartitionsOf(slices);
     PARKA_ASSIGN(const std::set<std::string> chosen,
                  FilterPartitions({partitions.begin(), partitions.end()}));
-    for (auto& [partition, small_slices] : candidates) {
+    const int64_t small = settings_.Integer(StrategyKey("small.file.limit"));
+    for (auto slice = slices.begin(); slice != slices.end();) {
+      const std::string partition = slice->group.partition;
+      std::vector<FileSlice> candidates;
+      for (; slice != slices.end() && slice->group.partition == partition; ++slice) {
+        if (busy.contains(slice->group)) {
+          plan_.postponed.insert(partition);
+        } else if (slice->base_size() < small) {
+          candidates.push_back(std::move(*slice));
+        }
+      }
       if (chosen.contains(partition)) {
-        Pack(std::move(small_slices));
-      } else {
+        Pack(std::move(candidates));
+      } else if (!candidates.empty()) {
         plan_.postponed.insert(partition);
       }
     }
@@ -46,6 +46,12 @@ class ClusteringPlanner {
   }
 
  private:
+  // By partition.
+  Result<std::vector<FileSlice>> AllSlices() const {
+    PARKA_ASSIGN(const PartitionListing listing, snapshot_.ListAll());
+    return snapshot_.LatestSlices(listing);
+  }
+
   Status ChooseStrategy() {
     const std::string name = settings_.Text(StrategyKey("class"));
     const std::string strategy = SimpleClassName(name);

@@ -1,6 +1,7 @@
 #include "services/rewrite_service.h"
 
 #include "base/java_regex.h"
+#include "base/system_memory.h"
 
 #include "timeline/committed_schema.h"
 #include "txn/conflicts.h"
@@ -70,14 +71,23 @@ Status RunTransaction(const TableState& target, LockPtr& locked, const RewriteSe
   }
   PARKA_TRY(executed.status());
   const CommitMetadata& metadata = *executed;
+  // Each of the next steps briefly holds kilobytes for every file.
+  const auto end_step = [&] {
+    constexpr size_t kManyFiles = 256;
+    if (metadata.stats.size() >= kManyFiles) ReturnFreedMemory();
+  };
+  end_step();
   PARKA_TRY(transaction.GatherIndexUpdate(snapshot.timeline(), metadata));
+  end_step();
   // It goes before the transaction, which then clears up.
   LockPtr again;
   for (std::optional<Instant> completed; !completed;) {
     PARKA_TRY(transaction.Lock(again));
-    PARKA_ASSIGN(const SnapshotPtr now, again->TakeSnapshot());
+    PARKA_ASSIGN(SnapshotPtr now, again->TakeSnapshot());
     PARKA_TRY(CheckInputUnchanged(snapshot, *now, instant.requested, metadata));
     PARKA_TRY(CheckOutputIsOwn(*now, instant.requested, metadata));
+    now.reset();
+    end_step();
     PARKA_ASSIGN(completed, transaction.Commit(again, metadata));
   }
 

@@ -186,7 +186,7 @@ Result<CommitMetadata> Rewrite(const JobTable& table, const std::string& instant
     if (!work.compacts)
       std::ranges::transform(slices, std::back_inserter(metadata.replaced), &FileSlice::group);
   }
-  PARKA_TRY(markers.Announce(announced));
+  PARKA_TRY(markers.Announce(std::exchange(announced, {})));
   PARKA_ASSIGN(metadata.stats,
                Joined(Job(table.state.runtime().cluster).Run(table, std::move(stage), work.tasks)));
   return metadata;

@@ -203,6 +203,9 @@ std::string FrameAvroFile(const AvroSchema& schema, int64_t record_count,
   AppendAvroLong(0, out);
   out += kAvroSync;
   AppendAvroLong(record_count, out);
+  // Or the last marker would move a large commit once more.
+  constexpr size_t kLongestLength = 10;
+  out.reserve(out.size() + kLongestLength + records.size() + kAvroSync.size());
   AppendAvroBytes(records, out);
   out += kAvroSync;
   return out;

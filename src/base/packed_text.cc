@@ -14,20 +14,20 @@ constexpr int32_t kUuidLength = 36;
 // Where each group of four digits starts.
 constexpr std::array<int, 8> kUuidQuads = {0, 4, 9, 14, 19, 24, 28, 32};
 constexpr std::array<int, 4> kUuidDashes = {8, 13, 18, 23};
-constexpr uint64_t kEachByte = 0x0101010101010101;
+constexpr uint64_t kByteOnes = 0x0101010101010101;
 
 constexpr size_t kLongestFewText = 32;
 constexpr size_t kMostFewTexts = 255;
 
 // Eight values below 16, one in each byte, as their digits.
 uint64_t DigitsOfNibbles(uint64_t nibbles) {
-  const uint64_t letters = ((nibbles + (6 * kEachByte)) >> 4) & kEachByte;
-  return nibbles + ('0' * kEachByte) + (letters * ('a' - '0' - 10));
+  const uint64_t letters = ((nibbles + (6 * kByteOnes)) >> 4) & kByteOnes;
+  return nibbles + ('0' * kByteOnes) + (letters * ('a' - '0' - 10));
 }
 
 // Right only for digits, which DigitsOfNibbles then gives back.
 uint64_t NibblesOfDigits(uint64_t digits) {
-  return ((digits & (15 * kEachByte)) + (((digits >> 6) & kEachByte) * 9)) & (15 * kEachByte);
+  return ((digits & (15 * kByteOnes)) + (((digits >> 6) & kByteOnes) * 9)) & (15 * kByteOnes);
 }
 
 // A short value, filled up with zeros.
@@ -97,7 +97,7 @@ Result<TextBuffers> UnpackUuids(std::span<const uint8_t> packed) {
     std::array<uint64_t, 2> words;
     std::memcpy(words.data(), &packed[row * kPackedUuidBytes], kPackedUuidBytes);
     const auto write = [&](size_t quad, uint64_t nibbles) {
-      const uint64_t digits = DigitsOfNibbles(nibbles & (15 * kEachByte));
+      const uint64_t digits = DigitsOfNibbles(nibbles & (15 * kByteOnes));
       const std::array quads = {static_cast<uint32_t>(digits), static_cast<uint32_t>(digits >> 32)};
       std::memcpy(text + kUuidQuads[quad], quads.data(), 4);
       std::memcpy(text + kUuidQuads[quad + 1], &quads[1], 4);

@@ -31,8 +31,8 @@ Status CheckNoNewerColumns(const JobTable& table, const std::string& instant,
 
 // Gives the tasks of these numbers their groups' slices as they are now, with whatever a writer has
 // added despite the plan. Empties those groups.
-Status TakeSlices(const Snapshot& snapshot, const std::vector<size_t>& numbers,
-                  std::vector<ClusteringGroup>& groups, std::vector<RewriteTask>& tasks) {
+Status TakePlannedSlices(const Snapshot& snapshot, const std::vector<size_t>& numbers,
+                         std::vector<ClusteringGroup>& groups, std::vector<RewriteTask>& tasks) {
   std::set<std::string> partitions;
   for (const size_t number : numbers) {
     for (const PlannedSlice& slice : groups[number].slices)
@@ -98,7 +98,7 @@ Result<RewriteWork> ClusteringTasks(const JobTable& table, const Instant& instan
       const auto next = groups_of_partition.extract(groups_of_partition.begin());
       numbers.insert(numbers.end(), next.mapped().begin(), next.mapped().end());
     }
-    PARKA_TRY(TakeSlices(table.snapshot, numbers, plan->groups, work.tasks));
+    PARKA_TRY(TakePlannedSlices(table.snapshot, numbers, plan->groups, work.tasks));
   }
   for (size_t i = 0, number = 0; i < work.tasks.size(); ++i) {
     if (work.tasks[i].slices.empty()) continue;

@@ -13,8 +13,8 @@ namespace parka {
 /// cut up.
 Result<BufferPtr> LastingCopy(const arrow::Buffer& bytes);
 
-/// For the end of a large stage, since the next needs other sizes and on other threads. It takes
-/// milliseconds.
+/// The allocators keep what a large stage has freed, so a job would stay at its peak. Part of that
+/// is kept for each thread, and only it can let that go. It takes milliseconds.
 void ReturnFreedMemory();
 
 }  // namespace parka

@@ -55,7 +55,7 @@ Status RunIngest(const Arguments& arguments) {
   }
   PARKA_TRY(options.ApplyStreamerArguments(arguments.streamer));
   if (options.continuous) {
-    // Otherwise it stays near the peak of its first compaction: each thread keeps 32 MiB that it
+    // Otherwise it stays near the peak of its first compaction: each thread keeps 64 MiB that it
     // has freed, and each small buffer of Arrow's brings a huge page back.
     mallopt(M_TRIM_THRESHOLD, 8 << 20);
     prctl(PR_SET_THP_DISABLE, 1UL, 0UL, 0UL, 0UL);

@@ -1,16 +1,10 @@
 #include "ingest/freed_memory.h"
 
-#include <arrow/memory_pool.h>
-#include <malloc.h>
-
 #include <algorithm>
 
-namespace parka {
+#include "base/system_memory.h"
 
-void ReturnFreedMemory() {
-  arrow::default_memory_pool()->ReleaseUnused();
-  malloc_trim(0);
-}
+namespace parka {
 
 void FreedMemoryTimer::ReturnIfDue() {
   using Clock = std::chrono::steady_clock;

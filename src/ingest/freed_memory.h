@@ -6,11 +6,8 @@
 
 namespace parka {
 
-/// The allocators keep what a compaction or a large round has freed, ready for the next, so a job
-/// would stay at its peak. Part of that is kept for each thread, and only it can let that go.
-void ReturnFreedMemory();
-
-/// For a loop: does so at most once a second, and in at most a hundredth of the time.
+/// For a loop: calls ReturnFreedMemory at most once a second, and in at most a hundredth of the
+/// time.
 class FreedMemoryTimer {
  public:
   void ReturnIfDue();

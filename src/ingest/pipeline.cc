@@ -5,6 +5,7 @@
 #include <deque>
 #include <thread>
 
+#include "base/system_memory.h"
 #include "ingest/freed_memory.h"
 #include "ingest/metrics.h"
 #include "ingest/round_runner.h"

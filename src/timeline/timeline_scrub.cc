@@ -35,7 +35,10 @@ class RecordScrubber {
     bool changed = false;
     for (auto field = record.begin(); field != record.end(); ++field) {
       const std::string name = record.is_object() ? field.key() : "";
-      if (name == "extraMetadata") continue;
+      if (name == "extraMetadata") {
+        changed |= field->is_object() && field->erase(kJobLiteralsKey) > 0;
+        continue;
+      }
       if ((name == "minEventTime" || name == "maxEventTime") && field->is_number()) {
         *field = nullptr;
         changed = true;

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "timeline/history.h"
+#include "timeline/timeline_scrub.h"
 
 namespace parka {
 namespace {
@@ -118,6 +119,22 @@ std::vector<JobInfo> HighestRuns(RunCommits runs) {
   return jobs;
 }
 
+// The refusal of a script that is not the one that made the commit.
+Status OtherScript(const RunCommit& commit) {
+  const size_t colon = commit.step.find(':');
+  if (colon == commit.step.npos) {
+    return Invalid(
+        "run {} of the job {} has committed another write as {} ({}); give this one a job name or "
+        "a run number of its own",
+        commit.run, commit.job, commit.instant, commit.description);
+  }
+  return Invalid(
+      "run {} of the job {} has committed another write as {} ({}), which was writing statement {} "
+      "in a script of another form; repeat that whole script with each statement in its place, or "
+      "give only what has not committed a job name or a run number of its own",
+      commit.run, commit.job, commit.instant, commit.description, commit.step.substr(0, colon));
+}
+
 }  // namespace
 
 std::string NameOfStep(int64_t place, int64_t count, uint64_t digest) {
@@ -133,19 +150,9 @@ std::string EncodeStep(const std::string& name, const ScriptRest& rest) {
 
 std::string NameInStep(const std::string& encoded) { return encoded.substr(0, encoded.find(';')); }
 
-Status OtherScript(const RunCommit& commit) {
-  const size_t colon = commit.step.find(':');
-  if (colon == commit.step.npos) {
-    return Invalid(
-        "run {} of the job {} has committed another write as {} ({}); give this one a job name or "
-        "a run number of its own",
-        commit.run, commit.job, commit.instant, commit.description);
-  }
-  return Invalid(
-      "run {} of the job {} has committed another write as {} ({}), which was writing statement {} "
-      "in a script of another form; repeat that whole script with each statement in its place, or "
-      "give only what has not committed a job name or a run number of its own",
-      commit.run, commit.job, commit.instant, commit.description, commit.step.substr(0, colon));
+int64_t PlaceOfStep(const std::string& name) {
+  const size_t end = name.find(" of ");
+  return end == name.npos ? 0 : ParseInt(name.substr(0, end)).value_or(0);
 }
 
 Status CheckJobRun(const JobRun& job) {
@@ -177,7 +184,8 @@ Result<std::optional<RunCommit>> RunOfCommit(const std::string& instant,
                    RestInStep(Lookup(entries, kJobStepKey)),
                    statement.empty() ? ToLower(commit.operation) : statement.substr(0, 200),
                    *highest,
-                   Lookup(entries, kJobSinceKey)};
+                   Lookup(entries, kJobSinceKey),
+                   Lookup(entries, kJobLiteralsKey)};
 }
 
 Result<RunCommits> CommitsOfRun(const Snapshot& snapshot, const std::string& job, int64_t run) {
@@ -222,6 +230,7 @@ Status NoteRequest(const Snapshot& now, const WriteRequest& request, StringMap& 
   entries[kJobHighestKey] = std::to_string(std::max(run, HighestRun(recent)));
   entries[kJobSinceKey] = since;
   if (!job.watermark.empty()) entries[kJobWatermarkKey] = job.watermark;
+  if (!request.statement.literals.empty()) entries[kJobLiteralsKey] = request.statement.literals;
   return Status::OK();
 }
 

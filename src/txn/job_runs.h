@@ -18,7 +18,7 @@ inline constexpr const char* kStatementKey = "parka.statement";
 /// What a commit records of the statements that were still to come in its script.
 struct ScriptRest {
   bool changes_tables = false;
-  /// The place of the next that differs from the commit's only in its literals, or 0.
+  /// The place of the last that differs from the commit's only in its literals, or 0.
   int64_t twin = 0;
 };
 
@@ -28,6 +28,8 @@ std::string NameOfStep(int64_t place, int64_t count, uint64_t digest);
 /// The text of StatementNote::step.
 std::string EncodeStep(const std::string& name, const ScriptRest& rest);
 std::string NameInStep(const std::string& encoded);
+/// 0 for a step that is no writing statement.
+int64_t PlaceOfStep(const std::string& name);
 
 /// A commit of a job.
 struct RunCommit : JobInfo {
@@ -41,6 +43,8 @@ struct RunCommit : JobInfo {
   /// The run's other commits, and the job's later ones, were requested at this time or after. With
   /// `highest`, that spares most writes a search of the history.
   std::string since;
+  /// As StatementNote::literals. An erase removes it.
+  std::string literals;
 };
 
 Status CheckJobRun(const JobRun& job);
@@ -52,9 +56,6 @@ Result<std::optional<RunCommit>> RunOfCommit(const std::string& instant,
 /// The visible commits of one run, active or archived, oldest first.
 Result<std::vector<RunCommit>> CommitsOfRun(const Snapshot& snapshot, const std::string& job,
                                             int64_t run);
-
-/// The refusal of a script that is not the one that made the commit.
-Status OtherScript(const RunCommit& commit);
 
 /// The commit that the write would repeat, or "". Refuses a run that has committed something else.
 /// Without a job, it reads nothing.

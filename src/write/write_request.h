@@ -46,6 +46,8 @@ struct StatementNote {
   /// Under a job: what tells it from the other statements of its script, and the same for them all.
   std::string step;
   std::shared_ptr<const std::vector<std::string>> steps;
+  /// A digest of its literals, where more of the script follows.
+  std::string literals;
 };
 
 struct WriteRequest {

@@ -133,9 +133,9 @@ def test_a_script_goes_on_where_it_failed(parka):
     job = ("sql", *run(1), "--watermark", "w", "-e")
     assert "first error" in parka(*job, script.format(2, "nope"), "--keep-going", code=1)
     assert (ids(parka), watermark(parka)) == ([1, 2], "")
-    parka(*job, script.format(-9, 3))
+    parka(*job, script.format(2, 3))
     timeline = parka.json("timeline", "t")
-    parka(*job, "SELECT 1;" + script.format(2, 3).lower())
+    parka(*job, "SELECT 1;" + script.format(-9, 4).lower())
     assert "another write" in parka(*job, "DELETE FROM t", code=1)
     assert "another form" in parka(*job, "DELETE FROM t;" + script.format(2, 3), code=1)
     assert parka.json("timeline", "t") == timeline
@@ -184,6 +184,59 @@ def test_a_retry_of_another_form_is_refused(parka):
         attempt(parka, "SELECT 1", ONE, "SET a = b", TWO, OTHER)
     assert "another form" in attempt(parka, TWO, code=1)
     assert values(parka) == [100, 100]
+
+
+def test_a_retry_that_swaps_like_statements_is_refused(parka):
+    counters(parka, "t")
+    failing = TWO.replace("100", "'x'")
+    attempt(parka, ONE, failing, code=1)
+    for form in [(TWO, ONE), (TWO, f"{ONE} AND true"), (TWO.replace("100", "7"), ONE)]:
+        assert "but with other values" in attempt(parka, *form, code=1)
+    assert values(parka) == [100, 0, 0]
+    attempt(parka, ONE.lower().replace(" ", "  "), f"{TWO} AND true")
+    assert values(parka) == [100, 100, 0]
+
+
+def test_a_swap_is_seen_through_variables_and_views(parka):
+    counters(parka, "t")
+    direct = ("SET n = {}", "UPDATE t SET v = v + 100 WHERE id = 2 DIV ${{n}}")
+    by_view = (
+        "CREATE OR REPLACE TEMP VIEW one AS SELECT {} AS n",
+        "UPDATE t SET v = v + 100 WHERE id IN (SELECT 2 DIV n FROM one)",
+    )
+    for number, pair in enumerate([direct, by_view]):
+
+        def script(*ns, pair=pair):
+            return [statement.format(n) for n in ns for statement in pair]
+
+        attempt(parka, *script(2), "SELECT nope", *script(1), number=number, code=1)
+        assert "but with other values" in attempt(parka, *script(1, 2), number=number, code=1)
+        attempt(parka, *script(2, 1), number=number)
+    assert values(parka) == [200, 200, 0]
+
+
+def test_new_values_pass_where_no_like_statement_is_left(parka):
+    counters(parka, "t")
+    attempt(parka, ONE, TWO, "DELETE FROM t WHERE nope", code=1)
+    attempt(parka, TWO, ONE, OTHER)
+    assert values(parka) == [100, 100]
+
+
+@pytest.mark.parametrize("version", [9, 6])
+def test_an_erase_removes_the_digest_of_literals(parka, version):
+    name = parka.file("v.csv", "id,v\n1,0\n2,0\n3,0\n")
+    parka("insert", "t", name, "--key", "id", "--table-version", version)
+    attempt(parka, ONE, BROKEN, code=1)
+
+    def is_stored():
+        files = [f for f in (parka.folder / "t").rglob("*") if f.is_file()]
+        return any(b"parka.job.literals" in f.read_bytes() for f in files)
+
+    assert is_stored()
+    parka("erase", "t", "--where", "id = 3", "--yes")
+    assert not is_stored()
+    assert "an erase has removed" in attempt(parka, ONE, TWO, code=1)
+    assert values(parka) == [100, 0]
 
 
 def test_the_mended_statement_alone_needs_a_run_of_its_own(parka):

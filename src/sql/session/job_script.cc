@@ -114,6 +114,17 @@ std::string WithoutLiterals(std::string_view statement) {
   return text;
 }
 
+// Of a statement that has been parsed. Spacing, comments and the case of words do not count.
+uint64_t DigestOfTokens(std::string_view text, uint64_t digest) {
+  Lexer lexer({text});
+  for (Token token; (token = lexer.Next()).is != Token::Class::kEnd;) {
+    if (token.is == Token::Class::kWord) token.text = ToUpper(token.text);
+    token.text.push_back(static_cast<char>(token.is));
+    digest = XXH3_64bits_withSeed(token.text.data(), token.text.size(), digest);
+  }
+  return digest;
+}
+
 std::string WordsOf(const Shape& shape) {
   std::string words;
   for (const ShapePiece& piece : shape) words.append(piece.word).push_back(' ');
@@ -212,7 +223,7 @@ void JobScript::NameSteps(const std::vector<std::string>& shapes, size_t begin, 
                           std::vector<std::string>& steps) {
   const int64_t count =
       std::ranges::count(std::span(shapes).subspan(begin, end - begin), Effect::kWrites, EffectOf);
-  std::map<std::string_view, size_t> last_of_shape;
+  std::map<std::string_view, int64_t> last_of_shape;
   std::map<std::string_view, int> others;
   int64_t place = 0;
   uint64_t digest = 0;
@@ -224,15 +235,16 @@ void JobScript::NameSteps(const std::vector<std::string>& shapes, size_t begin, 
       continue;
     }
     digest = XXH3_64bits_withSeed(words.data(), words.size(), digest);
-    entries_[i].place = ++place;
-    steps.push_back(NameOfStep(place, count, digest));
-    const auto [last, is_first] = last_of_shape.try_emplace(words, i);
-    if (!is_first) entries_[std::exchange(last->second, i)].next_twin = i;
+    steps.push_back(NameOfStep(++place, count, digest));
   }
   bool has_more = false;
   for (size_t i = end; i-- > begin;) {
     entries_[i].has_more = has_more;
-    has_more = has_more || EffectOf(shapes[i]) != Effect::kNone;
+    const Effect effect = EffectOf(shapes[i]);
+    has_more = has_more || effect != Effect::kNone;
+    if (effect != Effect::kWrites) continue;
+    const auto [last, is_last] = last_of_shape.try_emplace(shapes[i], place--);
+    if (!is_last) entries_[i].last_twin = last->second;
   }
 }
 
@@ -281,15 +293,24 @@ JobStep JobScript::StepOf(const SqlStatement& statement, std::string_view text, 
   const auto number = numbers_.find(place);
   if (number == numbers_.end()) Must(Invalid("the statement is not at that place of its script"));
   const Entry& entry = entries_[number->second];
-  for (size_t twin = entry.next_twin; twin != 0; twin = entries_[twin].next_twin)
-    step.twins.push_back(entries_[twin].place);
-  step.note.step = EncodeStep((*steps_)[number->second],
-                              {entry.has_more, step.twins.empty() ? 0 : step.twins.front()});
+  step.last_twin = entry.last_twin;
+  step.note.step = EncodeStep((*steps_)[number->second], {entry.has_more, entry.last_twin});
+  if (entry.has_more) {
+    const uint64_t views = defining_script_ == statement.script ? definitions_ : 0;
+    step.note.literals = fmt::format("{:016x}", DigestOfTokens(text, views));
+  }
   step.note.steps = steps_;
   step.after_drop.assign(steps_->begin() + static_cast<int64_t>(entry.next_drop), steps_->end());
   // A retry must read back the same watermark for as long as a write is left to do.
   if (entry.is_followed) step.job.watermark.clear();
   return step;
+}
+
+void JobScript::NoteOther(const SqlStatement& statement, std::string_view text) {
+  const std::string verb = ToUpper(Lexer({text}).Next().text);
+  if (!statement.script || (verb != "CREATE" && verb != "CACHE" && verb != "USE")) return;
+  if (std::exchange(defining_script_, statement.script) != statement.script) definitions_ = 0;
+  definitions_ = DigestOfTokens(text, definitions_);
 }
 
 void JobScript::NoteOutcome(const SqlStatement& statement, bool succeeded) {

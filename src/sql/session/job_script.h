@@ -28,8 +28,8 @@ struct JobStep {
   /// The steps from the next that drops or replaces a table. A table that holds one of them may
   /// have been made anew since this step.
   std::vector<std::string> after_drop;
-  /// The places of the run's later writing statements that differ from this one only in literals.
-  std::vector<int64_t> twins;
+  /// The place of the run's last later statement that differs from this one only in literals, or 0.
+  int64_t last_twin = 0;
 
   WriteRequest Label(WriteRequest request) const {
     request.options.job = job;
@@ -44,6 +44,8 @@ class JobScript {
   /// `text` has its variables filled in. A job that is `given` outranks the one that is SET.
   JobStep StepOf(const SqlStatement& statement, std::string_view text, const JobRun& given,
                  const StringMap& settings);
+  /// For a statement that commits nothing. A view's literals count as those of later statements.
+  void NoteOther(const SqlStatement& statement, std::string_view text);
   void NoteOutcome(const SqlStatement& statement, bool succeeded);
 
  private:
@@ -52,10 +54,7 @@ class JobScript {
     /// A later statement writes rows under the same settings of the job.
     bool is_followed = false;
     size_t next_drop = 0;
-    /// Among the run's writing statements, from 1. 0 for any other statement.
-    int64_t place = 0;
-    /// The number of the run's next writing statement of the same shape, or 0.
-    size_t next_twin = 0;
+    int64_t last_twin = 0;
     /// A later statement of the run may change a table.
     bool has_more = false;
   };
@@ -68,6 +67,9 @@ class JobScript {
   std::map<Place, size_t> numbers_;
   std::vector<Entry> entries_;
   std::shared_ptr<const std::vector<std::string>> steps_;
+  /// The script whose views and USE statements so far make up that digest.
+  std::shared_ptr<const std::string> defining_script_;
+  uint64_t definitions_ = 0;
   /// The script with a statement that has failed and not been made good, and its place.
   std::shared_ptr<const std::string> failed_script_;
   Place failed_at_;

@@ -38,6 +38,23 @@ void CheckCanRepeat(const Statement& statement, Position at) {
     Refuse(at, "restoring a table in a job's run");
 }
 
+// With other literals, the statement may have traded places with one of its shape that never ran.
+void CheckIsNotSwapped(const RunCommit& own, const JobStep& step,
+                       const std::vector<RunCommit>& commits) {
+  if (!own.literals.empty() && own.literals == step.note.literals) return;
+  const int64_t twin = std::max(own.rest.twin, step.last_twin);
+  const auto reaches = [&](const RunCommit& commit) { return PlaceOfStep(commit.step) >= twin; };
+  if (std::ranges::any_of(commits, reaches)) return;
+  Must(
+      Invalid("run {} of the job {} has committed writing statement {} as {} ({}), {}, and "
+              "statement {}, which is like it, has not committed; {}give only what has not "
+              "committed a job name or a run number of its own",
+              own.run, own.job, PlaceOfStep(own.step), own.instant, own.description,
+              own.literals.empty() ? "but an erase has removed the digest of its values"
+                                   : "but with other values",
+              twin, own.literals.empty() ? "" : "repeat it with the first try's values, or "));
+}
+
 std::string CommitOfStep(const Snapshot& snapshot, const JobStep& step, bool drops) {
   const std::vector<RunCommit> commits =
       Must(CommitsOfRun(snapshot, step.job.name, step.job.run.value_or(0)));
@@ -46,9 +63,7 @@ std::string CommitOfStep(const Snapshot& snapshot, const JobStep& step, bool dro
   const RunCommit* later = nullptr;
   for (const RunCommit& commit : commits) {
     const bool is_own = commit.step == *own;
-    // If a statement of the same shape has left its place, this may be that one, which never ran.
-    if (is_own && commit.rest.twin > 0 && std::ranges::count(step.twins, commit.rest.twin) == 0)
-      Must(OtherScript(commit));
+    if (is_own) CheckIsNotSwapped(commit, step, commits);
     if (is_own || std::ranges::count(step.after_drop, commit.step) > 0) return commit.instant;
     if (std::ranges::find(steps, commit.step) > own) later = &commit;
   }

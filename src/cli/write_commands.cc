@@ -34,6 +34,9 @@ std::string DescribeWrite(const WriteResult& result, double seconds) {
                                    {result.ignored, "without effect"}}) {
     if (rows > 0) parts.push_back(fmt::format("{} {}", Counted(rows, "row"), verb));
   }
+  if (result.duplicates > 0 && result.updated + result.deleted > 0) {
+    parts.push_back(Counted(result.duplicates, "more row") + " of the same keys changed with them");
+  }
   if (result.file_groups_replaced > 0) {
     parts.push_back(Counted(result.file_groups_replaced, "file group") + " replaced");
   }

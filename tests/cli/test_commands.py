@@ -15,6 +15,13 @@ def test_upsert_reports_and_changes_rows(parka, trips):
     assert sum(len(group["log_files"]) for group in parka.json("files", trips)) == 2
 
 
+def test_a_delete_reports_every_row_of_its_keys(parka):
+    parka("insert", "t", parka.file("a.csv", "id\n1\n1\n1\n2\n"), "--key", "id")
+    said = parka("delete", "t", parka.file("b.csv", "id\n1\n"))
+    assert "1 row deleted, 2 more rows of the same keys changed with them;" in said
+    assert parka.rows("t") == [{"id": 2}]
+
+
 def test_rows_go_through_files_and_pipes(parka, trips):
     parka("read", trips, "-o", "all.parquet")
     assert pq.read_table(parka.folder / "all.parquet").num_rows == 10

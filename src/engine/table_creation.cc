@@ -159,6 +159,10 @@ Status AddMergeProperties(const Settings& settings, const arrow::Schema& schema,
           version.spells_out_payloads() || hides_from_0x ? "hoodie.table.ordering.fields"
                                                          : "hoodie.table.precombine.field",
           fields);
+  // A job of 0.x with such a payload class still takes the greatest value among a batch's rows.
+  const bool names_payload = !settings.Text("hoodie.datasource.write.payload.class").empty();
+  if (hides_from_0x && names_payload && mode.empty() && !fields.empty())
+    properties[kOrdersBatchesProperty] = "true";
   return Status::OK();
 }
 

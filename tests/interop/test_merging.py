@@ -43,6 +43,15 @@ def test_commit_time_keeps_the_later(case, new_table, writers, parka, spark):
     table.check(parka, spark)
 
 
+@cases(ALONE, versions=(6,))
+def test_a_named_commit_time_class_orders_a_batch(new_table, writers, parka, spark):
+    table = new_table(settings={PAYLOAD: f"{MODELS}.OverwriteWithLatestAvroPayload"})
+    table.write(next(writers), "upsert", trips([0], 7) + trips([0], 6) + trips([1], 9))
+    table.write(next(writers), "upsert", trips([1], 3) + trips([1], 2))
+    for reader in (parka, spark):
+        assert sorted(reader.read(table)["ts"].to_pylist()) == [3, 7], f"read by {reader}"
+
+
 @cases(("hudi", "hudi+parka"), versions=(6,))
 def test_the_default_of_0_x_orders_only_within_a_batch_and_a_log(
     case, new_table, writers, parka, spark

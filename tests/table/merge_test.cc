@@ -50,10 +50,23 @@ TEST_P(Merging, FollowsTheModeOrTheBuiltInClass) {
   const std::string model = "org.apache.hudi.common.model.";
   EXPECT_EQ(Outcome({}), "1 a 7 null");
   EXPECT_EQ(Outcome({{"hoodie.record.merge.mode", "COMMIT_TIME_ORDERING"}}), "1 a 6 z");
-  EXPECT_EQ(Outcome({{kPayloadSetting, model + "OverwriteWithLatestAvroPayload"}}), "1 a 6 z");
+  if (GetParam().version > 6)
+    EXPECT_EQ(Outcome({{kPayloadSetting, model + "OverwriteWithLatestAvroPayload"}}), "1 a 6 z");
   EXPECT_EQ(Outcome({{kPayloadSetting, model + "PartialUpdateAvroPayload"}}), "1 a 7 x");
   EXPECT_EQ(Outcome({{kMergersSetting, "org.apache.hudi.OverwriteWithLatestSparkRecordMerger"}}),
             "1 a 6 z");
+}
+
+TEST(MergingOnVersion6, OrdersABatchUnderACommitTimePayloadClass) {
+  for (const TableType type : {TableType::kCopyOnWrite, TableType::kMergeOnRead}) {
+    TestTable table(
+        Shape{.type = type, .version = 6},
+        {{kPayloadSetting, "org.apache.hudi.common.model.OverwriteWithLatestAvroPayload"}});
+    table.Upsert(R"([[1,"a",7,"greatest"],[1,"a",6,"last"]])");
+    EXPECT_THAT(table.Rows(), ElementsAre("1 a 7 greatest"));
+    table.Upsert(R"([[1,"a",3,"greatest"],[1,"a",2,"last"]])");
+    EXPECT_THAT(table.Rows(), ElementsAre("1 a 3 greatest"));
+  }
 }
 
 TEST(MergingOnVersion6, FollowsThePayloadClassThatStreamerPutsBesideTheMode) {

@@ -397,14 +397,8 @@ Status WriteDeltaCommit(const MetadataTable& table, const IndexLock& lock, Index
     }
   }
   inventory.StoreIn(metadata);
-  // A power cut may now leave the deltacommit complete and its logs torn. No reader trusts it while
-  // the data table has its instant pending, and whoever settles that undoes it. Hudi undoes one of
-  // version 6 by adding to its logs.
-  const bool is_undone_after_a_cut = !commit.builds && table.IsPendingInData(commit.instant) &&
-                                     !table.version().names_logs_by_slice();
-  if (!is_undone_after_a_cut) PARKA_TRY(files.Wait());
-  PARKA_TRY(CompleteMetadataWrite(table.meta(), lock, instant, std::move(metadata)));
-  return files.Wait();
+  PARKA_TRY(files.Wait());
+  return CompleteMetadataWrite(table.meta(), lock, instant, std::move(metadata));
 }
 
 Status WriteCompaction(const MetadataTable& table, const IndexLock& lock, const Instant& instant,

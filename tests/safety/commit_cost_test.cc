@@ -110,19 +110,14 @@ TEST(CommitOnDisk, SyncsAllThatEachStepRestsOnAndLittleElse) {
       ++barriers;
       EXPECT_THAT(disk.AtRisk(), testing::IsEmpty());
     };
-    const auto barrier_of_indexes = [&] {
-      if (threads == 1) return barrier();
-      ++barriers;
-      // Its own logs need be durable only before the table's commit.
-      EXPECT_THAT(disk.AtRisk(), testing::Each(testing::ContainsRegex("/metadata/.*\\.log\\.")));
-    };
     // The last round adds partitions.
     for (const int first : {0, 0, 5}) {
       disk.syncs = barriers = 0;
       if (threads == 1) writer.storage->Before(FaultyStorage::Call("Create"), barrier);
-      writer.storage->Before([](auto& call) { return PublishesCommit(call, true); },
-                             barrier_of_indexes);
-      writer.storage->Before([](auto& call) { return PublishesCommit(call, false); }, barrier);
+      for (const bool of_metadata : {true, false}) {
+        writer.storage->Before([=](auto& call) { return PublishesCommit(call, of_metadata); },
+                               barrier);
+      }
       Must(writer.table.Upsert(table.Of(TenPartitions(2, first))));
       barrier();
       EXPECT_EQ(barriers, threads == 1 ? 4 : 3);
@@ -173,32 +168,6 @@ TEST(CommitOnDisk, CreatesNoFileBeforeWhatNamesIt) {
     }
     EXPECT_EQ(table.Rows(), rows);
     EXPECT_THAT(table.Instants(), testing::SizeIs(1));
-  }
-}
-
-TEST(CommitOnDisk, APowerCutMayTearTheLogsOfTheMetadataTablesCommit) {
-  for (const bool removes : {true, false}) {
-    TestTable table(kMor9);
-    table.options.threads = 4;
-    table.Upsert(TenPartitions(1));
-    const Lines rows = table.Rows();
-    const Process dying = table.Start();
-    dying.storage->FailAt([](auto& call) { return PublishesCommit(call, false); }, Fault::kCrash);
-    EXPECT_FALSE(dying.table.Upsert(table.Of(TenPartitions(2))).ok());
-    dying.host->Kill();
-    int torn = 0;
-    for (const StorageCall& call : dying.storage->calls()) {
-      if (call.operation != "Create" || !call.path.starts_with(".hoodie/metadata/")) continue;
-      const fs::path log = fs::path(table.path) / call.path;
-      removes ? void(fs::remove(log)) : fs::resize_file(log, 9);
-      ++torn;
-    }
-    EXPECT_GT(torn, 1);
-    EXPECT_EQ(table.Rows({.where = "v = 1"}), rows);
-    EXPECT_EQ(table.Upsert(TenPartitions(3)).updated, 10);
-    EXPECT_THAT(table.Rows({.where = "v = 3"}), testing::SizeIs(10));
-    EXPECT_THAT(table.Faults(), testing::IsEmpty());
-    EXPECT_THAT(*table.warnings, testing::IsEmpty());
   }
 }
 

@@ -215,7 +215,7 @@ class Glue final : public Catalog {
           partitions.push_back(PartitionOfGlue(partition));
         }
         const size_t asked = std::exchange(keys, MemberOf(reply, "UnprocessedKeys")).size();
-        if (keys.size() >= asked && !client_.BackOff(++stalls)) {
+        if (keys.size() >= asked && !client_.WaitToRetry(++stalls)) {
           return IoError("BatchGetPartition keeps leaving {} partitions unprocessed", asked);
         }
       }

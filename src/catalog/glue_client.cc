@@ -14,7 +14,8 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "base/certificates.h"
+#include "storage/back_off.h"
+#include "storage/object_store.h"
 #include "storage/transport.h"
 
 namespace parka {
@@ -35,13 +36,8 @@ GlueConnection GlueConnectionFor(const S3Settings& aws) {
   if (known.http) return known;
   Aws::Client::ClientConfiguration config(
       Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
-  const TrustedCertificates system = FindTrustedCertificates();
-  config.caFile = aws.ca_bundle.empty() ? system.file : aws.ca_bundle;
-  config.caPath = system.folder;
-  config.allowSystemProxy = true;
-  config.connectTimeoutMs = 5'000;
+  SetUpAwsHttp(aws, config);
   config.requestTimeoutMs = 60'000;
-  config.disableExpectHeader = true;
   return known = {Aws::Http::CreateHttpClient(config),
                   std::make_shared<Aws::Client::AWSAuthV4Signer>(
                       std::make_shared<Aws::Auth::DefaultAWSCredentialsProviderChain>(), "glue",
@@ -57,7 +53,8 @@ struct GlueReply {
   bool passes = false;
 };
 
-bool IsPassing(const std::string& code) {
+// Glue gives most of these the status 400, or 200 in a batch.
+bool IsPassingInGlue(const std::string& code) {
   return std::ranges::count(
              SplitList("ThrottlingException, Throttling, TooManyRequestsException, "
                        "RequestLimitExceeded, InternalServiceException, InternalFailure, "
@@ -95,7 +92,8 @@ GlueReply PostToGlue(const S3Settings& aws, const std::string& operation, const 
   reply.code = reply.code.substr(0, reply.code.find(':'));
   reply.code.erase(0, reply.code.find('#') + 1);
   reply.message = reply.body.value("Message", reply.body.value("message", "no reason given"));
-  reply.passes = status >= 500 || status == 429 || IsPassing(reply.code);
+  reply.passes =
+      SetbackOf(HttpError(status, "", "")) == Setback::kPassing || IsPassingInGlue(reply.code);
   return reply;
 }
 
@@ -106,7 +104,7 @@ void TakeItemErrors(GlueReply& reply, std::string_view forgiven) {
     const std::string code = detail.value("ErrorCode", "an unnamed error");
     if (code == forgiven || (!reply.code.empty() && !reply.passes)) continue;
     reply.code = code;
-    reply.passes = IsPassing(code);
+    reply.passes = IsPassingInGlue(code);
     reply.message = fmt::format(
         "partition {}: {}",
         item.value("PartitionValues", item.value("PartitionValueList", nlohmann::json())).dump(),
@@ -138,16 +136,14 @@ Result<GlueClient> GlueClient::Make(const Settings& settings, RuntimePtr runtime
     endpoint = fmt::format("https://glue.{}.amazonaws.com{}", region,
                            region.starts_with("cn-") ? ".cn" : "");
   }
-  if (endpoint.starts_with("http://") || endpoint.starts_with("https://")) return client;
-  return Invalid("Glue's endpoint must start with http:// or https://, but is '{}'", endpoint);
+  PARKA_TRY(CheckEndpoint("Glue's endpoint", endpoint));
+  return client;
 }
 
-bool GlueClient::BackOff(int attempts) const {
-  constexpr int64_t kLongestMs = 10'000;
-  if (attempts >= aws_.max_attempts || !runtime_->CheckStop().ok()) return false;
-  const int64_t most = std::min<int64_t>(kLongestMs, 50LL << std::min(attempts, 10));
-  runtime_->host->SleepMs(most / 2 + static_cast<int64_t>(runtime_->host->Random() % (most / 2)));
-  return true;
+bool GlueClient::WaitToRetry(int attempts) const {
+  if (attempts >= aws_.max_attempts) return false;
+  BackOff(attempts, runtime_->stop, /*limit_ms=*/10'000);
+  return runtime_->CheckStop().ok();
 }
 
 Result<nlohmann::json> GlueClient::Call(const std::string& operation, const nlohmann::json& request,
@@ -165,7 +161,7 @@ Result<nlohmann::json> GlueClient::Call(const std::string& operation, const nloh
         request.contains("VersionId") && (reply.code == "ConcurrentModificationException" ||
                                           reply.code == "VersionMismatchException");
     if (is_stale || reply.code == "AlreadyExistsException") return Conflict("{}", message);
-    if (!reply.passes || !BackOff(attempts)) return IoError("{}", message);
+    if (!reply.passes || !WaitToRetry(attempts)) return IoError("{}", message);
   }
 }
 

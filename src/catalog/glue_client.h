@@ -21,8 +21,8 @@ class GlueClient {
   /// request must be safe to repeat. An item's error of the code `forgiven` is none.
   Result<nlohmann::json> Call(const std::string& operation, const nlohmann::json& request,
                               std::string_view forgiven = "") const;
-  /// Waits before another attempt. False if there have been enough.
-  bool BackOff(int attempts) const;
+  /// False if there have been enough attempts, or the caller has asked to stop.
+  bool WaitToRetry(int attempts) const;
 
  private:
   /// With Glue's endpoint and region in place of those of S3.

@@ -8,6 +8,7 @@
 
 #include "base/host.h"
 #include "base/text.h"
+#include "storage/back_off.h"
 #include "storage/parallel_io.h"
 #include "storage/range_file.h"
 #include "storage/store_waits.h"
@@ -19,16 +20,6 @@ namespace {
 struct {
   std::atomic<int64_t> get, head, list, put, remove;
 } sent;
-
-void BackOff(int attempt, const arrow::StopToken& stop) {
-  constexpr int64_t kStepMs = 50;
-  const int64_t longest_ms = std::min<int64_t>(int64_t{25} << std::min(attempt, 10), 5'000);
-  const auto host = SystemHost();
-  int64_t left_ms = longest_ms - static_cast<int64_t>(host->Random() % (longest_ms / 2));
-  for (; left_ms > 0 && !stop.IsStopRequested(); left_ms -= kStepMs) {
-    host->SleepMs(std::min(left_ms, kStepMs));
-  }
-}
 
 // Some stores quote an ETag in a header but not in a listing.
 std::string Unquoted(std::string etag) {

@@ -86,14 +86,8 @@ std::unique_ptr<Aws::S3::S3Client> NewClient(const S3Settings& settings) {
   config.region = settings.region;
   config.endpointOverride = settings.endpoint;
   config.useVirtualAddressing = settings.endpoint.empty();
-  const TrustedCertificates system = FindTrustedCertificates();
-  config.caFile = settings.ca_bundle.empty() ? system.file : settings.ca_bundle;
-  config.caPath = system.folder;
-  config.allowSystemProxy = true;
+  SetUpAwsHttp(settings, config);
   config.maxConnections = 128;
-  config.connectTimeoutMs = kConnectTimeoutMs;
-  config.requestTimeoutMs = kStallTimeoutMs;
-  config.disableExpectHeader = true;
   config.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(0);
   // Many S3-compatible stores reject the SDK's trailing checksums.
   config.checksumConfig = {Aws::Client::RequestChecksumCalculation::WHEN_REQUIRED,
@@ -103,6 +97,16 @@ std::unique_ptr<Aws::S3::S3Client> NewClient(const S3Settings& settings) {
 }
 
 }  // namespace
+
+void SetUpAwsHttp(const S3Settings& settings, Aws::Client::ClientConfiguration& config) {
+  const TrustedCertificates system = FindTrustedCertificates();
+  config.caFile = settings.ca_bundle.empty() ? system.file : settings.ca_bundle;
+  config.caPath = system.folder;
+  config.allowSystemProxy = true;
+  config.connectTimeoutMs = kConnectTimeoutMs;
+  config.requestTimeoutMs = kStallTimeoutMs;
+  config.disableExpectHeader = true;
+}
 
 Result<S3Settings> LoadS3Settings() {
   static std::once_flag started;

@@ -7,6 +7,9 @@
 
 #include "base/error.h"
 
+namespace Aws::Client {
+struct ClientConfiguration;
+}
 namespace Aws::S3 {
 class S3Client;
 }
@@ -23,6 +26,9 @@ struct S3Settings {
 
 /// Starts the AWS SDK on first use.
 Result<S3Settings> LoadS3Settings();
+
+/// Certificates, proxy and timeouts, for any of AWS's services.
+void SetUpAwsHttp(const S3Settings& settings, Aws::Client::ClientConfiguration& config);
 
 /// A client that does not retry. It is shared, and lasts as long as the process.
 const Aws::S3::S3Client& S3ClientFor(const S3Settings& settings);

@@ -43,7 +43,9 @@ class IngestOptions(Model, total=False):
     #: The source's Avro schema file. Default: inferred.
     schema: Location | None
     sanitize_names: bool
-    #: These five are those of a write.
+    #: These eight are those of a write.
+    delimiter: str | None
+    encoding: str | None
     date_order: Literal["dmy", "mdy"] | None
     decimal_mark: str | None
     null_values: str | Sequence[str] | None
@@ -115,6 +117,9 @@ def _settings_for(fields: Mapping[str, Any]) -> dict[str, str]:
         settings["schemaprovider.source.schema.file"] = os.fspath(schema)
     if fields.get("sanitize_names"):
         settings["source.sanitize.invalid.schema.field.names"] = "true"
+    for keyword, key in (("delimiter", "csv.sep"), ("encoding", "csv.encoding")):
+        if fields.get(keyword):
+            settings[key] = fields[keyword]
     if fields.get("embed"):
         # Models in this process are seldom thread-safe.
         settings["transformer.embedding.max.inflight.requests"] = "1"

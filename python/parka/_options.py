@@ -67,5 +67,9 @@ class Steps(TypedDict, total=False):
     execute_only: bool
 
 
+class CreateOptions(Options, FileOptions):
+    pass
+
+
 class WriteToAny(Options, WriteOptions):
     pass

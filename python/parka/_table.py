@@ -10,8 +10,8 @@ from parka._changes import Expression, Merge, Values, path_of, set_clause
 from parka._display import Preview
 from parka._filter import Filter, where_field
 from parka._ingest import IngestOptions, Model, ingest, model_hooks
-from parka._options import ReadOptions, Steps, Where, WriteOptions
-from parka._rows import Data, Rows, Source, files_of, row_limit, shown
+from parka._options import CreateOptions, ReadOptions, Steps, Where, WriteOptions
+from parka._rows import Data, Rows, Source, files_of, row_limit, shown, value_options
 from parka._session import (
     Columns,
     JobRun,
@@ -26,9 +26,10 @@ from parka._session import (
     names,
     setting_texts,
 )
+from parka._spelling import without_sql
 from parka._sql import SqlResult, SqlSession, identifier, quoted
 from parka._writing import describe, executor_of, run_on, write_data
-from parka.errors import InvalidError
+from parka.errors import InvalidError, ParkaError
 from parka.results import (
     CatalogChange,
     Checkpoint,
@@ -76,13 +77,18 @@ class Table:
         self.uri: str = Session(options).call("open", uri=uri).value
 
     @classmethod
-    def create(cls, uri: Location, schema: Any, **options: Unpack[Options]) -> Self:
+    def create(cls, uri: Location, schema: Any, **options: Unpack[CreateOptions]) -> Self:
         """Creates an empty table.
 
         `schema` is a pyarrow or Polars schema, an Avro schema as a dict, JSON text or .avsc file,
         or any data or file with the columns.
         """
-        session = Session(options)
+        check_keywords(options, CreateOptions)
+        reading: dict[str, Any] = dict(options)
+        shape = {name: reading.pop(name) for name in options if name in Options.__annotations__}
+        session = Session(shape)
+        if reading and not files_of(schema):
+            raise InvalidError(f"{next(iter(reading))}= is for a table that is made like a file")
         if isinstance(schema, dict) and schema.get("type") == "record":
             schema = json.dumps(schema)
         if isinstance(schema, str | os.PathLike) and os.fspath(schema).endswith(".avsc"):
@@ -90,14 +96,14 @@ class Table:
         if isinstance(schema, str) and schema.lstrip().startswith("{"):
             session.call("create", uri=uri, avro=schema)
         elif files := files_of(schema):
-            session.call("create", uri=uri, files=files)
+            session.call("create", uri=uri, files=files, **reading | value_options(reading))
         else:
             declared = type(schema).__name__ == "Schema"
             for empty in ("empty_table", "to_frame"):
                 schema = getattr(type(schema), empty, lambda same: same)(schema)
             with Source(schema) as stream:
                 session.call("create", stream, uri=uri, declared=declared)
-        return cls(uri, **options)
+        return cls(uri, **shape)
 
     def with_options(self, **options: Unpack[Running]) -> Self:
         """The same table, with these options over its own, and these settings added to its own."""
@@ -183,7 +189,11 @@ class Table:
         session, name = self._sql_session()
         statement = text.replace("{}", name, 1)
         fields = {"one": True, "where": where_field(where), **job_fields(options)}
-        written = session._execute(statement, views, **fields).write
+        try:
+            written = session._execute(statement, views, **fields).write
+        except ParkaError as error:
+            error.args = (without_sql(str(error)),)
+            raise
         assert written is not None
         return written
 

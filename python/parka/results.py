@@ -3,6 +3,8 @@
 from dataclasses import dataclass, is_dataclass
 from typing import Any, Literal, TypeVar, cast, get_args
 
+from parka._spelling import respelled
+
 
 @dataclass(frozen=True)
 class ServiceResult:
@@ -263,5 +265,8 @@ def _made(kind: type[_Result], form: Any) -> _Result:
     elif is_dataclass(kind):
         # The form of a round is that of its write, with more fields.
         fields = {"write": form, "position": form.get("checkpoint"), **form}
+        for name in ("message", "origin", "retention"):
+            if fields.get(name):
+                fields[name] = respelled(fields[name])
         value = kind(**{n: _made(own, fields[n]) for n, own in kind.__annotations__.items()})
     return cast(_Result, value)

@@ -190,8 +190,6 @@ class Grammar {
          {Text(command, "--input-format", "", "Default: by extension, else by content",
                input.format)
               ->transform(OneOf({"parquet", "csv", "json", "jsonl", "avro", "arrow"})),
-          Text(command, "--delimiter", "CHAR", "Of CSV. Default: detected", input.delimiter),
-          Text(command, "--encoding", "NAME", "Of text. Default: UTF-8", input.encoding),
           command.add_flag("--sanitize-names", input.sanitize_names,
                            "Rename columns that Hudi does not allow")}) {
       option->group("Input");
@@ -202,7 +200,9 @@ class Grammar {
   void AddValueFlags(CLI::App& command) {
     InputOptions& input = call_.input;
     for (CLI::Option* option :
-         {Text(command, "--date-order", "NAME", "Settles dates such as 01/02/2026",
+         {Text(command, "--delimiter", "CHAR", "Of CSV. Default: detected", input.delimiter),
+          Text(command, "--encoding", "NAME", "Of text. Default: UTF-8", input.encoding),
+          Text(command, "--date-order", "NAME", "Settles dates such as 01/02/2026",
                input.date_order)
               ->transform(OneOf({"dmy", "mdy"})),
           Text(command, "--decimal-mark", "CHAR", "Settles numbers such as 1,234",

@@ -45,14 +45,15 @@ Status RunIngest(const Arguments& arguments) {
   IngestOptions options = arguments.ingest;
   options.table = arguments.table;
   options.options = arguments.options;
-  if (!arguments.schema.empty()) {
-    options.options.settings["hoodie.streamer.schemaprovider.source.schema.file"] =
-        arguments.schema;
-  }
-  CopyTextOptions(arguments.call.input, options);
-  if (arguments.call.input.sanitize_names) {
-    options.options.settings["hoodie.streamer.source.sanitize.invalid.schema.field.names"] = "true";
-  }
+  const InputOptions& input = arguments.call.input;
+  const auto set = [&](const std::string& key, const std::string& value) {
+    if (!value.empty()) options.options.settings["hoodie.streamer." + key] = value;
+  };
+  set("schemaprovider.source.schema.file", arguments.schema);
+  set("source.sanitize.invalid.schema.field.names", input.sanitize_names ? "true" : "");
+  set("csv.sep", input.delimiter);
+  set("csv.encoding", input.encoding);
+  CopyTextOptions(input, options);
   PARKA_TRY(options.ApplyStreamerArguments(arguments.streamer));
   if (options.continuous) {
     // Otherwise it stays near the peak of its first compaction: each thread keeps 64 MiB that it

@@ -171,7 +171,20 @@ def test_messages_use_the_words_of_python_and_sql(months):
         parka.write("t", "d.csv", key="id")
     with pytest.raises(parka.ParkaError, match=r"table\.indexes\(\) lists"):
         months.drop_index("none")
-    with pytest.raises(parka.InvalidError, match="pass the option dateOrder dmy"):
+    with pytest.raises(parka.InvalidError, match="pass the option dateOrder 'dmy'"):
         parka.sql("SELECT * FROM csv.`d.csv`").to_pylist()
     view = "CREATE TEMPORARY VIEW d USING csv OPTIONS (path 'd.csv', dateOrder 'dmy')"
     assert parka.sql(f"{view}; SELECT day FROM d").to_pylist() == [{"day": date(2024, 2, 1)}]
+
+
+def test_each_call_takes_the_keywords_that_its_messages_name():
+    Path("in").mkdir()
+    Path("in/a.csv").write_bytes(b"id,name\n1,Jos\xe9\n")
+    for call, uri in ((parka.Table.create, "made"), (parka.ingest, "fed")):
+        with pytest.raises(parka.InvalidError, match="with encoding=, such as"):
+            call(uri, "in", key="id")
+        call(uri, "in", key="id", encoding="windows-1252")
+        assert parka.Table(uri).schema().names == ["id", "name"]
+    assert parka.Table("fed").read().to_pylist() == [{"id": 1, "name": "José"}]
+    with pytest.raises(parka.NotFoundError, match=r"table\.timeline\(archived=True\) lists"):
+        parka.Table("fed").show("20200101000000000")

@@ -217,6 +217,10 @@ Selection Evaluation::OpenFiles(const std::string& format, const StringMap& opti
       input.column_types = SplitList(value, ';');
     } else if (key == "roundtimestamps" && EqualsIgnoreCase(value, "true")) {
       input.round_timestamps = true;
+    } else if (key == "mergeschema" && EqualsIgnoreCase(value, "true")) {
+      input.fills_columns = true;
+    } else if (key == "sanitizenames" && format != "parquet" && EqualsIgnoreCase(value, "true")) {
+      input.sanitize_names = true;
     } else if (key == "encoding") {
       input.encoding = value;
     } else if ((key != "header" && key != "inferschema" && key != "multiline") ||

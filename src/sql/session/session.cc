@@ -4,6 +4,7 @@
 
 #include "sql/session/catalog_warehouse.h"
 #include "sql/session/spark_settings.h"
+#include "sql/session/sql_words.h"
 #include "types/spark_calendar.h"
 
 namespace parka::sql {
@@ -69,6 +70,9 @@ Session::Session(StoragePtr warehouse, const Options& options, Engine& engine)
                                                     follows_databases, syncs_);
   }
   if (!options.database.empty()) warehouse_->Use({{options.database}});
+  if (options.on_warning) {
+    options_.on_warning = [warn = options.on_warning](const auto& text) { warn(InSqlWords(text)); };
+  }
   options_.catalog.clear();
   options_.database.clear();
   options_.threads = runtime->executor->threads();

@@ -188,10 +188,6 @@ class TableInfo:
     #: The table can be read as of this commit and every later one.
     earliest_readable: str
 
-    @property
-    def uri(self) -> str:
-        return self.table
-
 
 @dataclass(frozen=True)
 class Instant:

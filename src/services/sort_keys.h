@@ -15,7 +15,6 @@ namespace parka {
 class KeyList {
  public:
   size_t size() const { return ends_.size() - 1; }
-  size_t bytes() const { return text_.size(); }
   std::string_view operator[](size_t i) const {
     return {text_.data() + ends_[i], ends_[i + 1] - ends_[i]};
   }

@@ -50,7 +50,6 @@ class PathFilter {
   PathFilter(std::string base, Segments pattern)
       : base_(std::move(base)), pattern_(std::move(pattern)) {}
 
-  bool has_pattern() const { return !pattern_.empty(); }
   std::string NameOf(std::string_view path) const {
     return base_.ends_with('/') ? fmt::format("{}{}", base_, path) : JoinPath(base_, path);
   }

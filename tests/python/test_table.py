@@ -103,7 +103,7 @@ def test_info_is_that_of_the_command_line(trips):
     command = ["parka", "info", "trips", "--json"]
     printed = subprocess.run(command, check=True, capture_output=True).stdout
     assert dataclasses.asdict(trips.info()) == json.loads(printed)
-    assert trips.info().uri == trips.uri
+    assert trips.info().table == trips.uri
 
 
 AVRO = {"type": "record", "name": "r", "fields": [{"name": "id", "type": "long"}]}

@@ -92,12 +92,6 @@ void FaultyStorage::Crash() {
   crashed_ = true;
 }
 
-void FaultyStorage::Heal() {
-  const std::scoped_lock guard(mutex_);
-  crashed_ = false;
-  triggers_.clear();
-}
-
 FaultyStorage::Matcher FaultyStorage::Call(std::string operation, std::string path_part) {
   return [operation = std::move(operation), part = std::move(path_part)](const StorageCall& call) {
     return call.operation == operation && call.path.find(part) != std::string::npos;

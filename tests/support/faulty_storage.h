@@ -40,8 +40,6 @@ class FaultyStorage final : public Storage, public std::enable_shared_from_this<
   void Before(Matcher matches, std::function<void()> hook);
   /// All later calls fail.
   void Crash();
-  /// Ends a crash and forgets pending faults and hooks. Counting goes on.
-  void Heal();
 
   /// Matches calls of `operation` whose path holds `path_part`.
   static Matcher Call(std::string operation, std::string path_part = "");

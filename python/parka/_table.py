@@ -328,7 +328,9 @@ class Table:
         return session, name
 
     def info(self) -> TableInfo:
-        return _made(TableInfo, self._call("summary").value)
+        summary = self._call("summary").value
+        summary["uri"] = summary.pop("table")
+        return _made(TableInfo, summary)
 
     def timeline(self, *, archived: bool = False) -> list[Instant]:
         """Oldest first."""

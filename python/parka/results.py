@@ -162,7 +162,7 @@ class ColumnInfo:
 
 @dataclass(frozen=True)
 class TableInfo:
-    table: str
+    uri: str
     name: str
     type: Literal["cow", "mor"]
     table_version: int

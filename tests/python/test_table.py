@@ -102,8 +102,10 @@ def test_services_and_inspection(trips):
 def test_info_is_that_of_the_command_line(trips):
     command = ["parka", "info", "trips", "--json"]
     printed = subprocess.run(command, check=True, capture_output=True).stdout
-    assert dataclasses.asdict(trips.info()) == json.loads(printed)
-    assert trips.info().table == trips.uri
+    expected = json.loads(printed)
+    expected["uri"] = expected.pop("table")
+    assert dataclasses.asdict(trips.info()) == expected
+    assert trips.info().uri == trips.uri
 
 
 AVRO = {"type": "record", "name": "r", "fields": [{"name": "id", "type": "long"}]}

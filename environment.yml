@@ -25,6 +25,7 @@ dependencies:
   - libzip=1
   - prometheus-cpp=1.3
   - liblzma-devel=5
+  - zstd=1.5
   - nanobind=2.12
   - patchelf=0.19
   - cxx-compiler=2.0

@@ -168,7 +168,7 @@ def test_gcs_takes_application_default_credentials(parka, keys, kind):
     def answer(request, _forward):
         if request.path.startswith("/storage") or request.path.startswith("/download"):
             headers.append(request.headers["Authorization"])
-            if len(headers) == 1:
+            if request.headers["Authorization"].endswith(" t"):
                 return 401, b""
             return (200, b"{}") if "prefix=" in request.path else (404, b"")
         if request.path == "/impersonate":
@@ -213,9 +213,9 @@ def test_gcs_takes_application_default_credentials(parka, keys, kind):
         assert "no Hudi table" in parka("read", "gs://b/t", code=1, env=env)
         error = parka("read", "gs://b/t", code=1, env=env)
     assert "invalid_grant" in error and SECRET not in error
-    # The first token is refused, and the second serves all further requests.
+    # The first token is refused, and one renewal serves all the requests that were under way.
     bearer = "Bearer through " if kind == "impersonation" else "Bearer "
-    assert headers[0] == bearer + "t" and set(headers[1:]) == {bearer + "tt"}
+    assert headers[0] == bearer + "t" and set(headers) == {bearer + "t", bearer + "tt"}
     if kind == "key":
         check_assertion(forms[0]["assertion"], keys, parka.folder)
     elif account:

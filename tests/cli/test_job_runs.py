@@ -173,12 +173,12 @@ def test_a_retry_of_another_form_is_refused(parka):
     for form in [
         (TWO,),
         (TWO, OTHER),
-        (TWO, OTHER, ONE),
-        (TWO, OTHER, OTHER),
         (OTHER, ONE, TWO),
         (TWO, ONE, TWO, OTHER),
     ]:
         assert "statement 1 of 3 in a script of another form" in attempt(parka, *form, code=1)
+    for form in [(TWO, OTHER, ONE), (TWO, OTHER, OTHER)]:
+        assert "but with other values" in attempt(parka, *form, code=1)
     assert values(parka) == [100, 0, 0]
     for _ in range(2):
         attempt(parka, "SELECT 1", ONE, "SET a = b", TWO, OTHER)

@@ -121,7 +121,10 @@ def test_a_lost_commit_is_named_and_nothing_is_deleted(parka, kind, version):
     update = ("sql", "-e", "UPDATE hudi.`t` SET v = 9")
     for words in (("read", "t"), ("upsert", "t", "-"), ("clean", "t"), ("compact", "t"), update):
         error = parka(*words, stdin="id,p,v\n3,a,4\n", code=1)
-        assert "commit is missing" in error and f"parka rollback {parka.folder}/t {lost}" in error
+        remedy = f"parka rollback {parka.folder}/t {lost}"
+        if words == update:
+            remedy = f"CALL rollback_to_instant(table => …, instant_time => '{lost}')"
+        assert "commit is missing" in error and remedy in error
     assert files_of(parka.folder / "t") == before
     assert ids(parka, "t", "--as-of", first) == [1, 2]
     parka("rollback", "t", lost, "--yes")

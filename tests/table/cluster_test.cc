@@ -204,6 +204,8 @@ TEST(ClusterJobs, OpenNoFileOfRowsOnTheDriver) {
   const ClusterDriver driver(table);
   driver.process.storage->Before(
       [](const StorageCall& call) {
+        // A size is no more than a listing gives.
+        if (call.operation == "Stat") return false;
         const std::string_view name = BaseName(call.path);
         const bool is_of_rows =
             !call.path.starts_with(".hoodie") || call.path.find("_index") != std::string::npos;

@@ -67,8 +67,10 @@ class TaskRunner {
   Status WriteBaseFiles() {
     if (maps_keys_) {
       PARKA_ASSIGN(auto small, WriteSmallBaseFile(context_, task_, new_rows_));
-      if (small) stats_.push_back(*std::move(small));
-      if (small) return Status::OK();
+      if (small) {
+        stats_.push_back(*std::move(small));
+        return Status::OK();
+      }
     }
     int64_t inserts_left = task_.insert_end - task_.insert_begin;
     SliceReaderPtr reader;

@@ -215,6 +215,47 @@ def test_a_swap_is_seen_through_variables_and_views(parka):
     assert values(parka) == [200, 200, 0]
 
 
+FAILURE = "SELECT raise_error('stop')"
+
+
+def ids_of(parka, table):
+    return sorted(row["id"] for row in parka.rows(table))
+
+
+@pytest.mark.parametrize(
+    "feed",
+    [
+        "CREATE TABLE s USING hudi AS SELECT {} id; INSERT INTO a SELECT * FROM s; DROP TABLE s",
+        "ALTER VIEW v AS SELECT {} id; INSERT INTO a SELECT * FROM v",
+    ],
+)
+def test_a_swap_is_seen_through_what_feeds_a_statement(parka, feed):
+    parka("sql", "-e", "CREATE TABLE a USING hudi AS SELECT 1 id; CREATE VIEW v AS SELECT 0 id")
+    attempt(parka, feed.format(3), FAILURE, feed.format(4), code=1)
+    assert "but with other values" in attempt(parka, feed.format(4), feed.format(3), code=1)
+    assert ids_of(parka, "a") == [1, 3]
+
+
+@pytest.mark.parametrize("remakes", [True, False])
+def test_a_repeat_drops_no_rows_that_came_since(parka, remakes):
+    create = "CREATE TABLE IF NOT EXISTS {} (id int) USING hudi"
+    parka("sql", "-e", f"{create.format('a')}; {create.format('b')}; INSERT INTO a VALUES (1)")
+    script = ["INSERT INTO b SELECT id FROM a", "DROP TABLE IF EXISTS a"]
+    script += [create.format("a")] if remakes else []
+    for _ in range(2):
+        attempt(parka, *script)
+    parka("sql", "-e", f"{create.format('a')}; INSERT INTO a VALUES (7)")
+    said = attempt(parka, *script, code=0 if remakes else 1)
+    assert remakes or "since an earlier try" in said
+    assert (ids_of(parka, "a"), ids_of(parka, "b")) == ([7], [1])
+
+
+def test_a_retry_after_a_drop_is_told_what_to_do(parka):
+    counters(parka, "t")
+    attempt(parka, ONE, "DROP TABLE t PURGE", FAILURE, code=1)
+    assert "has dropped it" in attempt(parka, ONE, "DROP TABLE t PURGE", code=1)
+
+
 def test_new_values_pass_where_no_like_statement_is_left(parka):
     counters(parka, "t")
     attempt(parka, ONE, TWO, "DELETE FROM t WHERE nope", code=1)

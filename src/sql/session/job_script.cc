@@ -147,39 +147,30 @@ enum class Effect : uint8_t {
   kWrites,
 };
 
+bool StartsWithAny(std::string_view words, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](auto start) { return words.starts_with(start); });
+}
+
+// It changes nothing, not even in the session.
+bool IsQuery(std::string_view words) {
+  if (StartsWithAny(words, {"WITH ", "FROM "})) return words.find(" INSERT ") == words.npos;
+  return StartsWithAny(words, {"SELECT ", "VALUES ", "TABLE ", "( ", "SHOW ", "DESC ", "DESCRIBE ",
+                               "EXPLAIN ", "REFRESH ", "CALL SHOW_"});
+}
+
 // What is not recognised writes, so that a statement keeps its place when its verb is mended.
 Effect EffectOf(std::string_view words) {
-  const auto starts = [&](std::initializer_list<std::string_view> texts) {
-    return std::ranges::any_of(texts, [&](auto text) { return words.starts_with(text); });
-  };
-  if (starts({"WITH ", "FROM "}))
-    return words.find(" INSERT ") == words.npos ? Effect::kNone : Effect::kWrites;
-  if (starts({"SELECT ",
-              "VALUES ",
-              "TABLE ",
-              "( ",
-              "SET ",
-              "RESET ",
-              "USE ",
-              "SHOW ",
-              "DESC ",
-              "DESCRIBE ",
-              "EXPLAIN ",
-              "REFRESH ",
-              "CACHE ",
-              "UNCACHE ",
-              "CALL SHOW_",
-              "DROP VIEW ",
-              "CREATE VIEW ",
-              "CREATE TEMP",
-              "CREATE GLOBAL ",
-              "CREATE OR REPLACE VIEW ",
-              "CREATE OR REPLACE TEMP",
-              "CREATE OR REPLACE GLOBAL "})) {
+  if (IsQuery(words) ||
+      StartsWithAny(words,
+                    {"SET ", "RESET ", "USE ", "CACHE ", "UNCACHE ", "DROP VIEW ", "CREATE VIEW ",
+                     "CREATE TEMP", "CREATE GLOBAL ", "CREATE OR REPLACE VIEW ",
+                     "CREATE OR REPLACE TEMP", "CREATE OR REPLACE GLOBAL "})) {
     return Effect::kNone;
   }
-  const bool is_conditional = starts({"CREATE "}) && words.find(" IF NOT EXISTS ") != words.npos;
-  return is_conditional || starts({"DROP ", "CALL "}) ? Effect::kChanges : Effect::kWrites;
+  const bool is_conditional =
+      words.starts_with("CREATE ") && words.find(" IF NOT EXISTS ") != words.npos;
+  return is_conditional || StartsWithAny(words, {"DROP ", "CALL "}) ? Effect::kChanges
+                                                                    : Effect::kWrites;
 }
 
 bool SetsJob(std::string_view words, std::string_view key = "") {
@@ -295,10 +286,9 @@ JobStep JobScript::StepOf(const SqlStatement& statement, std::string_view text, 
   const Entry& entry = entries_[number->second];
   step.last_twin = entry.last_twin;
   step.note.step = EncodeStep((*steps_)[number->second], {entry.has_more, entry.last_twin});
-  if (entry.has_more) {
-    const uint64_t views = defining_script_ == statement.script ? definitions_ : 0;
-    step.note.literals = fmt::format("{:016x}", DigestOfTokens(text, views));
-  }
+  if (entry.has_more) step.note.literals = fmt::format("{:016x}", so_far_.digest);
+  step.follows_drop = so_far_.has_drop;
+  step.repeated_ms = so_far_.repeated_ms;
   step.note.steps = steps_;
   step.after_drop.assign(steps_->begin() + static_cast<int64_t>(entry.next_drop), steps_->end());
   // A retry must read back the same watermark for as long as a write is left to do.
@@ -306,11 +296,13 @@ JobStep JobScript::StepOf(const SqlStatement& statement, std::string_view text, 
   return step;
 }
 
-void JobScript::NoteOther(const SqlStatement& statement, std::string_view text) {
-  const std::string verb = ToUpper(Lexer({text}).Next().text);
-  if (!statement.script || (verb != "CREATE" && verb != "CACHE" && verb != "USE")) return;
-  if (std::exchange(defining_script_, statement.script) != statement.script) definitions_ = 0;
-  definitions_ = DigestOfTokens(text, definitions_);
+void JobScript::NoteText(const SqlStatement& statement, std::string_view text, const JobRun& given,
+                         const StringMap& settings) {
+  if (!statement.script || so_far_.script != statement.script) so_far_ = {statement.script};
+  if (JobInForce(given, settings).name.empty()) return;
+  const std::string words = WordsOf(ShapeOf(text, true));
+  so_far_.has_drop |= words.starts_with("DROP TABLE ");
+  if (!IsQuery(words) && !SetsJob(words)) so_far_.digest = DigestOfTokens(text, so_far_.digest);
 }
 
 void JobScript::NoteOutcome(const SqlStatement& statement, bool succeeded) {

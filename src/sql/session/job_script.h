@@ -30,6 +30,10 @@ struct JobStep {
   std::vector<std::string> after_drop;
   /// The place of the run's last later statement that differs from this one only in literals, or 0.
   int64_t last_twin = 0;
+  /// An earlier statement of the script drops a table.
+  bool follows_drop = false;
+  /// The time of the last commit of an earlier try that this one has passed over, or 0.
+  int64_t repeated_ms = 0;
 
   WriteRequest Label(WriteRequest request) const {
     request.options.job = job;
@@ -44,8 +48,10 @@ class JobScript {
   /// `text` has its variables filled in. A job that is `given` outranks the one that is SET.
   JobStep StepOf(const SqlStatement& statement, std::string_view text, const JobRun& given,
                  const StringMap& settings);
-  /// For a statement that commits nothing. A view's literals count as those of later statements.
-  void NoteOther(const SqlStatement& statement, std::string_view text);
+  /// Before each statement runs. What it does may feed later ones, so its literals count as theirs.
+  void NoteText(const SqlStatement& statement, std::string_view text, const JobRun& given,
+                const StringMap& settings);
+  void NoteRepeat(int64_t commit_ms) { so_far_.repeated_ms = commit_ms; }
   void NoteOutcome(const SqlStatement& statement, bool succeeded);
 
  private:
@@ -67,9 +73,13 @@ class JobScript {
   std::map<Place, size_t> numbers_;
   std::vector<Entry> entries_;
   std::shared_ptr<const std::vector<std::string>> steps_;
-  /// The script whose views and USE statements so far make up that digest.
-  std::shared_ptr<const std::string> defining_script_;
-  uint64_t definitions_ = 0;
+  /// Of the statements of one script that have begun.
+  struct SoFar {
+    std::shared_ptr<const std::string> script;
+    uint64_t digest = 0;
+    bool has_drop = false;
+    int64_t repeated_ms = 0;
+  } so_far_;
   /// The script with a statement that has failed and not been made good, and its place.
   std::shared_ptr<const std::string> failed_script_;
   Place failed_at_;

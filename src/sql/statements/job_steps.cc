@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "timeline/instant_time.h"
 #include "txn/job_runs.h"
 
 namespace parka::sql {
@@ -76,6 +77,29 @@ std::string CommitOfStep(const Snapshot& snapshot, const JobStep& step, bool dro
                 {});
 }
 
+// The statements that took rows from the table are not run again, so newer rows would be lost.
+void CheckNothingCameSince(const Snapshot& snapshot, const JobStep& step, const Name& table) {
+  if (step.repeated_ms == 0) return;
+  for (size_t i = 0; i < snapshot.writes().size(); ++i) {
+    const Instant& write = snapshot.writes()[i];
+    const CommitMetadata& commit = *snapshot.commits()[i];
+    const auto time = ParseInstantTime(write.completed, snapshot.meta().config().zone);
+    if (!commit.changes_rows() || time.value_or(0) < step.repeated_ms) continue;
+    const std::optional<RunCommit> own = Must(RunOfCommit(write.requested, commit));
+    if (own && own->job == step.job.name && own->run == step.job.run) continue;
+    Must(
+        Invalid("{} has been written as {} since an earlier try of this run; if it is still to be "
+                "dropped, give only what has not committed a job name or a run number of its own",
+                table.text(), write.requested));
+  }
+}
+
+// A repeat leaves out a DROP only if the table that is there now holds a commit of the run.
+const Name* TableMadeAnew(const Statement& statement, const JobStep& step) {
+  const auto* create = std::get_if<CreateTable>(&statement.body);
+  return create != nullptr && step.follows_drop ? &create->table : nullptr;
+}
+
 }  // namespace
 
 bool MayCommit(const Statement& statement) {
@@ -88,7 +112,21 @@ bool SkipRepeat(const Statement& statement, Execution& run) {
   if (run.step.job.name.empty()) return false;
   CheckCanRepeat(statement, run.at);
   const Name* name = TableOfStep(statement);
-  const auto entry = name == nullptr ? std::nullopt : run.session.warehouse().Find(*name);
+  if (name == nullptr) {
+    const Name* made = TableMadeAnew(statement, run.step);
+    if (made != nullptr && !run.session.warehouse().Find(*made)) run.recorded_in = made;
+    return false;
+  }
+  const bool drops = std::holds_alternative<Drop>(statement.body);
+  if (!drops) run.recorded_in = name;
+  const auto entry = run.session.warehouse().Find(*name);
+  if (!entry && !drops && !run.step.after_drop.empty() &&
+      !std::holds_alternative<CreateTable>(statement.body)) {
+    Fail(name->at,
+         "there is no table {}; if an earlier try of this run has dropped it, give only what has "
+         "not committed a job name or a run number of its own",
+         name->text());
+  }
   if (!entry) return false;
   if (entry->is == TableEntry::Is::kParquet && (std::holds_alternative<Insert>(statement.body) ||
                                                 std::holds_alternative<Truncate>(statement.body)))
@@ -97,22 +135,21 @@ bool SkipRepeat(const Statement& statement, Execution& run) {
   const auto handle = run.session.MakeHandle(entry->location, {});
   const Result<TableDraft> target = handle->Load();
   if (Is(target.status(), ErrorKind::kNotFound)) return false;
-  const std::string instant = CommitOfStep(*Must(Snapshot::Latest(Must(target).meta)), run.step,
-                                           std::holds_alternative<Drop>(statement.body));
+  const SnapshotPtr snapshot = Must(Snapshot::Latest(Must(target).meta));
+  const std::string instant = CommitOfStep(*snapshot, run.step, drops);
+  if (instant.empty() && drops) CheckNothingCameSince(*snapshot, run.step, *name);
   if (instant.empty()) return false;
+  run.session.script().NoteRepeat(
+      ParseInstantTime(instant, snapshot->meta().config().zone).value_or(0));
   // The first try may have ended before its sync.
   Must(handle->Sync());
   run.result.write = WriteResult{.repeat_of = instant};
   return true;
 }
 
-void RecordStep(const Statement& statement, Execution& run) {
-  const Name* name = TableOfStep(statement);
-  if (run.step.job.name.empty() || run.result.write || name == nullptr ||
-      std::holds_alternative<Drop>(statement.body)) {
-    return;
-  }
-  const TableEntry entry = run.session.warehouse().GetAny(*name);
+void RecordStep(Execution& run) {
+  if (run.recorded_in == nullptr || run.result.write) return;
+  const TableEntry entry = run.session.warehouse().GetAny(*run.recorded_in);
   if (entry.is != TableEntry::Is::kHudi) return;
   const OpenedTable table = run.session.OpenForWriting(entry);
   const auto none = Must(arrow::RecordBatchReader::Make({}, arrow::schema({})));

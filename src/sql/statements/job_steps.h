@@ -12,6 +12,6 @@ bool MayCommit(const Statement& statement);
 bool SkipRepeat(const Statement& statement, Execution& run);
 
 /// Commits the step of a statement that has run without doing that itself, such as CREATE TABLE.
-void RecordStep(const Statement& statement, Execution& run);
+void RecordStep(Execution& run);
 
 }  // namespace parka::sql

@@ -62,14 +62,12 @@ Result<SqlResult> sql::RunStatement(Session& session, const SqlStatement& statem
       sql::Refuse(run.at, parsed.verb + " with a filter");
     }
     session.Reset();
-    if (sql::MayCommit(parsed)) {
+    session.script().NoteText(statement, text, job, session.settings());
+    if (sql::MayCommit(parsed))
       run.step = session.script().StepOf(statement, text, job, session.settings());
-    } else {
-      session.script().NoteOther(statement, text);
-    }
     if (sql::SkipRepeat(parsed, run)) return;
     std::visit([&](const auto& body) { sql::Execute(body, run); }, parsed.body);
-    sql::RecordStep(parsed, run);
+    sql::RecordStep(run);
   });
   session.script().NoteOutcome(statement, status.ok() || Is(status, ErrorKind::kSyncFailed));
   const Status synced = Is(status, ErrorKind::kSyncFailed) ? status : session.syncs().Run();

@@ -15,6 +15,8 @@ struct Execution {
   bool explains = false;
   SqlResult result;
   JobStep step;
+  /// Under a job, the table that must hold a commit of the statement once it has run.
+  const Name* recorded_in = nullptr;
   /// As in SqlStatement.
   Filter where;
 };

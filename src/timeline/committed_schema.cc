@@ -26,7 +26,8 @@ Result<bool> WasCommitted(const Snapshot& snapshot, const std::string& instant) 
 }
 
 // A commit knows best which version it wrote in, should racing writers have lost one.
-Status AddVersionsOfCommits(const Snapshot& snapshot, std::optional<SchemaHistory>& history) {
+Status AddVersionsOfCommits(const Snapshot& snapshot, bool is_committed,
+                            std::optional<SchemaHistory>& history) {
   std::string_view last_text;
   int64_t id = 0;
   for (size_t i = 0; i < snapshot.writes().size(); ++i) {
@@ -38,7 +39,7 @@ Status AddVersionsOfCommits(const Snapshot& snapshot, std::optional<SchemaHistor
       PARKA_TRY(Annotate(version.status(), "commit " + instant));
       id = version->id;
       // Without the versions before it, older files would be read under the wrong names.
-      if (!history) {
+      if (!history || (!is_committed && last_text.empty() && !history->versions.contains(id))) {
         return Corrupt("{} has lost the schema's history, which commit {} refers to",
                        snapshot.meta().storage().PathOf(kHistoryFolder), instant);
       }
@@ -114,18 +115,30 @@ Result<SchemaHistoryPtr> LoadSchemaHistory(const Snapshot& snapshot) {
   Storage& storage = snapshot.meta().storage();
   PARKA_ASSIGN(std::vector<FileInfo> files, storage.List(kHistoryFolder));
   std::ranges::sort(files, std::greater(), &FileInfo::name);
+  std::erase_if(files, [](const FileInfo& file) { return !file.name.ends_with(".schemacommit"); });
+  // Each file holds all earlier versions, and Hudi's restore can leave only one that it has undone.
+  const FileInfo* newest = files.empty() ? nullptr : files.data();
+  bool is_committed = false;
+  for (size_t i = 0; i < files.size() && !is_committed; ++i) {
+    PARKA_ASSIGN(is_committed, WasCommitted(snapshot, InstantOfHistoryFile(files[i])));
+    if (is_committed) newest = &files[i];
+  }
+  const auto is_numbered = [](const CommitMetadataPtr& commit) {
+    return !Lookup(commit->extra, kLatestSchemaKey).empty();
+  };
   std::optional<SchemaHistory> history;
-  for (const FileInfo& file : files) {
-    if (!file.name.ends_with(".schemacommit")) continue;
-    PARKA_ASSIGN(const bool counts, WasCommitted(snapshot, InstantOfHistoryFile(file)));
-    if (!counts) continue;
-    const std::string path = JoinPath(kHistoryFolder, file.name);
+  if (newest != nullptr && (is_committed || std::ranges::any_of(snapshot.commits(), is_numbered))) {
+    const std::string path = JoinPath(kHistoryFolder, newest->name);
     PARKA_ASSIGN(const VersionedFile stored, storage.Read(path));
     PARKA_ASSIGN(history, InFile(SchemaHistory::Parse(stored.content), storage.PathOf(path)));
-    break;
   }
-  PARKA_TRY(AddVersionsOfCommits(snapshot, history));
+  PARKA_TRY(AddVersionsOfCommits(snapshot, is_committed, history));
   if (!history) return nullptr;
+  if (!is_committed) {
+    const int64_t last = std::ranges::max(history->version_of_instant | std::views::values);
+    history->versions.erase(history->versions.upper_bound(last), history->versions.end());
+    history->current = history->versions.at(last);
+  }
   for (const auto& [instant, id] : std::exchange(history->version_of_instant, {})) {
     if (history->At(std::to_string(instant)).id != id) history->version_of_instant[instant] = id;
   }

@@ -239,3 +239,21 @@ def test_only_a_change_that_needs_it_starts_a_history(pair):
     assert described in sql(pair, "SHOW CREATE TABLE t")
     shutil.rmtree(folder)
     assert "lost the schema's history" in pair("read", "t", code=1)
+
+
+def test_the_file_of_an_undone_change_still_gives_the_history(pair):
+    folder = pair.folder / "t/.hoodie/.schema"
+    sql(pair, "ALTER TABLE t RENAME COLUMN a TO c")
+    rows, kept = ordered(pair.rows("t")), pair.json("timeline", "t")[-1]["requested"]
+    pair("savepoint", "t", kept)
+    sql(pair, "ALTER TABLE t RENAME COLUMN b TO a")
+    undone = max(folder.glob("*.schemacommit"))
+    content = undone.read_bytes()
+    pair("restore", "t", kept, "--yes")
+    # As Hudi 1.0's restore leaves the folder.
+    for file in folder.glob("*.schemacommit"):
+        file.unlink()
+    undone.write_bytes(content)
+    assert ordered(pair.rows("t")) == rows
+    sql(pair, "ALTER TABLE t RENAME COLUMN c TO d")
+    assert sorted(row["d"] for row in pair.rows("t")) == sorted(row["c"] for row in rows)

@@ -59,6 +59,7 @@ SELECT string(1e7), string(1234567.0D), string(0.001D), string(-1.5e-4), string(
 --> "1.0E7", "1234567.0", "0.001", "-1.5E-4", "100.0", "0.1", "0.0"
 SELECT '1.5' = 1; --! cannot cast '1.5' to bigint
 SELECT '1' = 1, '1.5' > 1.2, DATE '2024-01-01' < '2024-01-02', NULL <=> NULL, 1 IS DISTINCT FROM NULL; --> true, true, true, true, true
+SELECT collect_set(x) FROM VALUES (3), (1), (2), (1) t(x); --> [1, 2, 3]
 SELECT array_agg(x), collect_list(x), collect_set(x), count(x), first(x, true) FROM VALUES (NULL), (1) t(x); --> [1], [1], [1], 1, 1
 SELECT size(CAST(NULL AS ARRAY<INT>)), size(map(1, 2)), array_position(array(1), 5), array_contains(array(1, NULL), 5); --> null, 1, 0, null
 SELECT element_at(map('a', 1), 'a'), map('a', 1)['b']; --> 1, null

@@ -295,7 +295,7 @@ constexpr auto kAggregateFunctions = std::to_array<FunctionRow>({
      "CASE WHEN regr_sxx($*)$o = 0 THEN NULL WHEN regr_syy($*)$o = 0 THEN 1 "
      "ELSE pow(corr($*)$o, 2) END"},
     {"collect_list", "*", "[", "list_filter(coalesce(list($d$1)$o, []), lambda e: e IS NOT NULL)"},
-    {"collect_set", "*", "[", "list_distinct(coalesce(list(DISTINCT $1)$o, []))"},
+    {"collect_set", "*", "[", "list_sort(list_distinct(coalesce(list(DISTINCT $1)$o, [])))"},
     {"grouping", "*", "y", "grouping($1)"},
     {"grouping_id", "*+", "l", "grouping($*)"},
 });

@@ -250,6 +250,15 @@ def test_a_repeat_drops_no_rows_that_came_since(parka, remakes):
     assert (ids_of(parka, "a"), ids_of(parka, "b")) == ([7], [1])
 
 
+def test_a_drop_that_nothing_would_record_is_refused(parka):
+    counters(parka, "t", "u")
+    for rest in ((), (ONE,), ("CREATE TABLE other (id int) USING hudi",)):
+        assert "no commit would record" in attempt(parka, "DROP TABLE u PURGE", *rest, code=1)
+    assert values(parka, "u") == [0, 0, 0]
+    attempt(parka, "DROP TABLE IF EXISTS u PURGE", "CREATE TABLE u USING hudi AS SELECT 5 AS v")
+    assert values(parka, "u") == [5]
+
+
 def test_a_retry_after_a_drop_is_told_what_to_do(parka):
     counters(parka, "t")
     attempt(parka, ONE, "DROP TABLE t PURGE", FAILURE, code=1)

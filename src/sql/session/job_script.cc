@@ -173,6 +173,19 @@ Effect EffectOf(std::string_view words) {
                                                                     : Effect::kWrites;
 }
 
+// `drop` is a DROP TABLE.
+bool CreatesTableOf(std::string_view words, std::string_view drop) {
+  for (const std::string_view before : {"DROP TABLE ", "IF EXISTS "}) {
+    if (drop.starts_with(before)) drop.remove_prefix(before.size());
+  }
+  if (drop.ends_with(" PURGE ")) drop.remove_suffix(std::string_view("PURGE ").size());
+  if (!words.starts_with("CREATE ")) return false;
+  for (const std::string_view before : {"CREATE ", "OR REPLACE ", "TABLE ", "IF NOT EXISTS "}) {
+    if (words.starts_with(before)) words.remove_prefix(before.size());
+  }
+  return words.starts_with(drop);
+}
+
 bool SetsJob(std::string_view words, std::string_view key = "") {
   const std::string name = fmt::format("PARKA . JOB . {}", key);
   return words.starts_with("SET " + name) || words.starts_with("RESET " + name);
@@ -220,6 +233,11 @@ void JobScript::NameSteps(const std::vector<std::string>& shapes, size_t begin, 
   uint64_t digest = 0;
   for (size_t i = begin; i < end; ++i) {
     const std::string& words = shapes[i];
+    if (place == 0 && words.starts_with("DROP TABLE ")) {
+      entries_[i].is_lone_drop = std::ranges::none_of(
+          std::span(shapes).subspan(i, end - i),
+          [&](const std::string& later) { return CreatesTableOf(later, words); });
+    }
     if (EffectOf(words) != Effect::kWrites) {
       steps.push_back(
           fmt::format("{:016x}-{}", XXH3_64bits(words.data(), words.size()), ++others[words]));
@@ -285,6 +303,7 @@ JobStep JobScript::StepOf(const SqlStatement& statement, std::string_view text, 
   if (number == numbers_.end()) Must(Invalid("the statement is not at that place of its script"));
   const Entry& entry = entries_[number->second];
   step.last_twin = entry.last_twin;
+  step.is_lone_drop = entry.is_lone_drop;
   step.note.step = EncodeStep((*steps_)[number->second], {entry.has_more, entry.last_twin});
   if (entry.has_more) step.note.literals = fmt::format("{:016x}", so_far_.digest);
   step.follows_drop = so_far_.has_drop;

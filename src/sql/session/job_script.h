@@ -30,6 +30,8 @@ struct JobStep {
   std::vector<std::string> after_drop;
   /// The place of the run's last later statement that differs from this one only in literals, or 0.
   int64_t last_twin = 0;
+  /// A DROP TABLE that follows no writing statement, and whose table no later statement creates.
+  bool is_lone_drop = false;
   /// An earlier statement of the script drops a table.
   bool follows_drop = false;
   /// The time of the last commit of an earlier try that this one has passed over, or 0.
@@ -61,6 +63,7 @@ class JobScript {
     bool is_followed = false;
     size_t next_drop = 0;
     int64_t last_twin = 0;
+    bool is_lone_drop = false;
     /// A later statement of the run may change a table.
     bool has_more = false;
   };

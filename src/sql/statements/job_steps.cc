@@ -111,6 +111,11 @@ bool MayCommit(const Statement& statement) {
 bool SkipRepeat(const Statement& statement, Execution& run) {
   if (run.step.job.name.empty()) return false;
   CheckCanRepeat(statement, run.at);
+  if (run.step.is_lone_drop) {
+    Fail(run.at,
+         "no commit would record this DROP TABLE, so a repeat of the run could drop a newer table; "
+         "drop it after the run's first write, or outside the job");
+  }
   const Name* name = TableOfStep(statement);
   if (name == nullptr) {
     const Name* made = TableMadeAnew(statement, run.step);

@@ -54,7 +54,7 @@ Result<KeyMapHeader> ReadKeyMapHeader(Storage& storage, const std::string& path)
 Result<HeldKeyMapPtr> HoldKeyMap(const MetaClient& meta, const FileGroupId& group,
                                  BufferPtr content, bool is_whole, bool is_stored) {
   PARKA_ASSIGN(KeyMap map, KeyMap::Parse(std::string_view(*content)));
-  const int64_t head_bytes = map.header().head_bytes();
+  const int64_t head_bytes = map.held_bytes();
   const bool keeps_all = is_whole && (!is_stored || meta.storage().traits().has_slow_requests) &&
                          content->size() <= meta.runtime().memory->cache_bytes() / 16;
   auto held =
@@ -233,14 +233,14 @@ KeyMapMaker::KeyMapMaker(const SliceContext& context, const FileGroupId& group,
     : context_(context),
       key_column_(context.payload()->GetFieldIndex(std::string(kMetaColumnNames[kRecordKey]))),
       ordering_(MappedOrdering::Of(context)),
-      builder_(LastingHash(group.file_id), ordering_.id, expected_rows) {}
+      builder_(LastingHash(group.file_id), ordering_.id, expected_rows, 4 * context.task_bytes()) {}
 
 void KeyMapMaker::Add(const arrow::RecordBatch& payload) {
   builder_.Add(StringsOf(payload, key_column_),
                ordering_.column < 0 ? nullptr : payload.column_data()[ordering_.column].get());
 }
 
-Result<HeldKeyMapPtr> KeyMapMaker::Finish(const FileSlice& slice) const {
+Result<HeldKeyMapPtr> KeyMapMaker::Finish(const FileSlice& slice) {
   std::string bytes = builder_.Finish(BaseFileIdOf(slice));
   const bool is_stored =
       slice.base_size() >= kLeastBytesWithStoredMap &&

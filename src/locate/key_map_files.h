@@ -78,7 +78,7 @@ class KeyMapMaker {
   bool Reads(int column) const { return column == key_column_ || column == ordering_.column; }
   void Add(const arrow::RecordBatch& payload);
   /// Stores the map if the file is large enough, and if storage lets it.
-  Result<HeldKeyMapPtr> Finish(const FileSlice& slice) const;
+  Result<HeldKeyMapPtr> Finish(const FileSlice& slice);
 
  private:
   const SliceContext& context_;

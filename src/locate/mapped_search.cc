@@ -104,13 +104,35 @@ class MappedSearch {
       auto hits = held->Find(context_->storage(), slice_.group, wanted_.keys);
       if (!hits.ok()) continue;
       hits_ = *std::move(hits);
+      PARKA_TRY(ConfirmHits(held->map.header()));
       PARKA_TRY(FindInAppendedRows(held->map.header().rows));
       return true;
     }
     PARKA_ASSIGN(const HeldKeyMapPtr made, MakeMap());
     if (!made) return false;
     PARKA_ASSIGN(hits_, made->Find(context_->storage(), slice_.group, wanted_.keys));
+    PARKA_TRY(ConfirmHits(made->map.header()));
     return true;
+  }
+
+  // Drops the hits of a map of hashes whose rows have other keys.
+  Status ConfirmHits(const KeyMapHeader& header) {
+    if (header.is_exact() || hits_.empty()) return Status::OK();
+    std::ranges::sort(hits_, {}, &KeyHit::position);
+    std::vector<int64_t> positions(hits_.size());
+    std::ranges::transform(hits_, positions.begin(), &KeyHit::position);
+    positions.erase(std::ranges::unique(positions).begin(), positions.end());
+    PARKA_TRY(OpenBase());
+    const ParquetReader& file = *base_->base();
+    PARKA_ASSIGN(const auto selection,
+                 context_->Select(file, arrow::schema({rule_.payload()->field(key_column_)})));
+    PARKA_ASSIGN(const BatchPtr stored,
+                 file.Take(selection, positions, context_->storage().traits().has_slow_requests));
+    std::erase_if(hits_, [&](const KeyHit& hit) {
+      const int64_t row = std::ranges::lower_bound(positions, hit.position) - positions.begin();
+      return StringsOf(*stored, 0).GetView(row) != wanted_.keys.GetView(hit.key);
+    });
+    return Status::OK();
   }
 
   Result<bool> Fits(const KeyMapHeader& header) {

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <random>
 #include <ranges>
+#include <set>
 
 #include "base/batches.h"
 #include "support/test_table.h"
@@ -27,10 +28,13 @@ const SchemaPtr& KeyAndValue() {
   return schema;
 }
 
-std::string MapOf(std::string_view json) {
+std::string MapOf(std::string_view json, int64_t most_key_bytes = 1 << 20) {
   const BatchPtr rows = Must(RowsOf(KeyAndValue(), json)->Next());
-  KeyMapBuilder builder(/*seed=*/7, /*ordering=*/1, 0);
-  builder.Add(StringsOf(*rows, 0), rows->column_data()[1].get());
+  KeyMapBuilder builder(/*seed=*/7, /*ordering=*/1, 0, most_key_bytes);
+  for (int64_t first = 0; first < rows->num_rows(); first += 3) {
+    const BatchPtr some = rows->Slice(first, 3);
+    builder.Add(StringsOf(*some, 0), some->column_data()[1].get());
+  }
   return builder.Finish(/*file=*/1);
 }
 
@@ -56,6 +60,52 @@ TEST(KeyMapFormat, KeepsEveryRowOfAKeyWithItsValue) {
               ElementsAre(" 1 null", "a 0 -9223372036854775808", "a 2 9223372036854775807"));
   EXPECT_THAT(Must(HitsIn(MapOf(R"([["a",5],["b",5]])"), R"([["b",0]])")), ElementsAre("b 1 5"));
   EXPECT_THAT(Must(HitsIn(MapOf(R"([["a",null]])"), R"([["a",0]])")), ElementsAre("a 0 null"));
+}
+
+TEST(KeyMapFormat, FindsJustTheKeysThatItWasGiven) {
+  std::mt19937 random(3);
+  int exact = 0;
+  for (int round = 0; round < 60; ++round) {
+    const std::string letters = std::string("0123456789abcdefghijklmnopqrstuv").substr(round % 31);
+    const size_t longest = round % 10 == 9 ? 300 : 1 + (random() % 70);
+    Lines asked;
+    Lines stored;
+    Lines expected;
+    std::set<std::string> seen;
+    std::string key;
+    for (int count = 0; count < 200; ++count) {
+      // Most are the key before with one letter more, less or other.
+      key.resize(count % 8 == 0 ? random() % longest : key.size() + 1 - (random() % 3 && key[0]));
+      for (char& letter : key) {
+        if (letter == 0 || random() % key.size() == 0) letter = letters[random() % letters.size()];
+      }
+      if (!seen.insert(key).second) continue;
+      asked.push_back(fmt::format(R"(["{}",{}])", key, count));
+      if (count % 2 == 1) continue;
+      expected.push_back(fmt::format("{} {} {}", key, stored.size(), count));
+      stored.push_back(asked.back());
+    }
+    std::ranges::sort(expected);
+    const std::string map =
+        MapOf(fmt::format("[{}]", fmt::join(stored, ",")), round % 7 == 0 ? 100 : 1 << 20);
+    exact += Must(KeyMapHeader::Parse(map)).is_exact();
+    EXPECT_EQ(Must(HitsIn(map, fmt::format("[{}]", fmt::join(asked, ",")))), expected) << round;
+  }
+  EXPECT_THAT(exact, testing::AllOf(testing::Gt(20), testing::Lt(50)));
+}
+
+TEST(KeyMapFormat, ACodeIsAsShortAsTheKeysAllow) {
+  const auto header_of = [](const std::string& frame, int places) {
+    Lines rows;
+    for (const char digit : std::string_view("0123456789abcdef"))
+      rows.push_back(fmt::format(R"(["{0}{1}{0}",0])", frame, std::string(places, digit)));
+    return Must(KeyMapHeader::Parse(MapOf(fmt::format("[{}]", fmt::join(rows, ",")))));
+  };
+  EXPECT_EQ(header_of("id:", 3).code_bytes, 2);
+  EXPECT_EQ(header_of("-", 32).code_bytes, 16);
+  EXPECT_TRUE(header_of(std::string(95, 'x'), 64).is_exact());
+  EXPECT_FALSE(header_of(std::string(96, 'x'), 63).is_exact());
+  EXPECT_FALSE(header_of("", 65).is_exact());
 }
 
 TEST(KeyMapFormat, NoticesEveryChangedByteAndEveryCut) {
@@ -175,6 +225,30 @@ TEST_P(KeyMaps, LostCutChangedAndForeignOnesAreMadeAnew) {
   EXPECT_EQ(RowCount(), 2 * kRows);
 }
 
+TEST_P(KeyMaps, AHashOfAnotherKeyMisleadsNoOne) {
+  table.Upsert(LargeRows(0));
+  const std::string path = Maps().at(0);
+  const KeyMapHeader header = Must(KeyMapHeader::Parse(ContentOf(path)));
+  ASSERT_TRUE(header.is_exact());
+  // As if the key 700 had the hash of the key 5.
+  Lines rows;
+  for (int id = 0; id < kRows; ++id)
+    rows.push_back(fmt::format(R"(["{}",{}])", id == 5 ? 700 : id, 1000 + id));
+  const BatchPtr keys =
+      Must(RowsOf(KeyAndValue(), fmt::format("[{}]", fmt::join(rows, ",")))->Next());
+  KeyMapBuilder builder(header.seed, header.ordering, 0, /*most_key_bytes=*/0);
+  builder.Add(StringsOf(*keys, 0), Copies() ? nullptr : keys->column_data()[1].get());
+  Replace(path, builder.Finish(header.file));
+
+  const Process process = table.Start();
+  const WriteResult result =
+      Must(process.table.Upsert(table.Of(R"([[700,"a",2000,"new"],[9,"a",2000,"new"]])")));
+  EXPECT_EQ(CallsTo(process, "Put", ".keys"), 0);
+  EXPECT_EQ(result.inserted, 1);
+  EXPECT_THAT(Changed(), ElementsAre("700 2000 new", "9 2000 new"));
+  EXPECT_EQ(RowCount(), kRows + 1);
+}
+
 TEST_P(KeyMaps, AWriteNeedsNoneToBeStored) {
   const Process process = table.Start();
   process.storage->FailAt(FaultyStorage::Call("Put", ".keys"), Fault::kFailBefore);
@@ -235,6 +309,19 @@ TEST_P(KeyMaps, LeaveKeptColumnsTheirValues) {
   Must(
       table.Open().Upsert(RowsOf(without_note, R"([[2,"a",2001],[700,"a",2]])"), {.evolve = true}));
   EXPECT_THAT(Changed(), ElementsAre("2 2001 new", "700 2 noted"));
+}
+
+TEST_P(KeyMaps, HoldNoErasedKey) {
+  table.Upsert(LargeRows(0));
+  const auto hits = [&] {
+    size_t count = 0;
+    for (const std::string& path : Maps())
+      count += Must(HitsIn(ContentOf(path), R"([["5",0]])")).size();
+    return count;
+  };
+  ASSERT_EQ(hits(), 1);
+  Must(table.Open().Erase("id = 5"));
+  EXPECT_EQ(hits(), 0);
 }
 
 TEST_P(KeyMaps, GoWithTheirFiles) {

@@ -119,22 +119,6 @@ std::vector<JobInfo> HighestRuns(RunCommits runs) {
   return jobs;
 }
 
-// The refusal of a script that is not the one that made the commit.
-Status OtherScript(const RunCommit& commit) {
-  const size_t colon = commit.step.find(':');
-  if (colon == commit.step.npos) {
-    return Invalid(
-        "run {} of the job {} has committed another write as {} ({}); give this one a job name or "
-        "a run number of its own",
-        commit.run, commit.job, commit.instant, commit.description);
-  }
-  return Invalid(
-      "run {} of the job {} has committed another write as {} ({}), which was writing statement {} "
-      "in a script of another form; repeat that whole script with each statement in its place, or "
-      "give only what has not committed a job name or a run number of its own",
-      commit.run, commit.job, commit.instant, commit.description, commit.step.substr(0, colon));
-}
-
 }  // namespace
 
 std::string NameOfStep(int64_t place, int64_t count, uint64_t digest) {
@@ -196,6 +180,21 @@ Result<RunCommits> CommitsOfRun(const Snapshot& snapshot, const std::string& job
   PARKA_ASSIGN(found, RunsSince(snapshot, job, LatestSince(found)));
   std::erase_if(found, is_other);
   return found;
+}
+
+Status OtherScript(const RunCommit& commit) {
+  const size_t colon = commit.step.find(':');
+  if (colon == commit.step.npos) {
+    return Invalid(
+        "run {} of the job {} has committed another write as {} ({}); give this one a job name or "
+        "a run number of its own",
+        commit.run, commit.job, commit.instant, commit.description);
+  }
+  return Invalid(
+      "run {} of the job {} has committed another write as {} ({}), which was writing statement {} "
+      "in a script of another form; repeat that whole script with each statement in its place, or "
+      "give only what has not committed a job name or a run number of its own",
+      commit.run, commit.job, commit.instant, commit.description, commit.step.substr(0, colon));
 }
 
 Result<std::string> FindCommitOfRun(const Snapshot& snapshot, const WriteRequest& request) {

@@ -57,6 +57,9 @@ Result<std::optional<RunCommit>> RunOfCommit(const std::string& instant,
 Result<std::vector<RunCommit>> CommitsOfRun(const Snapshot& snapshot, const std::string& job,
                                             int64_t run);
 
+/// The refusal of a write or script that is not the one that made the commit.
+Status OtherScript(const RunCommit& commit);
+
 /// The commit that the write would repeat, or "". Refuses a run that has committed something else.
 /// Without a job, it reads nothing.
 Result<std::string> FindCommitOfRun(const Snapshot& snapshot, const WriteRequest& request);

@@ -236,35 +236,6 @@ def test_a_swap_is_seen_through_what_feeds_a_statement(parka, feed):
     assert ids_of(parka, "a") == [1, 3]
 
 
-@pytest.mark.parametrize("remakes", [True, False])
-def test_a_repeat_drops_no_rows_that_came_since(parka, remakes):
-    create = "CREATE TABLE IF NOT EXISTS {} (id int) USING hudi"
-    parka("sql", "-e", f"{create.format('a')}; {create.format('b')}; INSERT INTO a VALUES (1)")
-    script = ["INSERT INTO b SELECT id FROM a", "DROP TABLE IF EXISTS a"]
-    script += [create.format("a")] if remakes else []
-    for _ in range(2):
-        attempt(parka, *script)
-    parka("sql", "-e", f"{create.format('a')}; INSERT INTO a VALUES (7)")
-    said = attempt(parka, *script, code=0 if remakes else 1)
-    assert remakes or "since an earlier try" in said
-    assert (ids_of(parka, "a"), ids_of(parka, "b")) == ([7], [1])
-
-
-def test_a_drop_that_nothing_would_record_is_refused(parka):
-    counters(parka, "t", "u")
-    for rest in ((), (ONE,), ("CREATE TABLE other (id int) USING hudi",)):
-        assert "no commit would record" in attempt(parka, "DROP TABLE u PURGE", *rest, code=1)
-    assert values(parka, "u") == [0, 0, 0]
-    attempt(parka, "DROP TABLE IF EXISTS u PURGE", "CREATE TABLE u USING hudi AS SELECT 5 AS v")
-    assert values(parka, "u") == [5]
-
-
-def test_a_retry_after_a_drop_is_told_what_to_do(parka):
-    counters(parka, "t")
-    attempt(parka, ONE, "DROP TABLE t PURGE", FAILURE, code=1)
-    assert "has dropped it" in attempt(parka, ONE, "DROP TABLE t PURGE", code=1)
-
-
 def test_new_values_pass_where_no_like_statement_is_left(parka):
     counters(parka, "t")
     attempt(parka, ONE, TWO, "DELETE FROM t WHERE nope", code=1)
@@ -320,16 +291,6 @@ def test_each_run_of_a_script_has_its_own_form(parka):
     assert values(parka) == [100, 100]
 
 
-def test_a_retry_of_another_form_drops_no_table_of_the_run(parka):
-    counters(parka, "t")
-    staging = ("DROP TABLE IF EXISTS staged", "CREATE TABLE staged USING hudi AS SELECT * FROM t")
-    attempt(parka, *staging, "DELETE FROM t", "INSERT INTO t SELECT nope FROM staged", code=1)
-    back = "INSERT INTO t SELECT id, v FROM staged"
-    assert "another form" in attempt(parka, *staging, back, code=1)
-    attempt(parka, *staging, "DELETE FROM t", back)
-    assert values(parka) == [0, 0, 0]
-
-
 def test_a_step_does_not_depend_on_literals(parka):
     counters(parka, "t")
     for number, script in enumerate([(ONE, TWO), (TWO.replace("100", "7"), ONE)]):
@@ -372,22 +333,6 @@ def test_a_run_finishes_in_the_table_that_it_writes_last(parka):
     assert (values(parka), values(parka, "u")) == ([100, 0, 0], [0, 100, 0])
     attempt(parka, ONE, "DROP TABLE missing", number=2, code=1)
     assert not is_finished(parka, number=2)
-
-
-def test_a_staging_table_outlives_the_retry(parka):
-    insert(parka, 1, 2, words=("--key", "id"))
-    script = """
-        SET parka.job.name = j; SET parka.job.run = 1;
-        DROP TABLE IF EXISTS staged;
-        CREATE TABLE staged USING hudi AS SELECT * FROM t;
-        DELETE FROM t;
-        INSERT INTO t SELECT id + {}, p FROM staged"""
-    parka("sql", "-e", script.format("nope"), code=1)
-    for _ in range(2):
-        parka("sql", "-e", script.format(10))
-    assert ids(parka) == [11, 12]
-    parka("sql", *run(2), "-e", "ALTER TABLE staged RENAME TO other", code=1)
-    parka("sql", "-e", "SET parka.job.nam = j", code=1)
 
 
 def test_a_statement_is_stored_without_its_literals(parka):

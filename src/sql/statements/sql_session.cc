@@ -44,13 +44,17 @@ Result<SqlSession> SqlSession::Open(const std::string& warehouse, const Options&
   return self;
 }
 
+sql::Statement sql::ParseWithinLimit(const StatementText& text, Session& session) {
+  CheckTokenCount(text, SizeLimitOf(session));
+  return ParseStatement(text);
+}
+
 Result<SqlResult> sql::RunStatement(Session& session, const SqlStatement& statement,
                                     const JobRun& job) {
   sql::Execution run{session, {statement.line, statement.column}};
   const Status status = sql::Caught(run.at, [&] {
     const std::string text = sql::WithVariables({statement.text, run.at}, session.settings());
-    CheckTokenCount({text, run.at}, sql::SizeLimitOf(session));
-    const sql::Statement parsed = sql::ParseStatement({text, run.at});
+    const sql::Statement parsed = sql::ParseWithinLimit({text, run.at}, session);
     run.explains = parsed.explains;
     run.result.statement = parsed.explains ? "EXPLAIN" : parsed.verb;
     if (parsed.explains &&

@@ -16,10 +16,13 @@ struct Execution {
   SqlResult result;
   JobStep step;
   /// Under a job, the table that must hold a commit of the statement once it has run.
-  const Name* recorded_in = nullptr;
+  std::optional<Name> recorded_in;
   /// As in SqlStatement.
   Filter where;
 };
+
+/// `text` has its variables filled in. Throws, also if it is too large for the session.
+Statement ParseWithinLimit(const StatementText& text, Session& session);
 
 Result<SqlResult> RunStatement(Session& session, const SqlStatement& statement,
                                const JobRun& job = {});

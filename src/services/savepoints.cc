@@ -225,7 +225,11 @@ Result<ServiceResult> RestoreSavepoint(const TableState& target, const std::stri
 
   LockedTimeline& locked = *table.locked;
   PARKA_ASSIGN(const PlanUris uris, PlanUris::Of(*target.meta, locked.timeline()));
-  if (!restore) {
+  const bool resumes = restore.has_value();
+  if (resumes) {
+    // Hudi restores its indexes last, so they may still hold writes that have left the timeline.
+    PARKA_TRY(IndexCatalog::Unbuild(target.storage()));
+  } else {
     PARKA_ASSIGN(const std::string plan, EncodeRestorePlan(time, plans));
     PARKA_ASSIGN(restore, locked.Request(Action::kRestore, plan));
   }
@@ -240,7 +244,8 @@ Result<ServiceResult> RestoreSavepoint(const TableState& target, const std::stri
                EncodeRestoreMetadata(restore->requested, plans, command_logs, uris));
   PARKA_TRY(locked.Complete(*restore, content));
   PARKA_TRY(locked.Reload());
-  PARKA_TRY(locked.BuildIndexes());
+  // Hudi's restore also leaves a pending rollback for each write that it has undone.
+  PARKA_TRY(resumes ? RollBackFailedWrites(locked, /*user_undoes=*/true) : locked.BuildIndexes());
   result.completed = {restore->requested};
   return result;
 }

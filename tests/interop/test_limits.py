@@ -9,6 +9,7 @@ from spark_hudi import HudiError
 from tables import MARKED, trips
 from test_indexes import INDEXES, PARTITIONED, SKIPPING
 from test_services import ARCHIVES_UNCLEANED, delete_return_and_archive
+from turns import SHORT_MEMORY
 
 
 @cases(types=("mor",), versions=(8,))
@@ -125,6 +126,23 @@ def test_hudi_1_restores_past_a_clustering_and_leaves_it_pending(new_table, park
     # The plan names files that are gone.
     parka.run_clustering(table)
     assert not table.pending()
+    table.check(parka, spark)
+
+
+@cases(types=("cow",), versions=(6,))
+def test_hudi_0_15_cannot_restore_past_a_metadata_compaction(new_table, parka, spark):
+    table = new_table()
+    table.write(spark, "upsert", trips(range(4), 1))
+    spark.savepoint(table, 0)
+    for ts in range(2, 6):
+        table.write(spark, "upsert", trips([1], ts), settings=SHORT_MEMORY)
+    with pytest.raises(HudiError, match="no base file in MDT"):
+        spark.restore(table, 0)
+    parka.run("restore", table.path, table.commits[0].requested, "--yes")
+    table.forget_after(0)
+    assert not table.pending()
+    parka.run("verify", table.path)
+    table.write(spark, "upsert", trips([2], 6))
     table.check(parka, spark)
 
 

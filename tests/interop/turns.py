@@ -199,6 +199,8 @@ class Turns:
         if not self.savepoint or self.savepoint.commit == len(self.table.commits) - 1:
             return False
         saved, self.savepoint = self.savepoint, None
+        if self.table.version == 6 and self.is_before_metadata(saved.commit):
+            engine = self.parka  # Hudi 0.15 would fail halfway, as test_limits.py shows.
         engine.restore(self.table, saved.commit)
         self.table.forget_after(saved.commit)
         self.table.schema = saved.schema
@@ -209,6 +211,15 @@ class Turns:
         if self.table.completed("savepoint"):
             time = self.table.commits[-1].requested
             self.parka.change("savepoint", self.table, time, "--release")
+
+    def is_before_metadata(self, commit):
+        """Whether Hudi deletes its metadata table to go back to that commit."""
+        folder = self.table.path / ".hoodie/metadata/.hoodie"
+        time = self.table.commits[commit].requested
+        compactions, writes = (
+            [path.stem for path in folder.glob(pattern)] for pattern in ("*.commit", "*commit")
+        )
+        return time <= min(compactions, default="") or time < min(writes, default="")
 
     # Changes of schema
 

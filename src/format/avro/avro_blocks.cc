@@ -13,6 +13,7 @@
 namespace parka {
 namespace {
 
+constexpr int64_t kAvroReadBytes = 64 << 10;
 constexpr std::string_view kAvroMagic = "Obj\x01";
 // Markers serve to split a file between blocks, so a file of one block needs no random one.
 constexpr std::string_view kAvroSync = "parka.avro.sync.";
@@ -160,27 +161,35 @@ Result<std::optional<AvroBlockReader::Block>> AvroBlockReader::Next() {
   return block;
 }
 
-Result<std::string_view> AvroBlockReader::Peek(int64_t size) {
-  // Reads in pieces, so that a damaged length allocates no more than the file holds.
-  constexpr int64_t kPiece = 64 << 10;
-  while (static_cast<int64_t>(buffer_.size() - taken_) < size) {
-    buffer_.erase(0, std::exchange(taken_, 0));
-    const size_t held = buffer_.size();
-    buffer_.resize(held + kPiece);
-    const auto got = input_->Read(kPiece, buffer_.data() + held);
-    buffer_.resize(held + got.ValueOr(0));
+// Reads in pieces, so that a damaged length allocates little more than the file holds.
+Status AvroBlockReader::ReadUpTo(int64_t size, std::string& bytes) {
+  while (std::ssize(bytes) < size) {
+    const int64_t held = std::ssize(bytes);
+    const int64_t piece = std::min(size - held, std::max(kAvroReadBytes, 7 * held));
+    bytes.resize(held + piece);
+    const auto got = input_->Read(piece, bytes.data() + held);
+    bytes.resize(held + got.ValueOr(0));
     PARKA_TRY(got);
     if (*got == 0) break;
+  }
+  return Status::OK();
+}
+
+Result<std::string_view> AvroBlockReader::Peek(int64_t size) {
+  if (static_cast<int64_t>(buffer_.size() - taken_) < size) {
+    buffer_.erase(0, std::exchange(taken_, 0));
+    PARKA_TRY(ReadUpTo(std::max(size, kAvroReadBytes), buffer_));
   }
   return std::string_view(buffer_).substr(taken_);
 }
 
 Result<std::string> AvroBlockReader::Take(int64_t size) {
   if (size < 0) return Corrupt("the Avro file holds a negative length");
-  PARKA_ASSIGN(const std::string_view bytes, Peek(size));
+  std::string bytes = buffer_.substr(taken_, size);
+  taken_ += bytes.size();
+  PARKA_TRY(ReadUpTo(size, bytes));
   if (std::ssize(bytes) < size) return Corrupt("the Avro file ends early");
-  taken_ += size;
-  return std::string(bytes.substr(0, size));
+  return bytes;
 }
 
 Result<int64_t> AvroBlockReader::TakeLong() {

@@ -35,6 +35,8 @@ class AvroBlockReader {
   AvroBlockReader() = default;
 
   Status ReadHeader();
+  /// Appends to `bytes` until it has `size`, or the input ends.
+  Status ReadUpTo(int64_t size, std::string& bytes);
   /// Buffers `size` bytes, or all that are left, and returns everything buffered.
   Result<std::string_view> Peek(int64_t size);
   Result<std::string> Take(int64_t size);

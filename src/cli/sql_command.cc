@@ -31,6 +31,10 @@ Status RunStatement(SqlSession& session, const SqlStatement& statement,
     if (result.write) line.update(WriteJson(result.operation, JsonOf(*result.write)));
     line["seconds"] = SecondsSinceStart() - began;
     PrintJson(line, stderr);
+  } else if (result.write && !result.write->repeat_of.empty()) {
+    PrintLine(fmt::format("Left out the {} on line {}: an earlier try of this run got past it ({})",
+                          result.statement, statement.line, result.write->repeat_of),
+              stderr);
   } else if (result.write) {
     PrintLine(DescribeWrite(*result.write, SecondsSinceStart() - began), stderr);
   }

@@ -48,17 +48,17 @@ bool IsLink(const Storage& storage, const std::string& path) {
 }
 
 // Returns true, having deleted nothing, if all of the folder is the table's: S3 deletes a whole
-// folder in far fewer requests.
-Result<bool> DeleteOwnFilesIn(Storage& storage, const std::string& folder) {
+// folder in far fewer requests. When a drop `resumes`, a partition may have lost its marker.
+Result<bool> DeleteOwnFilesIn(Storage& storage, const std::string& folder, bool resumes) {
   PARKA_ASSIGN(const std::vector<FileInfo> entries, storage.List(folder));
   if (!folder.empty() && IsTableRoot(entries)) return false;
-  const bool is_partition = IsPartition(entries);
+  const bool is_partition = resumes || IsPartition(entries);
   std::vector<const FileInfo*> own;
   for (const FileInfo& entry : entries) {
     const std::string path = JoinPath(folder, entry.name);
     bool is_own = path == kMetaFolder || IsPlaceholder(entry) || IsLink(storage, path);
     if (entry.is_folder && path != kMetaFolder && !IsLink(storage, path)) {
-      PARKA_ASSIGN(is_own, DeleteOwnFilesIn(storage, path));
+      PARKA_ASSIGN(is_own, DeleteOwnFilesIn(storage, path, resumes));
     } else if (is_partition) {
       is_own |= entry.name.starts_with(kPartitionMetadataName) || ParseDataFileName(entry.name);
     }
@@ -138,9 +138,10 @@ Status CheckRoomForTable(Storage& storage) {
 }
 
 Status DeleteTableFiles(Storage& storage) {
+  PARKA_ASSIGN(const auto properties, storage.Stat(kPropertiesPath));
   // An interrupted drop must not leave a table that lacks some of its files.
   PARKA_TRY(storage.Delete(kPropertiesPath, Durability::kSynced));
-  PARKA_ASSIGN(const bool is_all, DeleteOwnFilesIn(storage, ""));
+  PARKA_ASSIGN(const bool is_all, DeleteOwnFilesIn(storage, "", /*resumes=*/!properties));
   return is_all ? storage.DeleteFolder("") : Status::OK();
 }
 

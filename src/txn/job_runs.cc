@@ -24,11 +24,18 @@ constexpr size_t kMaxJobNameBytes = 256;
 constexpr size_t kMaxWatermarkBytes = 64 << 10;
 constexpr std::string_view kMoreMark = ";more";
 constexpr std::string_view kTwinMark = ";twin=";
+// It comes last, since any text may follow it.
+constexpr std::string_view kWatermarkMark = ";watermark=";
 
 using RunCommits = std::vector<RunCommit>;
 
-ScriptRest RestInStep(const std::string& encoded) {
-  ScriptRest rest{.changes_tables = encoded.find(kMoreMark) != encoded.npos};
+ScriptRest RestInStep(std::string encoded) {
+  ScriptRest rest;
+  if (const size_t at = encoded.find(kWatermarkMark); at != encoded.npos) {
+    rest.watermark = encoded.substr(at + kWatermarkMark.size());
+    encoded.resize(at);
+  }
+  rest.changes_tables = encoded.find(kMoreMark) != encoded.npos;
   if (const size_t at = encoded.find(kTwinMark); at != encoded.npos)
     rest.twin = ParseInt(encoded.substr(at + kTwinMark.size())).value_or(0);
   return rest;
@@ -69,7 +76,8 @@ Result<RunCommits> RunsSince(const Snapshot& snapshot, const std::string& job,
     const auto bytes = [](const RunCommits& runs) {
       int64_t sum = 0;
       for (const RunCommit& run : runs)
-        sum += 512 + std::ssize(run.watermark) + std::ssize(run.description);
+        sum += 512 + std::ssize(run.watermark) + std::ssize(run.rest.watermark) +
+               std::ssize(run.description);
       return sum;
     };
     PARKA_ASSIGN(const auto archived,
@@ -129,6 +137,7 @@ std::string EncodeStep(const std::string& name, const ScriptRest& rest) {
   std::string encoded = name;
   if (rest.changes_tables) encoded += kMoreMark;
   if (rest.twin > 0) encoded += fmt::format("{}{}", kTwinMark, rest.twin);
+  if (!rest.watermark.empty()) encoded.append(kWatermarkMark).append(rest.watermark);
   return encoded;
 }
 

@@ -20,6 +20,8 @@ struct ScriptRest {
   bool changes_tables = false;
   /// The place of the last that differs from the commit's only in its literals, or 0.
   int64_t twin = 0;
+  /// What one of them was to store.
+  std::string watermark;
 };
 
 /// The name of the step at `place`, from 1, among a script's `count` writing statements. `digest`

@@ -2,7 +2,17 @@
 
 import pytest
 from test_ingest import SHORT_HISTORY, ids
-from test_job_runs import FAILURE, attempt, counters, ids_of, insert, is_finished, run, values
+from test_job_runs import (
+    FAILURE,
+    attempt,
+    counters,
+    ids_of,
+    insert,
+    is_finished,
+    run,
+    values,
+    watermark,
+)
 
 CREATE = "CREATE TABLE IF NOT EXISTS {} (id int) USING hudi"
 STAGED = (
@@ -103,6 +113,110 @@ def test_an_old_run_leaves_the_table_of_a_newer_one(parka):
         attempt(parka, *script(n), number=n)
     assert "holds run 4" in attempt(parka, *script(3), number=3, code=1)
     assert ids_of(parka, "s") == [4]
+
+
+@pytest.mark.parametrize(
+    "staging",
+    [
+        "CREATE OR REPLACE TABLE s USING hudi AS SELECT {} id",
+        CREATE.format("s") + "; INSERT OVERWRITE s SELECT {} id",
+        CREATE.format("s") + "; TRUNCATE TABLE s; INSERT INTO s SELECT {} id",
+        CREATE.format("s") + "; DELETE FROM s; INSERT INTO s SELECT {} id",
+    ],
+)
+def test_a_retry_takes_no_rows_that_a_later_run_has_staged(parka, staging):
+    attempt(parka, staging.format(1), FAILURE, STAGED[2], code=1)
+    attempt(parka, staging.format(2), STAGED[2], number=2)
+    assert "s has been written since" in attempt(parka, staging.format(1), STAGED[2], code=1)
+    assert ids_of(parka, "b") == [2]
+
+
+def test_a_staging_table_is_not_made_again_from_changed_rows(parka):
+    moving = (*STAGED[:2], "DELETE FROM a")
+    attempt(parka, *moving, FAILURE, *STAGED[2:], code=1)
+    sql(parka, "DROP TABLE s")
+    assert "s has been dropped since" in attempt(parka, *moving, *STAGED[2:], code=1)
+
+
+def test_a_watermark_is_that_of_the_rows_that_were_staged(parka):
+    def load(last, watermark, *middle, code=0):
+        script = (STAGED[0], f"{STAGED[1]} WHERE id <= {last}", *middle, *STAGED[2:])
+        return parka("sql", *run(1), "--watermark", watermark, "-e", ";".join(script), code=code)
+
+    load(1, "1;more", FAILURE, code=1)
+    fill(parka, "a", 2)
+    assert "the watermark '1;more'" in load(1, "2", code=1)
+    assert "with other values" in load(2, "1;more", code=1)
+    load(1, "1;more")
+    load(2, "2")
+    assert (ids_of(parka, "b"), watermark(parka, "b")) == ([1], "1;more")
+
+
+def test_an_old_run_replaces_no_newer_table(parka):
+    replace = "CREATE OR REPLACE TABLE r USING hudi AS SELECT {}"
+    attempt(parka, replace.format("1 id"))
+    attempt(parka, replace.format("2 id, 0 v"), number=2)
+    assert "holds run 2" in attempt(parka, replace.format("1 id"), code=1)
+    script = ("INSERT INTO b VALUES (3)", replace.format("3 id"))
+    attempt(parka, *script, number=3)
+    sql(parka, replace.format("7 id, 0 v"))
+    assert "r has been written since" in attempt(parka, *script, number=3, code=1)
+    assert ids_of(parka, "r") == [7]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_old_run_leaves_a_view_as_it_is(parka, order):
+    for n in (1, 2, 1):
+        script = (f"CREATE OR REPLACE VIEW v AS SELECT {n * 11} id", f"INSERT INTO b VALUES ({n})")
+        attempt(parka, *script[::order], number=n)
+    assert "22" in sql(parka, "SELECT * FROM v")
+
+
+def test_a_retry_defines_again_what_it_reads(parka):
+    def script(n, *middle):
+        (parka.folder / f"in{n}").mkdir(exist_ok=True)
+        parka("sql", "-e", f"SELECT {n} id", "-o", f"in{n}/a.parquet")
+        return (
+            *(f"CREATE DATABASE d{n}", "DROP TABLE IF EXISTS raw"),
+            f"CREATE TABLE raw USING parquet LOCATION '{parka.folder}/in{n}'",
+            *(f"CREATE VIEW v{n} AS SELECT id FROM raw", "INSERT INTO a VALUES (0)", *middle),
+            f"INSERT INTO b SELECT id FROM v{n}",
+        )
+
+    attempt(parka, *script(1, FAILURE), code=1)
+    for n in (2, 1, 1, 2):
+        attempt(parka, *script(n), number=n)
+    assert ids_of(parka, "b") == [1, 2]
+
+
+def test_a_repeat_makes_no_table_that_nothing_reads(parka):
+    script = (*STAGED[1:], "DROP TABLE a", "SELECT count(*) FROM b")
+    for _ in range(2):
+        attempt(parka, *script)
+    swap = ("CREATE TABLE s USING hudi AS SELECT id + 1 id FROM b", "DROP TABLE b")
+    back = ("CREATE TABLE b USING hudi AS SELECT id FROM s", "DROP TABLE s")
+    attempt(parka, *swap, FAILURE, *back, number=2, code=1)
+    for _ in range(2):
+        attempt(parka, *swap, *back, number=2)
+    assert ids_of(parka, "b") == [2]
+
+
+def test_a_retry_finishes_an_interrupted_drop(parka):
+    attempt(parka, *STAGED[:3], FAILURE, STAGED[3], code=1)
+    for name in (".hoodie/hoodie.properties", ".hoodie_partition_metadata"):
+        (parka.folder / "s" / name).unlink()
+    attempt(parka, *STAGED)
+    assert not (parka.folder / "s").exists()
+    assert is_finished(parka, "b")
+
+
+def test_a_table_whose_creation_was_interrupted_can_be_dropped(parka):
+    entry = parka.folder / ".parka/default/a.properties"
+    entry.unlink()
+    assert "PURGE" in parka("sql", "-e", "DROP TABLE a", code=1)
+    entry.with_suffix(".properties.begun").touch()
+    sql(parka, "DROP TABLE a")
+    assert not [*parka.folder.glob("a"), *entry.parent.glob("a.*")]
 
 
 def test_a_drop_that_nothing_would_record_is_refused(parka):

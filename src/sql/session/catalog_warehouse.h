@@ -23,6 +23,8 @@ class CatalogWarehouse final : public Warehouse {
 
   StringMap SyncSettings(const std::string& database, const std::string& name) const override;
   std::optional<TableEntry> Find(const Name& name) const override;
+  /// A catalog has no place for the mark, and never takes a bare folder for a table.
+  void MarkAsBegun(const TableEntry& /*entry*/, bool /*is_begun*/) override {}
   void Save(TableEntry& entry) override;
   /// Also its `_ro` and `_rt` tables.
   void Forget(const TableEntry& entry) override;

@@ -52,8 +52,9 @@ Effect EffectOf(std::string_view words) {
   }
   const bool is_conditional =
       words.starts_with("CREATE ") && words.find(" IF NOT EXISTS ") != words.npos;
-  return is_conditional || StartsWithAny(words, {"DROP ", "CALL "}) ? Effect::kChanges
-                                                                    : Effect::kWrites;
+  return is_conditional || StartsWithAny(words, {"DROP ", "CALL ", "ALTER VIEW "})
+             ? Effect::kChanges
+             : Effect::kWrites;
 }
 
 bool SetsJob(std::string_view words, std::string_view key = "") {
@@ -101,7 +102,12 @@ void JobScript::AddRun(std::span<const StatementText> statements,
   std::map<std::string_view, int> others;
   int64_t place = 0;
   uint64_t digest = 0;
+  bool has_written = false;
   for (const std::string& words : shapes) {
+    const size_t number = run->steps.size();
+    entries_[{statements[number].at.line, statements[number].at.column}] = {
+        .run = run, .number = number, .is_afterwards = has_written && !WritesRows(words)};
+    has_written = WritesRows(words) || (has_written && !SetsJob(words));
     if (EffectOf(words) != Effect::kWrites) {
       run->steps.push_back(
           fmt::format("{:016x}-{}", XXH3_64bits(words.data(), words.size()), ++others[words]));
@@ -115,7 +121,8 @@ void JobScript::AddRun(std::span<const StatementText> statements,
   bool is_followed = false;
   for (size_t i = shapes.size(); i-- > 0;) {
     Entry& entry = entries_[{statements[i].at.line, statements[i].at.column}];
-    entry = {.run = run, .number = i, .is_followed = is_followed, .has_more = has_more};
+    entry.is_followed = is_followed;
+    entry.has_more = has_more;
     is_followed = WritesRows(shapes[i]) || (is_followed && !SetsJob(shapes[i]));
     const Effect effect = EffectOf(shapes[i]);
     has_more = has_more || effect != Effect::kNone;
@@ -163,11 +170,14 @@ JobStep JobScript::StepOf(const SqlStatement& statement, std::string_view text, 
   step.script = entry.run;
   step.number = entry.number;
   step.last_twin = entry.last_twin;
-  step.note.step = EncodeStep(entry.run->steps[entry.number], {entry.has_more, entry.last_twin});
+  if (entry.is_afterwards && !entry.is_followed) step.job.watermark.clear();
+  step.run_watermark = step.job.watermark;
+  // A retry must read back the same watermark for as long as a write is left to do.
+  step.note.step = EncodeStep(entry.run->steps[entry.number],
+                              {entry.has_more, entry.last_twin,
+                               entry.is_followed ? std::exchange(step.job.watermark, "") : ""});
   if (entry.has_more) step.note.literals = fmt::format("{:016x}", so_far_.digest);
   step.note.steps = {entry.run, &entry.run->steps};
-  // A retry must read back the same watermark for as long as a write is left to do.
-  if (entry.is_followed) step.job.watermark.clear();
   return step;
 }
 

@@ -36,6 +36,8 @@ struct JobStep {
   /// Null without a job. `number` is the statement's index there.
   std::shared_ptr<const ScriptRun> script;
   size_t number = 0;
+  /// The one that this statement or a later one is to store.
+  std::string run_watermark;
   /// The place of the run's last later statement that differs from this one only in literals, or 0.
   int64_t last_twin = 0;
 
@@ -68,6 +70,8 @@ class JobScript {
     size_t number = 0;
     /// A later statement writes rows under the same settings of the job.
     bool is_followed = false;
+    /// It writes no rows, and an earlier statement does under the same settings.
+    bool is_afterwards = false;
     int64_t last_twin = 0;
     /// A later statement of the run may change a table.
     bool has_more = false;

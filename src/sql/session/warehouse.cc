@@ -27,6 +27,8 @@ std::string EntryPath(const TableEntry& entry) {
   return fmt::format("{}/{}{}", EntryFolder(entry.database), entry.name, kEntrySuffix);
 }
 
+std::string BegunPath(const TableEntry& entry) { return EntryPath(entry) + ".begun"; }
+
 bool HoldsTable(Storage& storage, const std::string& folder) {
   return Must(storage.Stat(JoinPath(folder, ".hoodie/hoodie.properties"))).has_value();
 }
@@ -68,7 +70,9 @@ std::optional<TableEntry> Warehouse::Find(const Name& name) const {
   const auto file =
       entry.database.empty() ? NotFound("no entry") : storage_->Read(EntryPath(entry));
   if (Is(file.status(), ErrorKind::kNotFound)) {
-    return HoldsTable(*Open(entry.location), "") ? std::optional(entry) : std::nullopt;
+    if (!HoldsTable(*Open(entry.location), "")) return std::nullopt;
+    entry.managed = !entry.database.empty() && Must(storage_->Stat(BegunPath(entry)));
+    return entry;
   }
   const StringMap stored =
       Must(InFile(ParseProperties(Must(file).content), storage_->PathOf(EntryPath(entry))));
@@ -125,7 +129,13 @@ void Warehouse::Save(TableEntry& entry) {
   entry.registered = true;
 }
 
+void Warehouse::MarkAsBegun(const TableEntry& entry, bool is_begun) {
+  Must(is_begun ? storage_->Put(BegunPath(entry), "", Durability::kSynced)
+                : storage_->Delete(BegunPath(entry), Durability::kSynced));
+}
+
 void Warehouse::Forget(const TableEntry& entry) {
+  if (entry.managed) MarkAsBegun(entry, false);
   if (entry.registered) Must(storage_->Delete(EntryPath(entry), Durability::kSynced));
 }
 

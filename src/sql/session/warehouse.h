@@ -60,6 +60,9 @@ class Warehouse {
   TableEntry GetAny(const Name& name) const;
   /// Fails unless it is a Hudi table.
   TableEntry Get(const Name& name) const;
+  /// Around the making of a managed table, so that one that is left without its entry can be
+  /// dropped.
+  virtual void MarkAsBegun(const TableEntry& entry, bool is_begun);
   /// Fails if a new table's name has been taken meanwhile.
   virtual void Save(TableEntry& entry);
   virtual void Forget(const TableEntry& entry);

@@ -165,6 +165,20 @@ void CreateFromQuery(const CreateTable& create, const TableEntry& entry, StringM
   Must(status);
 }
 
+void MakeTable(const CreateTable& create, const TableEntry& entry, const StringMap& declared,
+               bool resumes, Execution& run) {
+  if (create.query) {
+    return CreateFromQuery(create, entry, SettingsOfNewTable(declared, entry, run.session), resumes,
+                           run);
+  }
+  if (create.columns.empty())
+    Fail(create.table.at, "there is no table at {}, so the columns must be listed", entry.location);
+  const TableSchemaPtr schema =
+      DeclaredSchema(WithPartitionColumnsLast(create.columns, create.partition_by), entry.name);
+  Must(run.session.MakeHandle(entry.location, SettingsOfNewTable(declared, entry, run.session))
+           ->Create(*schema));
+}
+
 // Whether two tables differ only in their rows and in the indexes that those have brought about.
 bool HaveSameDefinition(const TableDraft& a, const TableDraft& b) {
   const auto shape_of = [](const TableDraft& table) {
@@ -366,6 +380,7 @@ void Execute(const CreateTable& create, Execution& run) {
     return std::ranges::any_of(Must(storage->List("")),
                                [](const FileInfo& file) { return file.name != ".hoodie"; });
   };
+  const bool begins = entry.managed && !entry.database.empty();
   if (!resumes && Must(LoadTableConfig(*storage))) {
     // Only a catalog can lack the name of a table in the usual place.
     if (entry.managed) {
@@ -376,18 +391,15 @@ void Execute(const CreateTable& create, Execution& run) {
   } else if (entry.managed && !resumes && holds_other_files()) {
     // Dropping the table would delete them.
     Fail(create.table.at, "the folder {} holds other files; name a LOCATION", entry.location);
-  } else if (create.query) {
-    CreateFromQuery(create, entry, SettingsOfNewTable(declared, entry, run.session), resumes, run);
   } else {
-    if (create.columns.empty())
-      Fail(create.table.at, "there is no table at {}, so the columns must be listed",
-           entry.location);
-    const TableSchemaPtr schema =
-        DeclaredSchema(WithPartitionColumnsLast(create.columns, create.partition_by), entry.name);
-    Must(run.session.MakeHandle(entry.location, SettingsOfNewTable(declared, entry, run.session))
-             ->Create(*schema));
+    if (begins) warehouse.MarkAsBegun(entry, true);
+    const Status status = Caught(run.at, [&] { MakeTable(create, entry, declared, resumes, run); });
+    if (begins && !status.ok() && !Is(status, ErrorKind::kOutcomeUnknown))
+      warehouse.MarkAsBegun(entry, false);
+    Must(status);
   }
-  Register(std::move(entry), warehouse);
+  Register(entry, warehouse);
+  if (begins) warehouse.MarkAsBegun(entry, false);
 }
 
 }  // namespace parka::sql

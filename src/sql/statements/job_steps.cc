@@ -5,15 +5,11 @@
 #include <algorithm>
 
 #include "sql/statements/job_survey.h"
+#include "sql/statements/script_tables.h"
 #include "txn/job_runs.h"
 
 namespace parka::sql {
 namespace {
-
-bool DropsCascading(const Statement& statement) {
-  const auto* drop = std::get_if<Drop>(&statement.body);
-  return drop != nullptr && drop->what == "DATABASE" && drop->purge;
-}
 
 // No commit could record these, and a repeat would undo what has happened since.
 void CheckCanRepeat(const Statement& statement, Position at) {
@@ -26,7 +22,9 @@ void CheckCanRepeat(const Statement& statement, Position at) {
   const auto* call = std::get_if<Call>(&statement.body);
   if (call != nullptr && EqualsIgnoreCase(call->procedure.parts.back(), "rollback_to_savepoint"))
     Refuse(at, "restoring a table in a job's run");
-  if (DropsCascading(statement)) Refuse(at, "DROP DATABASE ... CASCADE in a job's run");
+  const auto* drop = std::get_if<Drop>(&statement.body);
+  if (drop != nullptr && drop->what == "DATABASE" && drop->purge)
+    Refuse(at, "DROP DATABASE ... CASCADE in a job's run");
 }
 
 // With other literals, the statement may have traded places with one of its shape that never ran.
@@ -44,8 +42,7 @@ void CheckIsNotSwapped(const RunCommit& own, const JobStep& step, int64_t furthe
               twin, own.literals.empty() ? "" : "repeat it with the first try's values, or "));
 }
 
-// The instant for which the statement is left out, or "".
-std::string CommitOfStep(const Snapshot& snapshot, const JobStep& step, const RunSurvey& survey) {
+std::string CommitOfStep(const Snapshot& snapshot, const JobStep& step, RunSurvey& survey) {
   const std::vector<RunCommit> commits =
       Must(CommitsOfRun(snapshot, step.job.name, step.job.run.value_or(0)));
   const std::vector<std::string>& steps = step.script->steps;
@@ -60,9 +57,10 @@ std::string CommitOfStep(const Snapshot& snapshot, const JobStep& step, const Ru
   }
   if (own != nullptr) {
     CheckIsNotSwapped(*own, step, furthest_place);
+    survey.has_other_values |= !own->literals.empty() && own->literals != step.note.literals;
     return own->instant;
   }
-  if (survey.steps[step.number].is_past) return survey.instant;
+  if (survey.steps[step.number].is_past) return "";
   Must(FindCommitOfRun(snapshot, step.Label({})));
   if (later == nullptr) return "";
   throw Failure(Invalid("run {} of the job {} has committed a later statement as {}, but not this "
@@ -71,44 +69,80 @@ std::string CommitOfStep(const Snapshot& snapshot, const JobStep& step, const Ru
                 {});
 }
 
-bool LeaveOut(const std::string& instant, Execution& run) {
-  if (!instant.empty()) run.result.write = WriteResult{.repeat_of = instant};
-  return !instant.empty();
+// The next run starts from the watermark, so it must tell what the statements of every try took.
+void CheckWatermarkFits(const JobStep& step, const RunSurvey& survey) {
+  if (survey.is_over || step.run_watermark.empty()) return;
+  const bool is_other = !survey.watermark.empty() && survey.watermark != step.run_watermark;
+  if (!is_other && !survey.has_other_values) return;
+  Must(
+      Invalid("run {} of the job {} has committed a part of this script with {}, so the new "
+              "watermark could pass over rows; repeat it with the first try's values and watermark",
+              step.job.run.value_or(0), step.job.name,
+              is_other ? fmt::format("the watermark '{}'", survey.watermark) : "other values"));
 }
 
-}  // namespace
-
-bool MayCommit(const Statement& statement) {
-  return !statement.explains &&
-         (TableOfStep(statement) != nullptr || std::holds_alternative<Call>(statement.body) ||
-          std::holds_alternative<CreateTable>(statement.body) || DropsCascading(statement));
-}
-
-bool SkipRepeat(const Statement& statement, Execution& run) {
-  if (run.step.job.name.empty()) return false;
-  CheckCanRepeat(statement, run.at);
-  const RunSurvey& survey = SurveyRun(statement, run);
-  const RunSurvey::Step& surveyed = survey.steps[run.step.number];
-  const std::string if_past = surveyed.is_past ? survey.instant : "";
-  run.recorded_in = surveyed.recorded_in;
-  const Name* name = TableOfStep(statement);
-  const bool drops = std::holds_alternative<Drop>(statement.body);
-  // Its record must not take the watermark to another table.
-  if (drops) run.step.job.watermark.clear();
-  if (name == nullptr || drops) return LeaveOut(if_past, run);
-  run.recorded_in = *name;
-  const auto entry = run.session.warehouse().Find(*name);
+// The instant for which a statement on a table is left out, or "".
+std::string CommitInTable(const Statement& statement, const Name& name, RunSurvey& survey,
+                          Execution& run) {
+  const auto entry = run.session.warehouse().Find(name);
   if (entry && entry->is == TableEntry::Is::kParquet &&
       (std::holds_alternative<Insert>(statement.body) ||
        std::holds_alternative<Truncate>(statement.body))) {
     Refuse(run.at, "writing a Parquet table in a job's run");
   }
   const SnapshotPtr snapshot = LatestOf(entry, run.session);
-  if (!snapshot) return LeaveOut(if_past, run);
-  if (!LeaveOut(CommitOfStep(*snapshot, run.step, survey), run)) return false;
+  if (!snapshot) return "";
+  std::string instant = CommitOfStep(*snapshot, run.step, survey);
   // The first try may have ended before its sync.
-  Must(run.session.MakeHandle(entry->location, {})->Sync());
+  if (!instant.empty()) Must(run.session.MakeHandle(entry->location, {})->Sync());
+  return instant;
+}
+
+// Takes the place of a statement that has run before, and would now fail for that very reason.
+bool RedoDefinition(const Statement& statement, Execution& run) {
+  const Warehouse& warehouse = run.session.warehouse();
+  if (const auto* create = std::get_if<CreateDatabase>(&statement.body))
+    return warehouse.HasDatabase(create->database);
+  if (const auto* drop = std::get_if<Drop>(&statement.body); drop && drop->what != "DATABASE")
+    return !run.session.views().contains(ToLower(drop->name.text())) && !warehouse.Find(drop->name);
+  const auto* create = std::get_if<CreateView>(&statement.body);
+  if (create == nullptr) return false;
+  CreateView again = *create;
+  again.replaces = true;
+  Execute(again, run);
   return true;
+}
+
+}  // namespace
+
+bool MayCommit(const Statement& statement) {
+  const auto& body = statement.body;
+  const auto* view = std::get_if<CreateView>(&body);
+  return !statement.explains &&
+         (TableOfStep(statement) != nullptr || std::holds_alternative<Call>(body) ||
+          std::holds_alternative<CreateTable>(body) || std::holds_alternative<Drop>(body) ||
+          std::holds_alternative<CreateDatabase>(body) || (view != nullptr && !view->is_temporary));
+}
+
+bool SkipRepeat(const Statement& statement, Execution& run) {
+  if (run.step.job.name.empty()) return false;
+  CheckCanRepeat(statement, run.at);
+  RunSurvey& survey = SurveyRun(statement, run);
+  const RunSurvey::Step& surveyed = survey.steps[run.step.number];
+  const Name* name =
+      std::holds_alternative<Drop>(statement.body) ? nullptr : TableOfStep(statement);
+  std::string instant = name == nullptr ? "" : CommitInTable(statement, *name, survey, run);
+  if (instant.empty() && surveyed.is_past) instant = survey.instant;
+  if (!surveyed.has_run) run.recorded_in = surveyed.recorded_in;
+  if (!instant.empty()) {
+    // The last try may have ended between a DROP TABLE and its record.
+    RecordStep(run);
+    run.result.write = WriteResult{.repeat_of = instant};
+    return true;
+  }
+  CheckWatermarkFits(run.step, survey);
+  if (name != nullptr && !run.recorded_in) run.recorded_in = *name;
+  return surveyed.has_run && RedoDefinition(statement, run);
 }
 
 void RecordStep(Execution& run) {

@@ -1,60 +1,24 @@
 #include "sql/statements/job_survey.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
-#include "sql/session/spark_settings.h"
+#include "sql/statements/script_tables.h"
 #include "timeline/instant_time.h"
 #include "txn/job_runs.h"
 
 namespace parka::sql {
 namespace {
 
-// A statement that changes a table.
-struct TableUse {
-  enum class Does : uint8_t { kWrite, kCreate, kCreateIfAbsent, kReplace, kDrop };
-
-  int64_t number = 0;
-  Does does = Does::kWrite;
-  /// With the database that is in use there.
-  Name name;
-  bool can_commit = true;
-};
 using Does = TableUse::Does;
 
-// The uses of one table from its start or creation until it is dropped or replaced.
-struct TableLife {
-  std::vector<TableUse> uses;
-  /// The statement that ends it, if any. A DROP TABLE is its last use.
-  int64_t end = INT64_MAX;
-
-  bool is_dropped() const { return !uses.empty() && uses.back().does == Does::kDrop; }
-  bool is_created() const {
-    return !uses.empty() && uses[0].does != Does::kWrite && uses[0].does != Does::kDrop;
-  }
-};
-
-struct SurveyedTable {
-  std::optional<TableEntry> entry;
-  std::vector<TableLife> lives{1};
+struct SurveyedTable : ScriptTable {
   SnapshotPtr snapshot;
   /// The furthest statement whose commit it holds.
   int64_t reached = -1;
 };
-
-std::optional<TableUse> UseOf(const Statement& statement, int64_t number) {
-  if (statement.explains) return std::nullopt;
-  if (const auto* create = std::get_if<CreateTable>(&statement.body)) {
-    const Does if_there = create->replaces ? Does::kReplace : Does::kCreate;
-    return TableUse{number, create->if_absent ? Does::kCreateIfAbsent : if_there, create->table,
-                    create->format != "parquet"};
-  }
-  const Name* name = TableOfStep(statement);
-  if (name == nullptr) return std::nullopt;
-  const bool drops = std::holds_alternative<Drop>(statement.body);
-  return TableUse{number, drops ? Does::kDrop : Does::kWrite, *name};
-}
 
 int64_t MillisOf(const std::string& instant, const Snapshot& snapshot) {
   return ParseInstantTime(instant, snapshot.meta().config().zone).value_or(0);
@@ -62,105 +26,69 @@ int64_t MillisOf(const std::string& instant, const Snapshot& snapshot) {
 
 class Surveyor {
  public:
-  Surveyor(Execution& run, RunSurvey& survey) : run_(run), survey_(survey) {}
+  Surveyor(const Statement& first, Execution& run, RunSurvey& survey)
+      : run_(run), survey_(survey), script_(FollowScript(first, run)) {
+    for (const auto& [key, table] : script_.tables) tables_.push_back({table});
+  }
 
-  void Run(const Statement& first) {
-    Follow(first, static_cast<int64_t>(step_.number));
-    for (size_t number = step_.number + 1; number < step_.script->statements.size(); ++number) {
-      const StatementText& next = step_.script->statements[number];
-      std::optional<Statement> parsed;
-      // One that does not parse says so in its turn.
-      flaw_ &= Caught(next.at, [&] {
-        parsed = ParseWithinLimit({WithVariables(next, settings_), next.at}, session_);
-      });
-      if (parsed) Follow(*parsed, static_cast<int64_t>(number));
-    }
+  void Run() {
     PlaceRecords();
-    if (last_use_ == static_cast<int64_t>(step_.number)) return;
-    for (auto& [key, table] : tables_) ReadCommits(table);
-    for (const auto& [key, table] : tables_) {
-      if (reached_ < 0) CheckIsNoOldRun(table);
-      if (reached_ >= 0) FindPastSteps(table);
+    const bool is_alone = script_.readers.empty() && tables_.size() == 1 &&
+                          tables_[0].lives.size() == 1 && tables_[0].lives[0].uses.size() == 1;
+    if (is_alone) return;
+    for (SurveyedTable& table : tables_) ReadCommits(table);
+    if (reached_ < 0) {
+      for (const SurveyedTable& table : tables_) CheckIsNoOldRun(table);
+      return;
     }
+    survey_.is_over = reached_ >= last_step_;
+    for (int64_t number = 0; number <= reached_; ++number) survey_.steps[number].has_run = true;
+    if (const auto next = writes_.upper_bound(reached_); next != writes_.end()) next_write_ = *next;
+    for (const SurveyedTable& table : tables_) {
+      if (table.is_definition()) {
+        SortDefinitions(table);
+      } else {
+        SortLives(table);
+      }
+    }
+    ReviveWhatIsRead();
   }
 
  private:
-  // Notes what the statement would do to tables, and to the names in later statements.
-  void Follow(const Statement& statement, int64_t number) {
-    const auto& body = statement.body;
-    if (const auto* set = std::get_if<Set>(&body)) {
-      const std::string key = set->key.substr(set->key.starts_with("hivevar:") ? 8 : 0);
-      if (set->resets && key.empty()) settings_.clear();
-      if (set->resets) settings_.erase(key);
-      if (set->value) settings_[key] = *set->value;
-      return;
-    }
-    if (const auto* use = std::get_if<Use>(&body)) {
-      database_ = use->database.text();
-      return;
-    }
-    const auto* view = std::get_if<CreateView>(&body);
-    if (view != nullptr && view->is_temporary) views_[ToLower(view->view.text())] = true;
-    if (const auto* drop = std::get_if<Drop>(&body); drop != nullptr && drop->what != "DATABASE") {
-      const std::string name = ToLower(drop->name.text());
-      const auto known = views_.try_emplace(name, session_.views().contains(name)).first;
-      if (std::exchange(known->second, false)) return;
-    }
-    std::optional<TableUse> use = UseOf(statement, number);
-    if (!use) {
-      has_readers_ = true;
-      return;
-    }
-    if (use->name.parts.size() == 1) use->name.parts.insert(use->name.parts.begin(), database_);
-    std::vector<TableLife>& lives = TableNamed(use->name).lives;
-    if (use->does == Does::kReplace) {
-      lives.back().end = number;
-      lives.emplace_back();
-    }
-    lives.back().uses.push_back(*use);
-    last_use_ = number;
-    if (use->does != Does::kDrop) return;
-    lives.back().end = number;
-    lives.emplace_back();
-  }
-
-  // Two names of one folder give one table.
-  SurveyedTable& TableNamed(const Name& name) {
-    const auto [known, is_new] = tables_by_name_.try_emplace(name.text());
-    if (!is_new) return *known->second;
-    std::optional<TableEntry> entry;
-    std::string key = ToLower(name.text());
-    const Status status = Caught(name.at, [&] {
-      entry = session_.warehouse().Find(name);
-      key = (entry ? *entry : session_.warehouse().Draft(name)).location;
-    });
-    // The script may make the database first, and a wrong name fails in its turn.
-    if (!Is(status, ErrorKind::kNotFound) && !Is(status, ErrorKind::kInvalid)) Must(status);
-    known->second = &tables_[key];
-    if (entry) known->second->entry = std::move(entry);
-    return *known->second;
-  }
-
   void PlaceRecords() {
     // The steps whose commits outlast the script.
     std::map<int64_t, const Name*> kept;
-    for (const auto& [key, table] : tables_) {
-      for (const TableUse& use : table.lives.back().uses) {
-        if (!use.can_commit || (use.does == Does::kCreateIfAbsent && table.lives.size() == 1))
-          continue;
-        if (use.does == Does::kCreateIfAbsent) survey_.steps[use.number].recorded_in = use.name;
-        kept[use.number] = &use.name;
-        has_lasting_table_ |= table.lives.size() == 1;
+    for (const SurveyedTable& table : tables_) {
+      for (const TableLife& life : table.lives) {
+        for (const TableUse& use : life.uses) {
+          if (use.commits()) writes_.insert(use.number);
+          // Only its commit shows a repeat that the table has been made anew.
+          const bool remakes = use.does == Does::kCreateIfAbsent && use.is_of_hudi &&
+                               table.lives.size() > 1 && life.end == TableLife::kNoEnd;
+          if (remakes) survey_.steps[use.number].recorded_in = use.name;
+          if (life.end != TableLife::kNoEnd || !(use.commits() || remakes)) continue;
+          kept[use.number] = &use.name;
+          has_lasting_table_ |= table.lives.size() == 1;
+        }
       }
     }
-    for (const auto& [key, table] : tables_) {
+    if (!kept.empty()) last_step_ = kept.rbegin()->first;
+    for (const SurveyedTable& table : tables_) {
       for (const TableLife& life : table.lives) {
-        if (!life.is_dropped()) continue;
-        auto before = kept.lower_bound(life.end);
-        if (before != kept.begin()) survey_.steps[life.end].recorded_in = *(--before)->second;
+        for (const TableUse& use : life.uses) {
+          const auto later = kept.upper_bound(use.number);
+          // A view that later writes read may have to be mended between tries.
+          if (table.is_definition() ? later != kept.end() : use.does != Does::kDrop) continue;
+          if (later == kept.begin()) continue;
+          survey_.steps[use.number].recorded_in = *std::prev(later)->second;
+          last_step_ = std::max(last_step_, use.number);
+        }
         // A plain CREATE TABLE fails on a table that others have made.
-        if (!kept.empty() || life.uses[0].does == Does::kCreate) continue;
-        Must(flaw_);
+        if (!kept.empty() || !life.is_dropped() || table.is_definition() ||
+            life.uses[0].does == Does::kCreate) {
+          continue;
+        }
+        Must(script_.flaw);
         Fail(life.uses.back().name.at,
              "no commit would record this DROP TABLE, as the script writes no table that it keeps, "
              "so a repeat of the run could drop a newer table; drop it outside the job");
@@ -169,7 +97,7 @@ class Surveyor {
   }
 
   void ReadCommits(SurveyedTable& table) {
-    table.snapshot = LatestOf(table.entry, session_);
+    table.snapshot = LatestOf(table.entry, run_.session);
     if (!table.snapshot) return;
     std::set<int64_t> own;
     for (const TableLife& life : table.lives) {
@@ -180,10 +108,10 @@ class Surveyor {
          Must(CommitsOfRun(*table.snapshot, step_.job.name, step_.job.run.value_or(0)))) {
       const int64_t number = std::ranges::find(steps, commit.step) - steps.begin();
       // A variable can give a writing statement another table than it had.
-      const bool has_moved = PlaceOfStep(commit.step) > 0 && !own.contains(number) && flaw_.ok() &&
-                             number >= static_cast<int64_t>(step_.number);
+      const bool has_moved = PlaceOfStep(commit.step) > 0 && !own.contains(number) &&
+                             script_.flaw.ok() && number >= static_cast<int64_t>(step_.number);
       if (number == std::ssize(steps) || has_moved) {
-        Must(flaw_);
+        Must(script_.flaw);
         Must(OtherScript(commit));
       }
       table.reached = std::max(table.reached, number);
@@ -192,27 +120,26 @@ class Surveyor {
       if (number <= reached_) continue;
       reached_ = number;
       survey_.instant = commit.instant;
+      survey_.watermark = commit.rest.watermark;
     }
   }
 
-  // Where every table is made anew by each run, a later run has removed all trace of this one.
+  // Where every table is made anew by each run, a later run may have removed all trace of this one.
   void CheckIsNoOldRun(const SurveyedTable& table) const {
-    const auto dropped = std::ranges::find_if(table.lives, &TableLife::is_dropped);
-    if (has_lasting_table_ || !table.snapshot || dropped == table.lives.end()) return;
+    if (has_lasting_table_ || !table.snapshot || table.lives.size() == 1) return;
     for (const JobInfo& job : Must(FindJobs(*table.snapshot, step_.job.name, std::nullopt))) {
       if (job.run <= step_.job.run) continue;
-      const Name& name = dropped->uses.back().name;
-      Fail(name.at,
+      Fail(table.name().at,
            "{} holds run {} of the job {}, and no table can tell whether run {} has committed; to "
-           "drop it all the same, give this a higher run number",
-           name.text(), job.run, job.job, step_.job.run.value_or(0));
+           "replace it all the same, give this a higher run number",
+           table.name().text(), job.run, job.job, step_.job.run.value_or(0));
     }
   }
 
   // Whether anything but the run may have written the table since the run's last commit.
   bool IsWrittenSince(const SurveyedTable& table) const {
     // The files of a Parquet table go only with a managed one.
-    if (!table.snapshot) return table.entry->managed;
+    if (!table.snapshot) return table.entry->is == TableEntry::Is::kParquet && table.entry->managed;
     const Snapshot& snapshot = *table.snapshot;
     for (size_t i = 0; i < snapshot.writes().size(); ++i) {
       const Instant& write = snapshot.writes()[i];
@@ -226,81 +153,121 @@ class Surveyor {
     return false;
   }
 
-  void FindPastSteps(const SurveyedTable& table) {
-    const bool is_over = reached_ >= last_use_;
+  void Mark(const TableLife& life, bool is_past) {
+    for (const TableUse& use : life.uses) survey_.steps[use.number].is_past = is_past;
+  }
+
+  // What is left of a run may read its views, so they are defined again as long as anything is.
+  void SortDefinitions(const SurveyedTable& table) {
+    const bool is_past = survey_.is_over && table.entry;
+    for (const TableLife& life : table.lives) {
+      Mark(life, is_past);
+      for (const TableUse& use : life.uses) {
+        if (!is_past) script_.readers.insert(use.number);
+      }
+    }
+  }
+
+  // Finishes a DROP TABLE that the last try died in.
+  bool FinishDrop(const SurveyedTable& table) {
+    if (!table.entry->managed || table.entry->is != TableEntry::Is::kHudi || table.snapshot)
+      return false;
+    const auto is_due = [&](const TableLife& life) {
+      return life.is_dropped() && life.end > reached_ && life.end < next_write_;
+    };
+    if (std::ranges::none_of(table.lives, is_due)) return false;
+    Execute(Drop{"TABLE", {{table.entry->database, table.entry->name}, run_.at}}, run_);
+    return true;
+  }
+
+  void SortLives(const SurveyedTable& table) {
     // Until a life runs and ends, its statements would meet the table that is there now.
-    bool is_there = table.entry.has_value();
+    bool is_there = table.entry && !FinishDrop(table);
+    std::vector<const TableLife*> gone;
     for (const TableLife& life : table.lives) {
       if (life.uses.empty()) continue;
-      const int64_t first = life.uses[0].number;
-      const bool is_own = table.reached >= first;
-      // Queries run again, and so need the tables that the script makes for itself.
-      const bool is_needed = !is_there && life.is_created() && (has_readers_ || !is_over);
-      bool is_past = life.end <= table.reached || (life.end <= reached_ && !is_own && !is_needed);
-      const bool is_remade = table.lives.size() > 1 && first <= reached_ && !is_own;
-      if (!is_past && is_there && (life.is_dropped() || is_remade) && IsWrittenSince(table)) {
-        const Name& name = life.uses.back().name;
-        if (!is_over) {
-          Fail(name.at,
-               "{} {} been written since an earlier try of this run; give only what has not "
-               "committed a job name or a run number of its own",
-               name.text(), table.snapshot ? "has" : "may have");
-        }
-        is_past = true;
+      const bool is_own = table.reached >= life.uses[0].number;
+      const auto has_done = [&](auto what) {
+        return std::ranges::any_of(life.uses, [&](const TableUse& use) {
+          return use.number <= reached_ && std::invoke(what, use);
+        });
+      };
+      bool is_past = true;
+      if (life.end <= table.reached || (is_there && !is_own && life.end <= reached_)) {
+        // A newer table has its name.
+      } else if (!is_there && life.end < next_write_) {
+        if (!gone.empty() || life.is_created()) gone.push_back(&life);
+        if (life.is_dropped() && !gone.empty()) gone_.push_back(std::exchange(gone, {}));
+      } else if (!is_there && has_done(&TableUse::commits)) {
+        if (!survey_.is_over) RefuseRest(table, "been dropped");
+      } else if (is_there && (table.lives.size() > 1 || has_done(&TableUse::resets)) &&
+                 IsWrittenSince(table)) {
+        if (!survey_.is_over) RefuseRest(table, "been written");
+      } else {
+        is_past = is_there = false;
       }
-      for (const TableUse& use : life.uses) survey_.steps[use.number].is_past = is_past;
-      if (!is_past) is_there = false;
+      Mark(life, is_past);
+    }
+  }
+
+  [[noreturn]] void RefuseRest(const SurveyedTable& table, std::string_view what) const {
+    Fail(table.name().at,
+         "{} {} {} since an earlier try of this run, which got as far as the statement at line {}, "
+         "column {}; the rest could lose rows or take the wrong ones, so check what it would do "
+         "now, and give it a run number of its own",
+         table.name().text(), table.entry && !table.snapshot ? "may have" : "has", what,
+         step_.script->statements[reached_].at.line, step_.script->statements[reached_].at.column);
+  }
+
+  // Queries run again, and so need the tables that the script has made for them and dropped.
+  void ReviveWhatIsRead() {
+    const auto revives = [&](const std::vector<const TableLife*>& lives) {
+      const auto reader = script_.readers.upper_bound(lives[0]->uses[0].number);
+      if (reader == script_.readers.end() || *reader > lives.back()->end) return false;
+      for (const TableLife* life : lives) {
+        Mark(*life, /*is_past=*/false);
+        for (const TableUse& use : life->uses) script_.readers.insert(use.number);
+      }
+      return true;
+    };
+    while (std::erase_if(gone_, revives) > 0) {
     }
   }
 
   Execution& run_;
   RunSurvey& survey_;
-  Session& session_ = run_.session;
   const JobStep& step_ = run_.step;
+  ScriptTables script_;
+  std::vector<SurveyedTable> tables_;
 
-  /// What the session would hold at the statement that is being followed.
-  StringMap settings_ = session_.settings();
-  std::string database_ = session_.warehouse().DatabaseNamed({});
-  std::map<std::string, bool> views_;
-
-  std::map<std::string, SurveyedTable> tables_;
-  std::map<std::string, SurveyedTable*> tables_by_name_;
-  /// The error of the first statement that does not parse.
-  Status flaw_;
-  int64_t last_use_ = -1;
-  bool has_readers_ = false;
+  /// The statements that commit to their own tables, and the last whose commit outlasts the script.
+  std::set<int64_t> writes_;
+  int64_t last_step_ = INT64_MAX;
   /// The script writes a table that it never drops or replaces.
   bool has_lasting_table_ = false;
+
   /// The furthest statement that has committed, and the time of the run's last commit.
   int64_t reached_ = -1;
   int64_t since_ms_ = 0;
+  /// No earlier try got past this statement.
+  int64_t next_write_ = TableLife::kNoEnd;
+  /// The tables that an earlier try has made and dropped, each from its CREATE to its DROP.
+  std::vector<std::vector<const TableLife*>> gone_;
 };
 
 }  // namespace
-
-const Name* TableOfStep(const Statement& statement) {
-  const auto& body = statement.body;
-  if (const auto* insert = std::get_if<Insert>(&body)) return &insert->table;
-  if (const auto* change = std::get_if<Change>(&body)) return &change->table->name;
-  if (const auto* merge = std::get_if<Merge>(&body)) return &merge->target->name;
-  if (const auto* truncate = std::get_if<Truncate>(&body)) return &truncate->table;
-  if (const auto* alter = std::get_if<AlterTable>(&body)) return &alter->table;
-  if (const auto* create = std::get_if<CreateTable>(&body))
-    return create->if_absent || create->format == "parquet" ? nullptr : &create->table;
-  if (const auto* index = std::get_if<IndexChange>(&body))
-    return index->is_conditional ? nullptr : &index->table;
-  const auto* drop = std::get_if<Drop>(&body);
-  return drop != nullptr && drop->what == "TABLE" ? &drop->name : nullptr;
-}
 
 SnapshotPtr LatestOf(const std::optional<TableEntry>& entry, Session& session) {
   if (!entry || entry->is != TableEntry::Is::kHudi) return nullptr;
   const Result<TableDraft> table = session.MakeHandle(entry->location, {})->Load();
   if (Is(table.status(), ErrorKind::kNotFound)) return nullptr;
+  // A DROP TABLE deletes this file first. Any other statement reports its loss itself.
+  if (!table.ok() && !Must(session.warehouse().Open(entry->location)->Stat(kPropertiesPath)))
+    return nullptr;
   return Must(Snapshot::Latest(Must(table).meta));
 }
 
-const RunSurvey& SurveyRun(const Statement& statement, Execution& run) {
+RunSurvey& SurveyRun(const Statement& statement, Execution& run) {
   const JobStep& step = run.step;
   std::shared_ptr<RunSurvey>& survey = run.session.script().survey();
   if (!survey || survey->script != step.script || survey->job.name != step.job.name ||
@@ -311,7 +278,7 @@ const RunSurvey& SurveyRun(const Statement& statement, Execution& run) {
                    .script = step.script,
                    .job = step.job,
                    .first = step.number};
-    Surveyor(run, made).Run(statement);
+    Surveyor(statement, run, made).Run();
     survey = std::make_shared<RunSurvey>(std::move(made));
   }
   survey->last = step.number;

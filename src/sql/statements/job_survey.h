@@ -11,9 +11,11 @@ namespace parka::sql {
 
 struct RunSurvey {
   struct Step {
-    /// It ran on a table that has been dropped since, and must not touch the one that is there now.
+    /// An earlier try has got past it.
+    bool has_run = false;
+    /// It must not run again, though its table, if there is one, may hold no commit of it.
     bool is_past = false;
-    /// For a DROP TABLE or a conditional CREATE TABLE, the table that is to hold its commit.
+    /// For a statement that commits nothing itself, the table that is to hold a commit for it.
     std::optional<Name> recorded_in;
   };
 
@@ -21,6 +23,12 @@ struct RunSurvey {
   std::vector<Step> steps;
   /// The commit of the furthest step, or "".
   std::string instant;
+  /// What that try was going to store.
+  std::string watermark;
+  /// The run's last step has committed.
+  bool is_over = false;
+  /// This try has left out a statement that had other literals then.
+  bool has_other_values = false;
   /// The highest place of a writing statement that has committed.
   int64_t furthest_place = 0;
 
@@ -31,13 +39,10 @@ struct RunSurvey {
   size_t last = 0;
 };
 
-/// The table that a statement changes. Null also where it says itself what a repeat is to do.
-const Name* TableOfStep(const Statement& statement);
-
 /// Null unless there is a Hudi table. Throws.
 SnapshotPtr LatestOf(const std::optional<TableEntry>& entry, Session& session);
 
 /// For the statement that is about to run. Throws if the run cannot safely start or go on.
-const RunSurvey& SurveyRun(const Statement& statement, Execution& run);
+RunSurvey& SurveyRun(const Statement& statement, Execution& run);
 
 }  // namespace parka::sql

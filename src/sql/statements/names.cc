@@ -22,6 +22,8 @@ void DeleteParquetFiles(Storage& storage) {
 
 void DropTable(TableEntry entry, const Drop& drop, bool purges, Session& session) {
   Warehouse& warehouse = session.warehouse();
+  // Its deletion may be interrupted too, and then only an entry tells whose the rest is.
+  if (!entry.registered && entry.managed) warehouse.Save(entry);
   if (!entry.registered && !purges) {
     Fail(drop.name.at,
          "the table at {} was not created by SQL, so only DROP TABLE ... PURGE deletes it",

@@ -1,0 +1,184 @@
+#include "sql/statements/script_tables.h"
+
+#include <algorithm>
+
+#include "sql/session/spark_settings.h"
+
+namespace parka::sql {
+namespace {
+
+template <typename Create>
+TableUse::Does KindOfCreate(const Create& create) {
+  if (create.if_absent) return TableUse::Does::kCreateIfAbsent;
+  return create.replaces ? TableUse::Does::kReplace : TableUse::Does::kCreate;
+}
+
+bool ReplacesAllRows(const Statement& statement) {
+  if (const auto* insert = std::get_if<Insert>(&statement.body))
+    return insert->overwrites && insert->partition.empty();
+  if (const auto* change = std::get_if<Change>(&statement.body))
+    return change->assignments.empty() && !change->where;
+  const auto* truncate = std::get_if<Truncate>(&statement.body);
+  return truncate != nullptr && truncate->partition.empty();
+}
+
+std::optional<TableUse> TableUseOf(const Statement& statement) {
+  using Does = TableUse::Does;
+  const auto& body = statement.body;
+  if (statement.explains) return std::nullopt;
+  if (const auto* create = std::get_if<CreateTable>(&body)) {
+    const bool is_parquet = create->format == "parquet";
+    return TableUse{KindOfCreate(*create), create->table, !is_parquet,
+                    is_parquet && !create->location.empty()};
+  }
+  const auto of_view = [](Does does, const Name& name) {
+    return TableUse{.does = does, .name = name, .is_of_hudi = false, .defines = true};
+  };
+  if (const auto* view = std::get_if<CreateView>(&body); view != nullptr && !view->is_temporary)
+    return of_view(KindOfCreate(*view), view->view);
+  if (const auto* alter = std::get_if<AlterTable>(&body); alter != nullptr && alter->of_view)
+    return of_view(Does::kWrite, alter->table);
+  const auto* drop = std::get_if<Drop>(&body);
+  if (drop != nullptr && drop->what == "VIEW") return of_view(Does::kDrop, drop->name);
+  const Name* name = TableOfStep(statement);
+  if (name == nullptr) return std::nullopt;
+  if (drop != nullptr) return TableUse{Does::kDrop, *name};
+  return TableUse{ReplacesAllRows(statement) ? Does::kOverwrite : Does::kWrite, *name};
+}
+
+class ScriptFollower {
+ public:
+  explicit ScriptFollower(Session& session) : session_(session) {}
+
+  ScriptTables Run(const Statement& first, const JobStep& step) {
+    Follow(first, static_cast<int64_t>(step.number));
+    for (size_t number = step.number + 1; number < step.script->statements.size(); ++number) {
+      const StatementText& next = step.script->statements[number];
+      std::optional<Statement> parsed;
+      // One that does not parse says so in its turn.
+      const Status status = Caught(next.at, [&] {
+        parsed = ParseWithinLimit({WithVariables(next, settings_), next.at}, session_);
+      });
+      script_.flaw &= status;
+      if (parsed) Follow(*parsed, static_cast<int64_t>(number));
+    }
+    return std::move(script_);
+  }
+
+ private:
+  void Follow(const Statement& statement, int64_t number) {
+    if (FollowSession(statement)) return;
+    std::optional<TableUse> use = TableUseOf(statement);
+    if (FollowTemporaryViews(statement) || !use) {
+      script_.readers.insert(number);
+      return;
+    }
+    use->number = number;
+    if (use->name.parts.size() == 1) use->name.parts.insert(use->name.parts.begin(), database_);
+    std::vector<TableLife>& lives = TableNamed(use->name).lives;
+    const auto end_life = [&] {
+      lives.back().end = number;
+      lives.emplace_back();
+    };
+    if (use->does == TableUse::Does::kReplace) end_life();
+    lives.back().uses.push_back(*use);
+    if (use->does == TableUse::Does::kDrop) end_life();
+  }
+
+  // Returns whether the statement only decides what later names and variables mean.
+  bool FollowSession(const Statement& statement) {
+    if (const auto* use = std::get_if<Use>(&statement.body)) {
+      database_ = use->database.text();
+      return true;
+    }
+    const auto* set = std::get_if<Set>(&statement.body);
+    if (set == nullptr) return std::holds_alternative<CreateDatabase>(statement.body);
+    const std::string key = set->key.substr(set->key.starts_with("hivevar:") ? 8 : 0);
+    if (set->resets && key.empty()) settings_.clear();
+    if (set->resets) settings_.erase(key);
+    if (set->value) settings_[key] = *set->value;
+    return true;
+  }
+
+  // Returns whether the statement is on one, which hides any table of its name.
+  bool FollowTemporaryViews(const Statement& statement) {
+    const auto exists = [&](const Name& name) -> bool& {
+      const std::string key = ToLower(name.text());
+      return views_.try_emplace(key, session_.views().contains(key)).first->second;
+    };
+    if (const auto* view = std::get_if<CreateView>(&statement.body)) {
+      exists(view->view) |= view->is_temporary;
+      return view->is_temporary || (view->alters && exists(view->view));
+    }
+    const auto* drop = std::get_if<Drop>(&statement.body);
+    return drop != nullptr && drop->what != "DATABASE" && std::exchange(exists(drop->name), false);
+  }
+
+  ScriptTable& TableNamed(const Name& name) {
+    const auto [known, is_new] = tables_by_name_.try_emplace(name.text());
+    if (!is_new) return *known->second;
+    std::optional<TableEntry> entry;
+    std::string key = ToLower(name.text());
+    const Status status = Caught(name.at, [&] {
+      entry = session_.warehouse().Find(name);
+      key =
+          (entry && entry->is == TableEntry::Is::kHudi ? *entry : session_.warehouse().Draft(name))
+              .location;
+    });
+    // The script may make the database first, and a wrong name fails in its turn.
+    if (!Is(status, ErrorKind::kNotFound) && !Is(status, ErrorKind::kInvalid)) Must(status);
+    known->second = &script_.tables[key];
+    if (entry) known->second->entry = std::move(entry);
+    return *known->second;
+  }
+
+  Session& session_;
+  ScriptTables script_;
+  std::map<std::string, ScriptTable*> tables_by_name_;
+  /// What the session would hold at the statement that is being followed.
+  StringMap settings_ = session_.settings();
+  std::string database_ = session_.warehouse().DatabaseNamed({});
+  std::map<std::string, bool> views_;
+};
+
+}  // namespace
+
+bool TableLife::is_created() const {
+  using enum TableUse::Does;
+  return !uses.empty() &&
+         (uses[0].does == kCreate || uses[0].does == kCreateIfAbsent || uses[0].does == kReplace);
+}
+
+bool ScriptTable::is_definition() const {
+  if (entry && (entry->is == TableEntry::Is::kHudi ||
+                (entry->is == TableEntry::Is::kParquet && entry->managed))) {
+    return false;
+  }
+  bool defines = false;
+  for (const TableLife& life : lives) {
+    if (std::ranges::any_of(life.uses, &TableUse::commits)) return false;
+    defines |= std::ranges::any_of(life.uses, &TableUse::defines);
+  }
+  return defines;
+}
+
+const Name* TableOfStep(const Statement& statement) {
+  const auto& body = statement.body;
+  if (const auto* insert = std::get_if<Insert>(&body)) return &insert->table;
+  if (const auto* change = std::get_if<Change>(&body)) return &change->table->name;
+  if (const auto* merge = std::get_if<Merge>(&body)) return &merge->target->name;
+  if (const auto* truncate = std::get_if<Truncate>(&body)) return &truncate->table;
+  if (const auto* alter = std::get_if<AlterTable>(&body)) return &alter->table;
+  if (const auto* create = std::get_if<CreateTable>(&body))
+    return create->if_absent || create->format == "parquet" ? nullptr : &create->table;
+  if (const auto* index = std::get_if<IndexChange>(&body))
+    return index->is_conditional ? nullptr : &index->table;
+  const auto* drop = std::get_if<Drop>(&body);
+  return drop != nullptr && drop->what == "TABLE" ? &drop->name : nullptr;
+}
+
+ScriptTables FollowScript(const Statement& first, const Execution& run) {
+  return ScriptFollower(run.session).Run(first, run.step);
+}
+
+}  // namespace parka::sql

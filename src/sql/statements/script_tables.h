@@ -1,0 +1,69 @@
+// What the rest of a run's script would do to tables and views, read without running it.
+
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "sql/statements/statements.h"
+
+namespace parka::sql {
+
+/// A statement that changes a table or a permanent view.
+struct TableUse {
+  enum class Does : uint8_t { kWrite, kOverwrite, kCreate, kCreateIfAbsent, kReplace, kDrop };
+
+  Does does = Does::kWrite;
+  /// With the database that is in use there.
+  Name name;
+  bool is_of_hudi = true;
+  /// It makes or drops a view, or a name for Parquet files that lie elsewhere.
+  bool defines = false;
+  /// As in JobStep.
+  int64_t number = 0;
+
+  bool commits() const {
+    return is_of_hudi && does != Does::kDrop && does != Does::kCreateIfAbsent;
+  }
+  /// After it, the table holds only what the run has put there.
+  bool resets() const { return commits() && does != Does::kWrite; }
+};
+
+/// The uses of one table from its start or creation until it is dropped or replaced.
+struct TableLife {
+  static constexpr int64_t kNoEnd = INT64_MAX;
+
+  std::vector<TableUse> uses;
+  /// The statement that ends it. A DROP is its last use, and an OR REPLACE the next life's first.
+  int64_t end = kNoEnd;
+
+  bool is_created() const;
+  bool is_dropped() const { return !uses.empty() && uses.back().does == TableUse::Does::kDrop; }
+};
+
+struct ScriptTable {
+  /// What has its name now.
+  std::optional<TableEntry> entry;
+  std::vector<TableLife> lives{1};
+
+  const Name& name() const { return (lives[0].uses.empty() ? lives[1] : lives[0]).uses[0].name; }
+  /// It holds no rows of its own, so dropping and making it again loses nothing.
+  bool is_definition() const;
+};
+
+struct ScriptTables {
+  /// By location, so that two names of one folder give one table.
+  std::map<std::string, ScriptTable> tables;
+  /// The other statements that may read tables.
+  std::set<int64_t> readers;
+  /// The error of the first statement that does not parse.
+  Status flaw;
+};
+
+/// The table that a statement changes. Null also where it says itself what a repeat is to do.
+const Name* TableOfStep(const Statement& statement);
+
+/// From `first`, the statement that `run` is about to execute. Throws.
+ScriptTables FollowScript(const Statement& first, const Execution& run);
+
+}  // namespace parka::sql

@@ -1,8 +1,7 @@
 // Writes the keys of one file in few bytes, without loss.
 //
 // A key is a number whose digits are its length and its bytes. Each place has as many digits as
-// the file's keys have different values there, so a UUID takes 16 bytes and an id of nine
-// figures 5.
+// the file's keys have different values there, so a UUID takes 16 bytes.
 
 #pragma once
 

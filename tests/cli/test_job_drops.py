@@ -210,6 +210,15 @@ def test_a_retry_finishes_an_interrupted_drop(parka):
     assert is_finished(parka, "b")
 
 
+def test_a_retry_makes_again_a_table_whose_creation_was_not_recorded(parka):
+    before = ("INSERT INTO b VALUES (1)", STAGED[0])
+    rest = ("CREATE TABLE s (id int) USING hudi", "INSERT INTO s VALUES (2)")
+    attempt(parka, *before, FAILURE, *rest, code=1)
+    fill(parka, "s")
+    attempt(parka, *before, *rest)
+    assert (ids_of(parka, "b"), ids_of(parka, "s")) == ([1], [2])
+
+
 def test_a_table_whose_creation_was_interrupted_can_be_dropped(parka):
     entry = parka.folder / ".parka/default/a.properties"
     entry.unlink()

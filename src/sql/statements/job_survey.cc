@@ -168,21 +168,27 @@ class Surveyor {
     }
   }
 
-  // Finishes a DROP TABLE that the last try died in.
-  bool FinishDrop(const SurveyedTable& table) {
-    if (!table.entry->managed || table.entry->is != TableEntry::Is::kHudi || table.snapshot)
-      return false;
-    const auto is_due = [&](const TableLife& life) {
-      return life.is_dropped() && life.end > reached_ && life.end < next_write_;
+  // Drops what the last try left if it died in a DROP TABLE, or in the CREATE TABLE after one.
+  bool ClearRemains(const SurveyedTable& table) {
+    if (!table.entry->managed || table.entry->is != TableEntry::Is::kHudi) return false;
+    const auto is_being_dropped = [&](const TableLife& life) {
+      return !table.snapshot && life.is_dropped() && life.end > reached_ && life.end < next_write_;
     };
-    if (std::ranges::none_of(table.lives, is_due)) return false;
+    const auto is_being_created = [&](const TableLife& life) {
+      return table.snapshot && table.snapshot->commits().empty() && life.is_created() &&
+             life.uses[0].does == Does::kCreate && life.uses[0].number == next_write_;
+    };
+    if (std::ranges::none_of(table.lives, is_being_dropped) &&
+        std::none_of(table.lives.begin() + 1, table.lives.end(), is_being_created)) {
+      return false;
+    }
     Execute(Drop{"TABLE", {{table.entry->database, table.entry->name}, run_.at}}, run_);
     return true;
   }
 
   void SortLives(const SurveyedTable& table) {
     // Until a life runs and ends, its statements would meet the table that is there now.
-    bool is_there = table.entry && !FinishDrop(table);
+    bool is_there = table.entry && !ClearRemains(table);
     std::vector<const TableLife*> gone;
     for (const TableLife& life : table.lives) {
       if (life.uses.empty()) continue;

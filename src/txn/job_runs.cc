@@ -23,7 +23,7 @@ constexpr const char* kJobSinceKey = "parka.job.since";
 constexpr size_t kMaxJobNameBytes = 256;
 constexpr size_t kMaxWatermarkBytes = 64 << 10;
 constexpr std::string_view kMoreMark = ";more";
-constexpr std::string_view kTwinMark = ";twin=";
+constexpr std::string_view kElsewhereMark = ";elsewhere";
 // It comes last, since any text may follow it.
 constexpr std::string_view kWatermarkMark = ";watermark=";
 
@@ -36,8 +36,7 @@ ScriptRest RestInStep(std::string encoded) {
     encoded.resize(at);
   }
   rest.changes_tables = encoded.find(kMoreMark) != encoded.npos;
-  if (const size_t at = encoded.find(kTwinMark); at != encoded.npos)
-    rest.twin = ParseInt(encoded.substr(at + kTwinMark.size())).value_or(0);
+  rest.watermark_is_elsewhere = encoded.find(kElsewhereMark) != encoded.npos;
   return rest;
 }
 
@@ -136,7 +135,7 @@ std::string NameOfStep(int64_t place, int64_t count, uint64_t digest) {
 std::string EncodeStep(const std::string& name, const ScriptRest& rest) {
   std::string encoded = name;
   if (rest.changes_tables) encoded += kMoreMark;
-  if (rest.twin > 0) encoded += fmt::format("{}{}", kTwinMark, rest.twin);
+  if (rest.watermark_is_elsewhere) encoded += kElsewhereMark;
   if (!rest.watermark.empty()) encoded.append(kWatermarkMark).append(rest.watermark);
   return encoded;
 }
@@ -251,8 +250,16 @@ Result<std::vector<JobInfo>> FindJobs(const Snapshot& snapshot, const std::strin
   }
   if (!job.empty()) {
     PARKA_ASSIGN(const RunCommits recent, RecentRuns(snapshot, job));
-    PARKA_ASSIGN(auto last, CommitsOfRun(snapshot, job, HighestRun(recent)).Map(HighestRuns));
+    PARKA_ASSIGN(const RunCommits commits, CommitsOfRun(snapshot, job, HighestRun(recent)));
+    std::vector<JobInfo> last = HighestRuns(commits);
     if (!last.empty() && !last[0].watermark.empty()) return last;
+    // A job that took no watermark for an answer would load its rows again.
+    if (!commits.empty() && commits.back().rest.watermark_is_elsewhere) {
+      return Invalid(
+          "the job {} keeps its watermark in the last table that its script writes rows to, which "
+          "is not this one; ask that table",
+          job);
+    }
   }
   return RunsSince(snapshot, job, "").Map(HighestRuns);
 }

@@ -18,10 +18,9 @@ inline constexpr const char* kStatementKey = "parka.statement";
 /// What a commit records of the statements that were still to come in its script.
 struct ScriptRest {
   bool changes_tables = false;
-  /// The place of the last that differs from the commit's only in its literals, or 0.
-  int64_t twin = 0;
-  /// What one of them was to store.
+  /// What one of them was to store, and whether in another table.
   std::string watermark;
+  bool watermark_is_elsewhere = false;
 };
 
 /// The name of the step at `place`, from 1, among a script's `count` writing statements. `digest`

@@ -122,6 +122,7 @@ def test_an_old_run_leaves_the_table_of_a_newer_one(parka):
         CREATE.format("s") + "; INSERT OVERWRITE s SELECT {} id",
         CREATE.format("s") + "; TRUNCATE TABLE s; INSERT INTO s SELECT {} id",
         CREATE.format("s") + "; DELETE FROM s; INSERT INTO s SELECT {} id",
+        CREATE.format("s") + "; DELETE FROM s WHERE 1 = 1; INSERT INTO s SELECT {} id",
     ],
 )
 def test_a_retry_takes_no_rows_that_a_later_run_has_staged(parka, staging):
@@ -129,6 +130,25 @@ def test_a_retry_takes_no_rows_that_a_later_run_has_staged(parka, staging):
     attempt(parka, staging.format(2), STAGED[2], number=2)
     assert "s has been written since" in attempt(parka, staging.format(1), STAGED[2], code=1)
     assert ids_of(parka, "b") == [2]
+
+
+def test_a_retry_takes_no_rows_from_a_folder_that_a_later_run_has_filled(parka):
+    def script(n, *middle):
+        create = f"{CREATE.format('s')} LOCATION '{parka.folder}/elsewhere'"
+        return create, f"INSERT OVERWRITE s SELECT {n} id", *middle, *STAGED[2:]
+
+    attempt(parka, *script(1, FAILURE), code=1)
+    for _ in range(2):
+        attempt(parka, *script(2), number=2)
+    assert "s has been dropped since" in attempt(parka, *script(1), code=1)
+    assert ids_of(parka, "b") == [2]
+
+
+def test_a_retry_empties_no_table_of_rows_that_came_since(parka):
+    script = ("INSERT INTO b SELECT id FROM a", "TRUNCATE TABLE a")
+    attempt(parka, script[0], FAILURE, script[1], code=1)
+    fill(parka, "a", 7)
+    assert "a has been written since" in attempt(parka, *script, code=1)
 
 
 def test_a_staging_table_is_not_made_again_from_changed_rows(parka):

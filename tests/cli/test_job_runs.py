@@ -236,11 +236,25 @@ def test_a_swap_is_seen_through_what_feeds_a_statement(parka, feed):
     assert ids_of(parka, "a") == [1, 3]
 
 
-def test_new_values_pass_where_no_like_statement_is_left(parka):
+def test_a_retry_with_another_bound_deletes_no_rows_that_it_has_not_copied(parka):
     counters(parka, "t")
-    attempt(parka, ONE, TWO, "DELETE FROM t WHERE nope", code=1)
-    attempt(parka, TWO, ONE, OTHER)
-    assert values(parka) == [100, 100]
+    copy = "CREATE TABLE old USING hudi AS SELECT * FROM t WHERE id <= {}"
+    delete = "DELETE FROM t WHERE id <= {}"
+    attempt(parka, copy.format(1), FAILURE, delete.format(1), code=1)
+    assert "but with other values" in attempt(parka, copy.format(2), delete.format(2), code=1)
+    for bound in (1, 2):
+        attempt(parka, copy.format(bound), delete.format(bound))
+    assert (ids_of(parka, "old"), ids_of(parka, "t")) == ([1], [2, 3])
+
+
+def test_a_watermark_is_not_asked_of_the_wrong_table(parka):
+    counters(parka, "t", "u")
+    for number, last in enumerate(["TRUNCATE TABLE u", "DELETE FROM u WHERE 1 = 1"]):
+        parka("sql", *run(number), "--watermark", number, "-e", f"{ONE}; {last}")
+        assert watermark(parka) == str(number)
+    parka("sql", *run(2), "--watermark", 2, "-e", f"{ONE}; INSERT INTO u VALUES (1, 1)")
+    assert "ask that table" in parka("job", "t", "j", "--watermark", code=1)
+    assert watermark(parka, "u") == "2"
 
 
 @pytest.mark.parametrize("version", [9, 6])

@@ -17,10 +17,14 @@ namespace {
 bool WritesRows(std::string_view words) {
   const std::string_view verb = words.substr(0, words.find(' '));
   const auto has = [&](std::string_view part) { return words.find(part) != words.npos; };
-  if (verb == "WITH") return has(" INSERT INTO ") || has(" INSERT OVERWRITE ");
+  if (verb == "WITH" || verb == "FROM") return has(" INSERT INTO ") || has(" INSERT OVERWRITE ");
   if (words.starts_with("CREATE TABLE ") || words.starts_with("CREATE OR REPLACE TABLE "))
     return !has(" IF NOT EXISTS ") && (has(" SELECT ") || has(" VALUES "));
-  return std::ranges::count(SplitList("INSERT, UPDATE, DELETE, MERGE, TRUNCATE"), verb) > 0;
+  // Emptying a table takes no values, and so leaves the watermark to the write before it.
+  if (verb == "TRUNCATE") return has(" PARTITION ");
+  if (verb == "DELETE")
+    return has(" WHERE ") && !words.ends_with(" WHERE ? ") && !words.ends_with(" WHERE ? = ? ");
+  return verb == "INSERT" || verb == "UPDATE" || verb == "MERGE";
 }
 
 enum class Effect : uint8_t {
@@ -116,19 +120,15 @@ void JobScript::AddRun(std::span<const StatementText> statements,
     digest = XXH3_64bits_withSeed(words.data(), words.size(), digest);
     run->steps.push_back(NameOfStep(++place, count, digest));
   }
-  std::map<std::string_view, int64_t> last_of_shape;
   bool has_more = false;
-  bool is_followed = false;
+  std::optional<size_t> last_with_rows;
   for (size_t i = shapes.size(); i-- > 0;) {
+    if (SetsJob(shapes[i])) last_with_rows.reset();
+    if (!last_with_rows && WritesRows(shapes[i])) last_with_rows = i;
     Entry& entry = entries_[{statements[i].at.line, statements[i].at.column}];
-    entry.is_followed = is_followed;
+    entry.last_with_rows = last_with_rows;
     entry.has_more = has_more;
-    is_followed = WritesRows(shapes[i]) || (is_followed && !SetsJob(shapes[i]));
-    const Effect effect = EffectOf(shapes[i]);
-    has_more = has_more || effect != Effect::kNone;
-    if (effect != Effect::kWrites) continue;
-    const auto [last, is_last] = last_of_shape.try_emplace(shapes[i], place--);
-    if (!is_last) entry.last_twin = last->second;
+    has_more = has_more || EffectOf(shapes[i]) != Effect::kNone;
   }
 }
 
@@ -169,13 +169,14 @@ JobStep JobScript::StepOf(const SqlStatement& statement, std::string_view text, 
   const Entry& entry = found->second;
   step.script = entry.run;
   step.number = entry.number;
-  step.last_twin = entry.last_twin;
-  if (entry.is_afterwards && !entry.is_followed) step.job.watermark.clear();
+  step.leads_to_rows = entry.last_with_rows.has_value();
+  step.last_with_rows = entry.last_with_rows.value_or(entry.number);
+  if (entry.is_afterwards && !step.leads_to_rows) step.job.watermark.clear();
   step.run_watermark = step.job.watermark;
-  // A retry must read back the same watermark for as long as a write is left to do.
-  step.note.step = EncodeStep(entry.run->steps[entry.number],
-                              {entry.has_more, entry.last_twin,
-                               entry.is_followed ? std::exchange(step.job.watermark, "") : ""});
+  step.rest.changes_tables = entry.has_more;
+  // A retry must read back the same watermark for as long as rows are left to write.
+  if (step.last_with_rows > step.number) step.rest.watermark.swap(step.job.watermark);
+  step.note.step = EncodeStep(entry.run->steps[entry.number], step.rest);
   if (entry.has_more) step.note.literals = fmt::format("{:016x}", so_far_.digest);
   step.note.steps = {entry.run, &entry.run->steps};
   return step;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@
 #include "base/text.h"
 #include "parka/sql.h"
 #include "sql/syntax/lexer.h"
+#include "txn/job_runs.h"
 #include "write/write_request.h"
 
 namespace parka::sql {
@@ -38,8 +40,10 @@ struct JobStep {
   size_t number = 0;
   /// The one that this statement or a later one is to store.
   std::string run_watermark;
-  /// The place of the run's last later statement that differs from this one only in literals, or 0.
-  int64_t last_twin = 0;
+  ScriptRest rest;
+  /// It or a later statement writes rows, and the number of the last that does.
+  bool leads_to_rows = false;
+  size_t last_with_rows = 0;
 
   WriteRequest Label(WriteRequest request) const {
     request.options.job = job;
@@ -68,11 +72,10 @@ class JobScript {
   struct Entry {
     std::shared_ptr<const ScriptRun> run;
     size_t number = 0;
-    /// A later statement writes rows under the same settings of the job.
-    bool is_followed = false;
+    /// From it on, the last that writes rows under the same settings of the job.
+    std::optional<size_t> last_with_rows;
     /// It writes no rows, and an earlier statement does under the same settings.
     bool is_afterwards = false;
-    int64_t last_twin = 0;
     /// A later statement of the run may change a table.
     bool has_more = false;
   };

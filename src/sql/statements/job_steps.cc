@@ -27,37 +27,21 @@ void CheckCanRepeat(const Statement& statement, Position at) {
     Refuse(at, "DROP DATABASE ... CASCADE in a job's run");
 }
 
-// With other literals, the statement may have traded places with one of its shape that never ran.
-void CheckIsNotSwapped(const RunCommit& own, const JobStep& step, int64_t furthest_place) {
-  if (!own.literals.empty() && own.literals == step.note.literals) return;
-  const int64_t twin = std::max(own.rest.twin, step.last_twin);
-  if (furthest_place >= twin) return;
-  Must(
-      Invalid("run {} of the job {} has committed writing statement {} as {} ({}), {}, and "
-              "statement {}, which is like it, has not committed; {}give only what has not "
-              "committed a job name or a run number of its own",
-              own.run, own.job, PlaceOfStep(own.step), own.instant, own.description,
-              own.literals.empty() ? "but an erase has removed the digest of its values"
-                                   : "but with other values",
-              twin, own.literals.empty() ? "" : "repeat it with the first try's values, or "));
-}
-
 std::string CommitOfStep(const Snapshot& snapshot, const JobStep& step, RunSurvey& survey) {
   const std::vector<RunCommit> commits =
       Must(CommitsOfRun(snapshot, step.job.name, step.job.run.value_or(0)));
   const std::vector<std::string>& steps = step.script->steps;
   const RunCommit* own = nullptr;
   const RunCommit* later = nullptr;
-  int64_t furthest_place = survey.furthest_place;
   for (const RunCommit& commit : commits) {
     const size_t number = std::ranges::find(steps, commit.step) - steps.begin();
     if (number == step.number) own = &commit;
     if (number > step.number) later = &commit;
-    furthest_place = std::max(furthest_place, PlaceOfStep(commit.step));
   }
   if (own != nullptr) {
-    CheckIsNotSwapped(*own, step, furthest_place);
-    survey.has_other_values |= !own->literals.empty() && own->literals != step.note.literals;
+    if (own->rest.changes_tables && own->literals != step.note.literals &&
+        !survey.with_other_values)
+      survey.with_other_values = *own;
     return own->instant;
   }
   if (survey.steps[step.number].is_past) return "";
@@ -69,16 +53,28 @@ std::string CommitOfStep(const Snapshot& snapshot, const JobStep& step, RunSurve
                 {});
 }
 
-// The next run starts from the watermark, so it must tell what the statements of every try took.
-void CheckWatermarkFits(const JobStep& step, const RunSurvey& survey) {
-  if (survey.is_over || step.run_watermark.empty()) return;
-  const bool is_other = !survey.watermark.empty() && survey.watermark != step.run_watermark;
-  if (!is_other && !survey.has_other_values) return;
+// Statements that share a bound must all take the same, and the next run starts from the watermark.
+void CheckValuesFit(const JobStep& step, const RunSurvey& survey) {
+  if (survey.is_over || !step.leads_to_rows) return;
+  constexpr const char* kRepeat = "repeat it with the first try's values, or ";
+  constexpr const char* kRest =
+      "give only what has not committed a job name or a run number of its own";
+  if (!survey.watermark.empty() && !step.run_watermark.empty() &&
+      survey.watermark != step.run_watermark) {
+    Must(
+        Invalid("run {} of the job {} has committed a part of this script for the watermark '{}', "
+                "so another could pass over rows; {}{}",
+                step.job.run.value_or(0), step.job.name, survey.watermark, kRepeat, kRest));
+  }
+  if (!survey.with_other_values) return;
+  const RunCommit& commit = *survey.with_other_values;
   Must(
-      Invalid("run {} of the job {} has committed a part of this script with {}, so the new "
-              "watermark could pass over rows; repeat it with the first try's values and watermark",
-              step.job.run.value_or(0), step.job.name,
-              is_other ? fmt::format("the watermark '{}'", survey.watermark) : "other values"));
+      Invalid("run {} of the job {} has committed writing statement {} as {} ({}), {}, so the rest "
+              "may not fit it; {}{}",
+              commit.run, commit.job, PlaceOfStep(commit.step), commit.instant, commit.description,
+              commit.literals.empty() ? "but an erase has removed the digest of its values"
+                                      : "but with other values",
+              commit.literals.empty() ? "" : kRepeat, kRest));
 }
 
 // The instant for which a statement on a table is left out, or "".
@@ -140,7 +136,12 @@ bool SkipRepeat(const Statement& statement, Execution& run) {
     run.result.write = WriteResult{.repeat_of = instant};
     return true;
   }
-  CheckWatermarkFits(run.step, survey);
+  CheckValuesFit(run.step, survey);
+  if (!run.step.rest.watermark.empty()) {
+    const std::optional<size_t> last = survey.steps[run.step.last_with_rows].table;
+    run.step.rest.watermark_is_elsewhere = last && surveyed.table && last != surveyed.table;
+    run.step.note.step = EncodeStep(run.step.script->steps[run.step.number], run.step.rest);
+  }
   if (name != nullptr && !run.recorded_in) run.recorded_in = *name;
   return surveyed.has_run && RedoDefinition(statement, run);
 }

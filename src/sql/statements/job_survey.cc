@@ -61,6 +61,7 @@ class Surveyor {
     for (const SurveyedTable& table : tables_) {
       for (const TableLife& life : table.lives) {
         for (const TableUse& use : life.uses) {
+          survey_.steps[use.number].table = &table - tables_.data();
           if (use.commits()) writes_.insert(use.number);
           // Only its commit shows a repeat that the table has been made anew.
           const bool remakes = use.does == Does::kCreateIfAbsent && use.is_of_hudi &&
@@ -97,7 +98,7 @@ class Surveyor {
   }
 
   void ReadCommits(SurveyedTable& table) {
-    table.snapshot = LatestOf(table.entry, run_.session);
+    table.snapshot = LatestOf(table.entry ? table.entry : table.folder, run_.session);
     if (!table.snapshot) return;
     std::set<int64_t> own;
     for (const TableLife& life : table.lives) {
@@ -115,7 +116,6 @@ class Surveyor {
         Must(OtherScript(commit));
       }
       table.reached = std::max(table.reached, number);
-      survey_.furthest_place = std::max(survey_.furthest_place, PlaceOfStep(commit.step));
       since_ms_ = std::max(since_ms_, MillisOf(commit.instant, *table.snapshot));
       if (number <= reached_) continue;
       reached_ = number;
@@ -127,8 +127,8 @@ class Surveyor {
   // Where every table is made anew by each run, a later run may have removed all trace of this one.
   void CheckIsNoOldRun(const SurveyedTable& table) const {
     if (has_lasting_table_ || !table.snapshot || table.lives.size() == 1) return;
-    for (const JobInfo& job : Must(FindJobs(*table.snapshot, step_.job.name, std::nullopt))) {
-      if (job.run <= step_.job.run) continue;
+    for (const JobInfo& job : Must(FindJobs(*table.snapshot, "", std::nullopt))) {
+      if (job.job != step_.job.name || job.run <= step_.job.run) continue;
       Fail(table.name().at,
            "{} holds run {} of the job {}, and no table can tell whether run {} has committed; to "
            "replace it all the same, give this a higher run number",
@@ -206,7 +206,9 @@ class Surveyor {
         if (life.is_dropped() && !gone.empty()) gone_.push_back(std::exchange(gone, {}));
       } else if (!is_there && has_done(&TableUse::commits)) {
         if (!survey_.is_over) RefuseRest(table, "been dropped");
-      } else if (is_there && (table.lives.size() > 1 || has_done(&TableUse::resets)) &&
+      } else if (is_there &&
+                 (table.lives.size() > 1 || has_done(&TableUse::resets) ||
+                  life.uses.back().does == Does::kEmpty) &&
                  IsWrittenSince(table)) {
         if (!survey_.is_over) RefuseRest(table, "been written");
       } else {

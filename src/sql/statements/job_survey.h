@@ -11,6 +11,8 @@ namespace parka::sql {
 
 struct RunSurvey {
   struct Step {
+    /// Which of the script's tables it changes, if that is known.
+    std::optional<size_t> table;
     /// An earlier try has got past it.
     bool has_run = false;
     /// It must not run again, though its table, if there is one, may hold no commit of it.
@@ -27,10 +29,8 @@ struct RunSurvey {
   std::string watermark;
   /// The run's last step has committed.
   bool is_over = false;
-  /// This try has left out a statement that had other literals then.
-  bool has_other_values = false;
-  /// The highest place of a writing statement that has committed.
-  int64_t furthest_place = 0;
+  /// The first commit that this try has left out although its literals are not the same.
+  std::optional<RunCommit> with_other_values;
 
   /// What it is of, and the first and the last statement that it has served.
   std::shared_ptr<const ScriptRun> script;

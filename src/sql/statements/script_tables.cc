@@ -13,13 +13,22 @@ TableUse::Does KindOfCreate(const Create& create) {
   return create.replaces ? TableUse::Does::kReplace : TableUse::Does::kCreate;
 }
 
-bool ReplacesAllRows(const Statement& statement) {
-  if (const auto* insert = std::get_if<Insert>(&statement.body))
-    return insert->overwrites && insert->partition.empty();
-  if (const auto* change = std::get_if<Change>(&statement.body))
-    return change->assignments.empty() && !change->where;
+bool IsMadeOfLiterals(const ExprPtr& value) {
+  return value && (value->form == Expr::Form::kLiteral ||
+                   (!value->query && !value->args.empty() &&
+                    std::ranges::all_of(value->args, IsMadeOfLiterals)));
+}
+
+TableUse::Does KindOfWrite(const Statement& statement) {
+  const auto* insert = std::get_if<Insert>(&statement.body);
+  if (insert != nullptr && insert->overwrites && insert->partition.empty())
+    return TableUse::Does::kOverwrite;
+  const auto* change = std::get_if<Change>(&statement.body);
   const auto* truncate = std::get_if<Truncate>(&statement.body);
-  return truncate != nullptr && truncate->partition.empty();
+  const bool empties = change != nullptr ? change->assignments.empty() &&
+                                               (!change->where || IsMadeOfLiterals(change->where))
+                                         : truncate != nullptr && truncate->partition.empty();
+  return empties ? TableUse::Does::kEmpty : TableUse::Does::kWrite;
 }
 
 std::optional<TableUse> TableUseOf(const Statement& statement) {
@@ -43,7 +52,7 @@ std::optional<TableUse> TableUseOf(const Statement& statement) {
   const Name* name = TableOfStep(statement);
   if (name == nullptr) return std::nullopt;
   if (drop != nullptr) return TableUse{Does::kDrop, *name};
-  return TableUse{ReplacesAllRows(statement) ? Does::kOverwrite : Does::kWrite, *name};
+  return TableUse{KindOfWrite(statement), *name};
 }
 
 class ScriptFollower {
@@ -75,7 +84,14 @@ class ScriptFollower {
     }
     use->number = number;
     if (use->name.parts.size() == 1) use->name.parts.insert(use->name.parts.begin(), database_);
-    std::vector<TableLife>& lives = TableNamed(use->name).lives;
+    ScriptTable& table = TableNamed(use->name);
+    if (const auto* create = std::get_if<CreateTable>(&statement.body); create && use->is_of_hudi) {
+      const std::string location =
+          create->location.empty() ? Lookup(create->properties, "path") : create->location;
+      if (!location.empty())
+        table.folder = {.location = Must(OpenStorage(location), use->name.at)->root()};
+    }
+    std::vector<TableLife>& lives = table.lives;
     const auto end_life = [&] {
       lives.back().end = number;
       lives.emplace_back();

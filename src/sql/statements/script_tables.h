@@ -11,7 +11,15 @@ namespace parka::sql {
 
 /// A statement that changes a table or a permanent view.
 struct TableUse {
-  enum class Does : uint8_t { kWrite, kOverwrite, kCreate, kCreateIfAbsent, kReplace, kDrop };
+  enum class Does : uint8_t {
+    kWrite,
+    kOverwrite,
+    kEmpty,
+    kCreate,
+    kCreateIfAbsent,
+    kReplace,
+    kDrop
+  };
 
   Does does = Does::kWrite;
   /// With the database that is in use there.
@@ -44,6 +52,8 @@ struct TableLife {
 struct ScriptTable {
   /// What has its name now.
   std::optional<TableEntry> entry;
+  /// Otherwise, the LOCATION that the script gives it, whose commits outlast the name.
+  std::optional<TableEntry> folder;
   std::vector<TableLife> lives{1};
 
   const Name& name() const { return (lives[0].uses.empty() ? lives[1] : lives[0]).uses[0].name; }

@@ -7,7 +7,7 @@ import pyarrow as pa
 from tables import MARKED, trips
 
 RANKS = {
-    "string": (pa.string(), str),
+    "string": (pa.string(), lambda n: f"2024-01-{n:02} 12:00"),
     "timestamp": (pa.timestamp("us", "UTC"), lambda n: datetime(2024, 1, n, tzinfo=UTC)),
     "date": (pa.date32(), lambda n: date(2024, 1, n)),
     "decimal": (pa.decimal128(7, 2), lambda n: Decimal(f"{n}.50")),

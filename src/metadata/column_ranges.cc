@@ -241,6 +241,10 @@ void Widen(ColumnStats& into, const ColumnStats& stats) {
   into.plain_bytes += stats.plain_bytes;
 }
 
+bool HasPlainOrder(const ColumnRange& range) {
+  return !range.has_bounds() || (SortsAlikeInJava(range.min) && SortsAlikeInJava(range.max));
+}
+
 bool Encloses(const ColumnRange& outer, const ColumnRange& inner) {
   if (!inner.has_bounds()) return true;
   ColumnRange both = outer;
@@ -269,7 +273,7 @@ ColumnBounds DependableBounds(std::span<const ColumnStats> parts, const TypePtr&
                                   (type->id() == Type::STRING && own.nulls > 0))) {
       return {};
     }
-    if (own.has_bounds() && (!SortsAlikeInJava(own.min) || !SortsAlikeInJava(own.max))) return {};
+    if (!HasPlainOrder(own)) return {};
     Widen(all, part);
   }
   const ColumnRange& range = all.range;

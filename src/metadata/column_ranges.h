@@ -38,6 +38,8 @@ void Widen(ColumnStats& into, const ColumnStats& stats);
 
 /// Whether the bounds of `outer` enclose those of `inner`.
 bool Encloses(const ColumnRange& outer, const ColumnRange& inner);
+/// False for bounds of text that Java and Parquet would order differently. Readers ignore those.
+bool HasPlainOrder(const ColumnRange& range);
 
 /// What can be relied on, of some records together, to skip rows of a column whose type is now
 /// `type`.

@@ -154,7 +154,7 @@ class IndexChecker {
     if (IsAncient(truth)) return Status::OK();
     // Bounds that are unknown rule nothing out.
     const bool is_unknown = !found.range.has_bounds() && found.range.values > found.range.nulls;
-    if ((!is_unknown && !Encloses(found.range, truth.range)) ||
+    if ((!is_unknown && HasPlainOrder(found.range) && !Encloses(found.range, truth.range)) ||
         (truth.range.nulls > 0 && found.range.nulls == 0 && !truth.of_partition)) {
       Add(index, "has wrong bounds of " + subject);
     }

@@ -1,12 +1,13 @@
 """Faults of the judges on tables that Hudi alone wrote. Each explains an exception elsewhere."""
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from cases import cases
 from engines import ParkaError
 from ranks import write_ranked
 from spark_hudi import HudiError
-from tables import MARKED, trips
+from tables import MARKED, TRIPS, trips
 from test_indexes import INDEXES, PARTITIONED, SKIPPING
 from test_services import ARCHIVES_UNCLEANED, delete_return_and_archive
 from turns import SHORT_MEMORY
@@ -23,6 +24,14 @@ def test_hudi_1_0_cannot_read_a_record_after_a_delete(new_table, parka, spark):
     table.check(parka)
     parka.run("compact", table.path)
     table.check(spark)
+
+
+@cases(types=("mor",), versions=(8,))
+def test_hudi_1_0_cannot_log_a_null_date(new_table, spark):
+    table = new_table(schema=TRIPS.insert(2, pa.field("day", pa.date32())))
+    table.write(spark, "upsert", trips(range(2), 1, day=None))
+    with pytest.raises(HudiError, match="NullPointerException"):
+        table.write(spark, "upsert", trips([0], 2, day=None))
 
 
 @cases(types=("mor",), versions=(6,))

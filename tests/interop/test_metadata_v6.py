@@ -45,7 +45,7 @@ def in_turns(case, parka, hudi):
     return (parka, hudi) if case.writers == "parka+hudi" else (hudi, parka)
 
 
-def check(table, parka, hudi, more_filters=None):
+def check(table, parka, hudi, more_filters=None, dropped=()):
     rows = table.model.rows()
     last = max(rows, key=lambda row: (row["ts"], row["id"]))
     filters = {
@@ -59,12 +59,8 @@ def check(table, parka, hudi, more_filters=None):
         assert_rows(parka.read(table, where=where), expected, parka)
     parka.run("verify", table.path)
     listed = map(json.loads, parka.run("index", table.path, "--json").splitlines())
-    assert {index["name"] for index in listed if index["state"] != "unbuilt"} == {
-        "files",
-        "column_stats",
-        "bloom_filters",
-        "record_index",
-    }
+    built = {index["name"] for index in listed if index["state"] != "unbuilt"}
+    assert built | set(dropped) == {"files", "column_stats", "bloom_filters", "record_index"}
 
 
 def restore_markers(table, instant):
@@ -97,10 +93,10 @@ def test_writers_take_turns(new_table, in_turns, parka, hudi):
 
 
 @cases(versions=(6,), variants=RELEASES)
-def test_hudi_goes_on_after_parkas_services(new_table, parka, hudi):
+def test_hudi_goes_on_after_parkas_services(case, new_table, parka, hudi):
     table = new_table(settings=BY_BLOOM_FILTERS)
     short_memory = {
-        "hoodie.compact.inline": "true",
+        "hoodie.compact.inline": str(case.type == "mor").lower(),
         "hoodie.clean.commits.retained": "2",
         "hoodie.keep.min.commits": "3",
         "hoodie.keep.max.commits": "4",
@@ -129,7 +125,9 @@ def test_one_restores_what_the_other_wrote(new_table, in_turns, parka, hudi):
     table.write(writer, "upsert", trips(range(2, 8), 3))
     restorer.restore(table, 0)
     table.forget_after(0)
-    check(table, parka, hudi)
+    # Hudi's procedure lacks the job's options, and 1.x drops an index that its options do not name.
+    is_hudi_1 = restorer is hudi and hudi.release.startswith("1.")
+    check(table, parka, hudi, dropped=["bloom_filters"] if is_hudi_1 else [])
     table.write(writer, "upsert", trips([0, 7], 4))
     table.write(restorer, "upsert", trips([1, 6, 7], 5))
     check(table, parka, hudi)
@@ -142,7 +140,8 @@ def test_one_rolls_back_what_the_other_left_unfinished(new_table, in_turns, park
     table = new_table(settings=INDEXES)
     table.write(dying, "upsert", trips(range(4), 1))
     for ts, folders in ((2, [".hoodie"]), (4, [".hoodie", ".hoodie/metadata/.hoodie"])):
-        table.write(dying, "upsert", trips([0, 1, 10 * ts], ts))
+        # A write that dies sets off no compaction.
+        table.write(dying, "upsert", trips([0, 1, 10 * ts], ts), {"hoodie.compact.inline": "false"})
         lost = table.commits[-1].requested
         table.forget_after(len(table.commits) - 2)
         restore_markers(table, lost)

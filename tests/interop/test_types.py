@@ -51,6 +51,12 @@ def typed_trips(columns, numbers, ts):
     ]
 
 
+def settings_for(case):
+    """With statistics, Hudi 1.0.2 cannot log a null date, as test_limits.py shows."""
+    logs = (case.type, case.version) == ("mor", 8) and case.writers.endswith("hudi")
+    return {"hoodie.metadata.index.column.stats.enable": "false"} if logs else {}
+
+
 def write_typed(table, columns, writers):
     table.write(next(writers), "upsert", typed_trips(columns, range(6), 1))
     table.write(next(writers), "upsert", typed_trips(columns, range(3), 2))
@@ -62,7 +68,7 @@ def write_typed(table, columns, writers):
 )
 def test_all_types(case, new_table, writers, parka, spark):
     columns = COLUMNS | ({"local": LOCAL_TIME} if case.version == 9 else {})
-    table = typed_table(new_table, columns)
+    table = typed_table(new_table, columns, settings=settings_for(case))
     write_typed(table, columns, writers)
     table.check(parka, spark)
 
@@ -75,10 +81,9 @@ def test_all_types_in_hudi_rs(new_table, writers, hudi_rs):
 
 
 @cases(ALONE, types=("mor",), short=["mor9-hudi"])
-def test_parquet_log_blocks(new_table, writers, parka, spark):
-    table = typed_table(
-        new_table, COLUMNS, settings={"hoodie.logfile.data.block.format": "parquet"}
-    )
+def test_parquet_log_blocks(case, new_table, writers, parka, spark):
+    settings = settings_for(case) | {"hoodie.logfile.data.block.format": "parquet"}
+    table = typed_table(new_table, COLUMNS, settings=settings)
     write_typed(table, COLUMNS, writers)
     assert {kind for kind, _ in table.block_kinds()} == {5}
     table.check(parka, spark)

@@ -84,8 +84,8 @@ def test_version_5_is_read_and_upgraded(case, new_table, parka, old_spark, sessi
     version = int(case.variant[2:])
     upgrade(parka, table, version)
     assert_rows(parka.read(table, as_of=1), table.model.rows(1), parka)
-    if (case.type, version) == ("mor", 9):
-        # Version 9 would weigh the logged deletes by another rule.
+    if case.type == "mor":
+        # Later versions would weigh the logged deletes by another rule.
         with pytest.raises(ParkaError, match="before its upgrade"):
             parka.read(table, as_of=2)
     else:

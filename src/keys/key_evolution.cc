@@ -3,7 +3,7 @@
 #include <arrow/api.h>
 
 #include "keys/partition_path.h"
-#include "types/field_path.h"
+#include "types/type_words.h"
 #include "types/value_text.h"
 
 namespace parka {
@@ -22,25 +22,21 @@ bool KeepsKeyText(const arrow::DataType& from, const arrow::DataType& to) {
 
 }  // namespace
 
-Status CheckKeysSurvive(const KeySpec& spec, const arrow::Schema& before,
-                        const arrow::Schema& after, std::string_view path) {
+Status CheckKeysSurvive(const KeySpec& spec, std::string_view path, const arrow::DataType& from,
+                        const arrow::DataType& to) {
   std::vector<PartitionField> fields = PartitionFields(spec);
   for (const std::string& name : spec.key_fields) {
     fields.push_back({name, PartitionField::Kind::kSimple});
   }
+  // Hudi takes no count of time from a string.
+  const bool becomes_text = to.id() == arrow::Type::STRING && from.id() != arrow::Type::STRING;
   for (const PartitionField& field : fields) {
-    if (!path.empty() && !EqualsIgnoreCase(field.name, path)) continue;
-    PARKA_ASSIGN(const FieldPath from, ResolveField(before, SplitList(field.name, '.')));
-    PARKA_ASSIGN(const FieldPath to, ResolveField(after, SplitList(field.name, '.')));
-    // Hudi takes no count of time from a string.
-    const bool becomes_text =
-        to.type->id() == arrow::Type::STRING && from.type->id() != arrow::Type::STRING;
-    if (!KeepsKeyText(*from.type, *to.type) ||
-        (becomes_text && field.kind != PartitionField::Kind::kSimple)) {
+    if (!EqualsIgnoreCase(field.name, path)) continue;
+    if (!KeepsKeyText(from, to) || (becomes_text && field.kind != PartitionField::Kind::kSimple)) {
       return Invalid(
           "column {} cannot change from {} to {}: stored rows would no longer match their keys and "
           "partitions",
-          from.dotted, from.type->ToString(), to.type->ToString());
+          path, TypeWord(from), TypeWord(to));
     }
   }
   return Status::OK();

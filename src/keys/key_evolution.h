@@ -6,8 +6,8 @@
 namespace parka {
 
 /// Refuses an evolution that changes the text of a key or partition field, as int to double does
-/// ("1" to "1.0"): upserts would then duplicate rows. A `path` limits the check to that field.
-Status CheckKeysSurvive(const KeySpec& spec, const arrow::Schema& before,
-                        const arrow::Schema& after, std::string_view path = {});
+/// ("1" to "1.0"): upserts would then duplicate rows. Any other `path` passes.
+Status CheckKeysSurvive(const KeySpec& spec, std::string_view path, const arrow::DataType& from,
+                        const arrow::DataType& to);
 
 }  // namespace parka

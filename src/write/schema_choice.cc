@@ -68,6 +68,19 @@ Result<std::string> StoredMisfit(const Promotion& promotion, const TableState& t
   return "";
 }
 
+// Why a column that identifies, places or orders rows cannot take the type.
+std::optional<std::string> ObstacleInRole(const Promotion& promotion, const TableState& target) {
+  const auto& [path, from, to] = promotion;
+  const Status keys = CheckKeysSurvive(target.config().keys, path, *from, *to);
+  if (!keys.ok()) return keys.message();
+  const auto is_path = [&](const std::string& field) { return EqualsIgnoreCase(field, path); };
+  if (to->id() != arrow::Type::STRING ||
+      std::ranges::none_of(target.merge.ordering_fields, is_path)) {
+    return std::nullopt;
+  }
+  return "the column orders rows, which text would do differently";
+}
+
 void ListEnums(const AvroSchema& record, const std::string& parent,
                std::map<std::string, const AvroSchema*>& enums) {
   for (const AvroField& field : record.fields) {
@@ -101,7 +114,9 @@ Result<std::unique_ptr<SchemaChoice>> SchemaChoice::Make(const TableState& targe
   if (!choice->limits_.pinned.empty()) PARKA_TRY(choice->Evolve());
   for (const Promotion& promotion : choice->evolution_.withheld) {
     choice->checks_.advice.emplace(
-        promotion.path, fmt::format("--evolve promotes the column to {}", TypeWord(*promotion.to)));
+        promotion.path,
+        ObstacleInRole(promotion, target)
+            .value_or(fmt::format("--evolve promotes the column to {}", TypeWord(*promotion.to))));
   }
   PARKA_TRY(choice->CheckKeyTypes(target.config().keys));
   PARKA_TRY(choice->PlanChecks(target, snapshot));
@@ -117,13 +132,7 @@ Result<std::string> SchemaChoice::Obstacle(const Promotion& promotion, const Tab
   const auto& [path, from, to] = promotion;
   const bool to_text = to->id() == arrow::Type::STRING;
   if (from) {
-    const Status keys =
-        CheckKeysSurvive(target.config().keys, *table_->arrow, *evolution_.schema->arrow, path);
-    if (!keys.ok()) return keys.message();
-    const auto is_path = [&](const std::string& field) { return EqualsIgnoreCase(field, path); };
-    if (to_text && std::ranges::any_of(target.merge.ordering_fields, is_path)) {
-      return "the column orders rows, which text would do differently";
-    }
+    if (auto obstacle = ObstacleInRole(promotion, target)) return *std::move(obstacle);
   } else if (to_text) {
     checks_.untyped.insert(path);
   }

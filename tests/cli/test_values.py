@@ -155,7 +155,9 @@ def test_the_newer_row_wins_once_the_ordering_column_has_a_type(parka, put):
     assert "--column-type" in put('{"id":1,"at":"31/01/2024"}', "--order-by", "at", code=1)
     put('{"id":1,"at":"31/01/2024"}', *flags)
     put('{"id":1,"at":"03/02/2024"}', *flags)
-    assert "orders rows" in put(pa.table({"id": [1], "at": ["soon"]}), "--evolve", code=1)
+    for evolve in ((), ("--evolve",)):
+        told = put(pa.table({"id": [1], "at": ["soon"]}), *evolve, code=1)
+        assert "orders rows" in told and "--evolve" not in told
     assert parka.rows("t") == [{"id": 1, "at": "2024-02-03"}]
 
 

@@ -146,7 +146,7 @@ TEST(Evolution, LeavesToTheValuesWhatNoTypeCouldHold) {
 
 TEST(Evolution, KeysAndPartitionsMustKeepTheirText) {
   const auto check = [](const KeySpec& spec, const TypePtr& from, const TypePtr& to) {
-    return CheckKeysSurvive(spec, *schema({field("c", from)}), *schema({field("c", to)}));
+    return CheckKeysSurvive(spec, "c", *from, *to);
   };
   for (const KeySpec& spec :
        {KeySpec{KeyGeneratorType::kSimple, {"c"}}, KeySpec{KeyGeneratorType::kSimple, {}, {"c"}}}) {

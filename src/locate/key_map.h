@@ -57,7 +57,7 @@ struct KeyMapHeader {
 /// Takes a base file's rows in order.
 class KeyMapBuilder {
  public:
-  /// About what it holds for each row, up to the end of Finish, and the least that it stores.
+  /// About what it holds for each row, up to the end of Finish, and what it stores of a short key.
   static constexpr int64_t kHeldBytesPerRow = 48;
   static constexpr int64_t kLeastBytesPerRow = 6;
 

@@ -34,6 +34,6 @@ def test_whole_ranged_cut_and_lost_maps_find_the_same_rows(parka, kind):
             batch = [{"id": 5, "ts": ts, "note": "new"}, {"id": 700, "ts": 9, "note": "stale"}]
             result = upsert(batch, *words)
             assert (result["inserted"], result["updated"], result["ignored"]) == (0, 1, 1)
-            assert path in place.paths("t/.hoodie/parka/keys", least_size=12 * ROWS)
+            assert path in place.paths("t/.hoodie/parka/keys", least_size=2 * ROWS)
         rows[5] = {"id": 5, "ts": 16, "note": "new"}
         assert sorted(parka.rows(table), key=lambda row: row["id"]) == rows

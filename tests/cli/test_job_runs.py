@@ -282,14 +282,6 @@ def test_the_mended_statement_alone_needs_a_run_of_its_own(parka):
     assert values(parka) == [100, 100, 0]
 
 
-def test_a_misspelt_verb_is_mended_in_its_place(parka):
-    counters(parka, "t")
-    attempt(parka, ONE, TWO.replace("UPDATE", "UPDTE"), code=1)
-    assert not is_finished(parka)
-    attempt(parka, ONE, TWO)
-    assert values(parka) == [100, 100, 0]
-
-
 def test_an_outranked_setting_starts_no_run(parka):
     counters(parka, "t")
     attempt(parka, "SET parka.job.run = 5", ONE, "SET parka.job.run = 6", TWO)

@@ -45,7 +45,6 @@ bool IsQuery(std::string_view words) {
                                "EXPLAIN ", "REFRESH ", "CALL SHOW_"});
 }
 
-// What is not recognised writes, so that a statement keeps its place when its verb is mended.
 Effect EffectOf(std::string_view words) {
   if (IsQuery(words) ||
       StartsWithAny(words,
@@ -169,10 +168,8 @@ JobStep JobScript::StepOf(const SqlStatement& statement, std::string_view text, 
   const Entry& entry = found->second;
   step.script = entry.run;
   step.number = entry.number;
-  step.leads_to_rows = entry.last_with_rows.has_value();
   step.last_with_rows = entry.last_with_rows.value_or(entry.number);
-  if (entry.is_afterwards && !step.leads_to_rows) step.job.watermark.clear();
-  step.run_watermark = step.job.watermark;
+  if (entry.is_afterwards && !entry.last_with_rows) step.job.watermark.clear();
   step.rest.changes_tables = entry.has_more;
   // A retry must read back the same watermark for as long as rows are left to write.
   if (step.last_with_rows > step.number) step.rest.watermark.swap(step.job.watermark);

@@ -38,11 +38,8 @@ struct JobStep {
   /// Null without a job. `number` is the statement's index there.
   std::shared_ptr<const ScriptRun> script;
   size_t number = 0;
-  /// The one that this statement or a later one is to store.
-  std::string run_watermark;
   ScriptRest rest;
-  /// It or a later statement writes rows, and the number of the last that does.
-  bool leads_to_rows = false;
+  /// The number of the last statement from it on that writes rows, or else its own.
   size_t last_with_rows = 0;
 
   WriteRequest Label(WriteRequest request) const {

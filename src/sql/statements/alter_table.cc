@@ -6,6 +6,7 @@
 
 #include "parka/table.h"
 #include "sql/statements/definitions.h"
+#include "sql/statements/late_rows.h"
 #include "sql/statements/writing.h"
 
 namespace parka::sql {
@@ -15,8 +16,8 @@ Rows NoRows() {
   return Must(arrow::RecordBatchReader::Make({}, arrow::schema(arrow::FieldVector())));
 }
 
-void DropPartitions(const OpenedTable& table, const std::vector<Assignments>& clauses,
-                    bool may_miss, Execution& run) {
+void DropPartitions(const OpenedTable& table, const Name& name,
+                    const std::vector<Assignments>& clauses, bool may_miss, Execution& run) {
   Evaluation evaluation(run.session);
   std::set<std::string> paths;
   for (const Assignments& clause : clauses) {
@@ -27,7 +28,11 @@ void DropPartitions(const OpenedTable& table, const std::vector<Assignments>& cl
     if (matched.empty() && !may_miss) run.session.Warn("no partition has these values");
     paths.insert(matched.begin(), matched.end());
   }
-  WriteStream(table, {Operation::kDropPartitions, {paths.begin(), paths.end()}}, NoRows(), run);
+  const Names dropped(paths.begin(), paths.end());
+  CheckSparesLateRows(table, {.name = name}, run, [&](Translator&, const Relation& rows) {
+    return IsOneOf(rows.columns[kPartitionPath].value, dropped);
+  });
+  WriteStream(table, {Operation::kDropPartitions, dropped}, NoRows(), run);
 }
 
 void NeedName(const AlterTable& alter, const TableEntry& entry) {
@@ -96,7 +101,7 @@ void Execute(const AlterTable& alter, Execution& run) {
     return AlterOtherKind(alter, entry, run.session.warehouse());
   const OpenedTable table = run.session.OpenForWriting(entry, SettingsFor(InsertChoice()));
   if (alter.action == Action::kDropPartitions)
-    return DropPartitions(table, alter.partitions, alter.if_exists, run);
+    return DropPartitions(table, name, alter.partitions, alter.if_exists, run);
   if (alter.action == Action::kColumns) return AlterColumns(alter, table, run);
   if (alter.action != Action::kRename) return ChangeProperties(alter, table, run.session);
   NeedName(alter, table.entry);
@@ -110,7 +115,8 @@ void Execute(const Truncate& truncate, Execution& run) {
   }
   const OpenedTable table = run.session.OpenForWriting(TargetNamed(truncate.table, run.session),
                                                        SettingsFor(InsertChoice()));
-  if (!truncate.partition.empty()) return DropPartitions(table, {truncate.partition}, false, run);
+  if (!truncate.partition.empty())
+    return DropPartitions(table, truncate.table, {truncate.partition}, false, run);
   WriteStream(table, {Operation::kOverwriteTable}, NoRows(), run);
 }
 

@@ -1,5 +1,6 @@
 // UPDATE and DELETE.
 
+#include "sql/statements/late_rows.h"
 #include "sql/statements/writing.h"
 
 namespace parka::sql {
@@ -54,6 +55,9 @@ Selection ChangedRows(const Change& change, const Filter& where, const TableConf
 
 void Execute(const Change& change, Execution& run) {
   const OpenedTable table = OpenForChanging(change.table->name, run.session);
+  CheckSparesLateRows(table, *change.table, run, [&](Translator& translator, const Relation& rows) {
+    return change.where ? translator.BindCondition(*change.where, rows.columns).sql : "true";
+  });
   WriteChanges(
       table, {change.assignments.empty() ? Operation::kDelete : Operation::kUpsert},
       [&](Evaluation& evaluation, const std::string&, bool names_rows) {

@@ -2,6 +2,7 @@
 
 #include "sql/statements/assignment.h"
 #include "sql/statements/definitions.h"
+#include "sql/statements/late_rows.h"
 #include "sql/statements/writing.h"
 #include "sql/translate/casts.h"
 
@@ -159,6 +160,8 @@ void Execute(const Insert& insert, Execution& run) {
     ChooseOverwritten(insert, table, settings, evaluation, request);
   const Selection rows = InsertedRows(insert, table, evaluation);
   if (evaluation.Reads(table) || run.explains) {
+    // Overwriting a table with some of its rows deletes the others.
+    if (insert.overwrites) CheckSparesLateRows(table, {.name = insert.table}, run);
     WriteComputed(
         table, request,
         [&](Evaluation& attempt, const std::string&) {

@@ -3,6 +3,7 @@
 #include <arrow/api.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "sql/statements/job_survey.h"
 #include "sql/statements/script_tables.h"
@@ -53,20 +54,28 @@ std::string CommitOfStep(const Snapshot& snapshot, const JobStep& step, RunSurve
                 {});
 }
 
-// Statements that share a bound must all take the same, and the next run starts from the watermark.
-void CheckValuesFit(const JobStep& step, const RunSurvey& survey) {
-  if (survey.is_over || !step.leads_to_rows) return;
-  constexpr const char* kRepeat = "repeat it with the first try's values, or ";
-  constexpr const char* kRest =
-      "give only what has not committed a job name or a run number of its own";
-  if (!survey.watermark.empty() && !step.run_watermark.empty() &&
-      survey.watermark != step.run_watermark) {
-    Must(
-        Invalid("run {} of the job {} has committed a part of this script for the watermark '{}', "
-                "so another could pass over rows; {}{}",
-                step.job.run.value_or(0), step.job.name, survey.watermark, kRepeat, kRest));
+constexpr const char* kRepeatAsBefore = "repeat it with the first try's values, or ";
+constexpr const char* kRunTheRest =
+    "give only what has not committed a job name or a run number of its own";
+
+// The next run starts from the watermark, so it must be that of the rows that were taken.
+void CheckWatermarkFits(const JobStep& step, const RunSurvey& survey) {
+  if (survey.is_over || std::cmp_not_equal(step.number, survey.reached) ||
+      survey.watermark == step.rest.watermark) {
+    return;
   }
-  if (!survey.with_other_values) return;
+  Must(
+      Invalid("run {} of the job {} has committed a part of this script for {}, so the next run "
+              "could pass over rows or take them again; {}{}",
+              step.job.run.value_or(0), step.job.name,
+              survey.watermark.empty() ? "no watermark"
+                                       : fmt::format("the watermark '{}'", survey.watermark),
+              kRepeatAsBefore, kRunTheRest));
+}
+
+// Statements that share a bound, a partition or a name must all take the same.
+void CheckValuesFit(const RunSurvey& survey) {
+  if (survey.is_over || survey.only_tidies || !survey.with_other_values) return;
   const RunCommit& commit = *survey.with_other_values;
   Must(
       Invalid("run {} of the job {} has committed writing statement {} as {} ({}), {}, so the rest "
@@ -74,7 +83,7 @@ void CheckValuesFit(const JobStep& step, const RunSurvey& survey) {
               commit.run, commit.job, PlaceOfStep(commit.step), commit.instant, commit.description,
               commit.literals.empty() ? "but an erase has removed the digest of its values"
                                       : "but with other values",
-              commit.literals.empty() ? "" : kRepeat, kRest));
+              commit.literals.empty() ? "" : kRepeatAsBefore, kRunTheRest));
 }
 
 // The instant for which a statement on a table is left out, or "".
@@ -124,6 +133,7 @@ bool SkipRepeat(const Statement& statement, Execution& run) {
   if (run.step.job.name.empty()) return false;
   CheckCanRepeat(statement, run.at);
   RunSurvey& survey = SurveyRun(statement, run);
+  CheckWatermarkFits(run.step, survey);
   const RunSurvey::Step& surveyed = survey.steps[run.step.number];
   const Name* name =
       std::holds_alternative<Drop>(statement.body) ? nullptr : TableOfStep(statement);
@@ -136,7 +146,8 @@ bool SkipRepeat(const Statement& statement, Execution& run) {
     run.result.write = WriteResult{.repeat_of = instant};
     return true;
   }
-  CheckValuesFit(run.step, survey);
+  CheckValuesFit(survey);
+  run.late_writes = surveyed.late_writes;
   if (!run.step.rest.watermark.empty()) {
     const std::optional<size_t> last = survey.steps[run.step.last_with_rows].table;
     run.step.rest.watermark_is_elsewhere = last && surveyed.table && last != surveyed.table;

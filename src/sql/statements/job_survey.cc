@@ -18,7 +18,20 @@ struct SurveyedTable : ScriptTable {
   SnapshotPtr snapshot;
   /// The furthest statement whose commit it holds.
   int64_t reached = -1;
+  /// A revert has undone the rows of one of the run's commits.
+  bool is_reverted = false;
 };
+
+bool IsReverted(const std::string& instant, const Snapshot& snapshot) {
+  for (size_t i = 0; i < snapshot.writes().size(); ++i) {
+    const StringMap& entries = snapshot.commits()[i]->extra;
+    if (entries.contains(kRevertedToKey) && Lookup(entries, kRevertedToKey) < instant &&
+        instant < snapshot.writes()[i].requested) {
+      return true;
+    }
+  }
+  return false;
+}
 
 int64_t MillisOf(const std::string& instant, const Snapshot& snapshot) {
   return ParseInstantTime(instant, snapshot.meta().config().zone).value_or(0);
@@ -45,10 +58,16 @@ class Surveyor {
     for (int64_t number = 0; number <= reached_; ++number) survey_.steps[number].has_run = true;
     if (const auto next = writes_.upper_bound(reached_); next != writes_.end()) next_write_ = *next;
     for (const SurveyedTable& table : tables_) {
+      if (table.is_reverted && !survey_.is_over) RefuseRest(table, "been reverted");
+    }
+    survey_.only_tidies = std::ranges::all_of(
+        tables_, [&](const SurveyedTable& table) { return IsOnlyTidied(table); });
+    for (const SurveyedTable& table : tables_) {
       if (table.is_definition()) {
         SortDefinitions(table);
       } else {
         SortLives(table);
+        FindLateWrites(table);
       }
     }
     ReviveWhatIsRead();
@@ -63,6 +82,7 @@ class Surveyor {
         for (const TableUse& use : life.uses) {
           survey_.steps[use.number].table = &table - tables_.data();
           if (use.commits()) writes_.insert(use.number);
+          if (use.copies) copies_[use.number] = &table;
           // Only its commit shows a repeat that the table has been made anew.
           const bool remakes = use.does == Does::kCreateIfAbsent && use.is_of_hudi &&
                                table.lives.size() > 1 && life.end == TableLife::kNoEnd;
@@ -89,7 +109,6 @@ class Surveyor {
             life.uses[0].does == Does::kCreate) {
           continue;
         }
-        Must(script_.flaw);
         Fail(life.uses.back().name.at,
              "no commit would record this DROP TABLE, as the script writes no table that it keeps, "
              "so a repeat of the run could drop a newer table; drop it outside the job");
@@ -110,13 +129,11 @@ class Surveyor {
       const int64_t number = std::ranges::find(steps, commit.step) - steps.begin();
       // A variable can give a writing statement another table than it had.
       const bool has_moved = PlaceOfStep(commit.step) > 0 && !own.contains(number) &&
-                             script_.flaw.ok() && number >= static_cast<int64_t>(step_.number);
-      if (number == std::ssize(steps) || has_moved) {
-        Must(script_.flaw);
-        Must(OtherScript(commit));
-      }
+                             number >= static_cast<int64_t>(step_.number);
+      if (number == std::ssize(steps) || has_moved) Must(OtherScript(commit));
+      table.is_reverted |= IsReverted(commit.instant, *table.snapshot);
       table.reached = std::max(table.reached, number);
-      since_ms_ = std::max(since_ms_, MillisOf(commit.instant, *table.snapshot));
+      ms_of_step_[number] = MillisOf(commit.instant, *table.snapshot);
       if (number <= reached_) continue;
       reached_ = number;
       survey_.instant = commit.instant;
@@ -136,21 +153,51 @@ class Surveyor {
     }
   }
 
+  // Those that are not the run's own, and completed at that time or later. Empty if there are none.
+  std::optional<LateWrites> WritesSince(const Snapshot& snapshot, int64_t ms) const {
+    LateWrites late;
+    for (size_t i = 0; i < snapshot.writes().size(); ++i) {
+      const Instant& write = snapshot.writes()[i];
+      if (MillisOf(write.completed, snapshot) < ms) continue;
+      const CommitMetadata& commit = *snapshot.commits()[i];
+      const std::optional<RunCommit> own = Must(RunOfCommit(write.requested, commit));
+      if (own && own->job == step_.job.name && own->run == step_.job.run) continue;
+      if (commit.changes_rows()) late.instants.push_back(write.requested);
+      if (i > 0) continue;
+      late.archived_from = FormatInstantTime(ms, snapshot.meta().config().zone);
+      late.archived_before = write.requested;
+    }
+    if (late.instants.empty() && late.archived_before.empty()) return std::nullopt;
+    return late;
+  }
+
   // Whether anything but the run may have written the table since the run's last commit.
   bool IsWrittenSince(const SurveyedTable& table) const {
     // The files of a Parquet table go only with a managed one.
     if (!table.snapshot) return table.entry->is == TableEntry::Is::kParquet && table.entry->managed;
-    const Snapshot& snapshot = *table.snapshot;
-    for (size_t i = 0; i < snapshot.writes().size(); ++i) {
-      const Instant& write = snapshot.writes()[i];
-      if (MillisOf(write.completed, snapshot) < since_ms_) continue;
-      const CommitMetadata& commit = *snapshot.commits()[i];
-      const std::optional<RunCommit> own = Must(RunOfCommit(write.requested, commit));
-      if (own && own->job == step_.job.name && own->run == step_.job.run) continue;
-      // Before the first there may be archived ones.
-      if (commit.changes_rows() || i == 0) return true;
+    return WritesSince(*table.snapshot, ms_of_step_.rbegin()->second).has_value();
+  }
+
+  // Any statement that has filled another table may have taken its rows from this one.
+  void FindLateWrites(const SurveyedTable& table) {
+    if (!table.snapshot) return;
+    const auto is_elsewhere = [&](const auto& copy) { return copy.second != &table; };
+    const auto copy = std::ranges::find_if(copies_, is_elsewhere);
+    if (copy == copies_.end() || copy->first > reached_) return;
+    const auto late = WritesSince(*table.snapshot, ms_of_step_.lower_bound(copy->first)->second);
+    for (const TableLife& life : table.lives) {
+      for (const TableUse& use : life.uses) survey_.steps[use.number].late_writes = late;
     }
-    return false;
+  }
+
+  bool IsOnlyTidied(const SurveyedTable& table) const {
+    return std::ranges::all_of(table.lives, [&](const TableLife& life) {
+      return std::ranges::all_of(life.uses, [&](const TableUse& use) {
+        const bool is_own = life.is_created() && table.reached >= life.uses[0].number;
+        return use.number <= reached_ ||
+               (use.does == Does::kDrop && (is_own || !table.entry || table.is_definition()));
+      });
+    });
   }
 
   void Mark(const TableLife& life, bool is_past) {
@@ -219,12 +266,14 @@ class Surveyor {
   }
 
   [[noreturn]] void RefuseRest(const SurveyedTable& table, std::string_view what) const {
-    Fail(table.name().at,
-         "{} {} {} since an earlier try of this run, which got as far as the statement at line {}, "
-         "column {}; the rest could lose rows or take the wrong ones, so check what it would do "
-         "now, and give it a run number of its own",
-         table.name().text(), table.entry && !table.snapshot ? "may have" : "has", what,
-         step_.script->statements[reached_].at.line, step_.script->statements[reached_].at.column);
+    Fail(
+        table.name().at,
+        "{} {} {} since an earlier try of this run, which committed as far as the statement at "
+        "line "
+        "{}, column {}; the rest could lose rows or take the wrong ones, so check what it would do "
+        "now, and give it a run number of its own",
+        table.name().text(), table.entry && !table.snapshot ? "may have" : "has", what,
+        step_.script->statements[reached_].at.line, step_.script->statements[reached_].at.column);
   }
 
   // Queries run again, and so need the tables that the script has made for them and dropped.
@@ -254,9 +303,12 @@ class Surveyor {
   /// The script writes a table that it never drops or replaces.
   bool has_lasting_table_ = false;
 
-  /// The furthest statement that has committed, and the time of the run's last commit.
-  int64_t reached_ = -1;
-  int64_t since_ms_ = 0;
+  /// The statements that copy rows, and where to.
+  std::map<int64_t, const SurveyedTable*> copies_;
+
+  int64_t& reached_ = survey_.reached;
+  /// When each statement committed.
+  std::map<int64_t, int64_t> ms_of_step_;
   /// No earlier try got past this statement.
   int64_t next_write_ = TableLife::kNoEnd;
   /// The tables that an earlier try has made and dropped, each from its CREATE to its DROP.

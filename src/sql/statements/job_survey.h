@@ -19,16 +19,20 @@ struct RunSurvey {
     bool is_past = false;
     /// For a statement that commits nothing itself, the table that is to hold a commit for it.
     std::optional<Name> recorded_in;
+    std::optional<LateWrites> late_writes;
   };
 
   /// As in ScriptRun.
   std::vector<Step> steps;
-  /// The commit of the furthest step, or "".
+  /// The furthest step that has committed and that commit, or -1 and "".
+  int64_t reached = -1;
   std::string instant;
   /// What that try was going to store.
   std::string watermark;
   /// The run's last step has committed.
   bool is_over = false;
+  /// All that is left is to drop what the run has made, which no other values can get wrong.
+  bool only_tidies = false;
   /// The first commit that this try has left out although its literals are not the same.
   std::optional<RunCommit> with_other_values;
 

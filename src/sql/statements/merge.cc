@@ -1,6 +1,7 @@
 // MERGE INTO. The clauses give ordinary rows and deletes, which then meet the table's merge rule.
 
 #include "sql/statements/assignment.h"
+#include "sql/statements/late_rows.h"
 #include "sql/statements/writing.h"
 #include "sql/translate/casts.h"
 #include "types/spelling.h"
@@ -462,6 +463,8 @@ Selection MergePlanner::ChangedRows(const std::string& instant) {
 
 void Execute(const Merge& merge, Execution& run) {
   const OpenedTable table = OpenForChanging(merge.target->name, run.session);
+  if (std::ranges::all_of(merge.clauses, &MergeClause::deletes))
+    CheckSparesLateRows(table, *merge.target, run);
   std::optional<Selection> staged;
   if (HasTwoPlainClauses(merge) && !run.explains) {
     Evaluation evaluation(run.session);

@@ -31,6 +31,20 @@ TableUse::Does KindOfWrite(const Statement& statement) {
   return empties ? TableUse::Does::kEmpty : TableUse::Does::kWrite;
 }
 
+bool MayReadTables(const Query& query) {
+  if (!query.from) return query.form == Query::Form::kSet;
+  return query.from->form != Source::Form::kQuery || MayReadTables(*query.from->query);
+}
+
+bool CopiesRows(const Statement& statement) {
+  const auto* insert = std::get_if<Insert>(&statement.body);
+  const auto* create = std::get_if<CreateTable>(&statement.body);
+  const QueryPtr query = insert != nullptr   ? insert->query
+                         : create != nullptr ? create->query
+                                             : nullptr;
+  return query ? MayReadTables(*query) : std::holds_alternative<Merge>(statement.body);
+}
+
 std::optional<TableUse> TableUseOf(const Statement& statement) {
   using Does = TableUse::Does;
   const auto& body = statement.body;
@@ -63,13 +77,8 @@ class ScriptFollower {
     Follow(first, static_cast<int64_t>(step.number));
     for (size_t number = step.number + 1; number < step.script->statements.size(); ++number) {
       const StatementText& next = step.script->statements[number];
-      std::optional<Statement> parsed;
-      // One that does not parse says so in its turn.
-      const Status status = Caught(next.at, [&] {
-        parsed = ParseWithinLimit({WithVariables(next, settings_), next.at}, session_);
-      });
-      script_.flaw &= status;
-      if (parsed) Follow(*parsed, static_cast<int64_t>(number));
+      Follow(ParseWithinLimit({WithVariables(next, settings_), next.at}, session_),
+             static_cast<int64_t>(number));
     }
     return std::move(script_);
   }
@@ -83,6 +92,7 @@ class ScriptFollower {
       return;
     }
     use->number = number;
+    use->copies = CopiesRows(statement);
     if (use->name.parts.size() == 1) use->name.parts.insert(use->name.parts.begin(), database_);
     ScriptTable& table = TableNamed(use->name);
     if (const auto* create = std::get_if<CreateTable>(&statement.body); create && use->is_of_hudi) {

@@ -29,6 +29,8 @@ struct TableUse {
   bool defines = false;
   /// As in JobStep.
   int64_t number = 0;
+  /// The rows that it writes may come from another table.
+  bool copies = false;
 
   bool commits() const {
     return is_of_hudi && does != Does::kDrop && does != Does::kCreateIfAbsent;
@@ -66,14 +68,13 @@ struct ScriptTables {
   std::map<std::string, ScriptTable> tables;
   /// The other statements that may read tables.
   std::set<int64_t> readers;
-  /// The error of the first statement that does not parse.
-  Status flaw;
 };
 
 /// The table that a statement changes. Null also where it says itself what a repeat is to do.
 const Name* TableOfStep(const Statement& statement);
 
-/// From `first`, the statement that `run` is about to execute. Throws.
+/// From `first`, the statement that `run` is about to execute. Throws, also for a later
+/// statement that does not parse.
 ScriptTables FollowScript(const Statement& first, const Execution& run);
 
 }  // namespace parka::sql

@@ -1,0 +1,119 @@
+"""The retry of a script that copies rows and then removes them removes no others."""
+
+import pytest
+from test_ingest import SHORT_HISTORY
+from test_job_drops import fill, sql
+from test_job_runs import FAILURE, attempt, ids_of, is_finished, run, watermark
+
+COPY = "INSERT INTO old SELECT id FROM t WHERE p = '${p}'"
+BY_CONDITION = [
+    "DELETE FROM t WHERE p = '${p}'",
+    "ALTER TABLE t DROP PARTITION (p = '${p}')",
+    "TRUNCATE TABLE t PARTITION (p = '${p}')",
+    "UPDATE t SET v = 1 WHERE p = '${p}'; DELETE FROM t WHERE v = 1",
+]
+BY_TABLE = [
+    "INSERT OVERWRITE t SELECT id, v, p FROM t WHERE p <> '${p}'",
+    "MERGE INTO t USING old ON t.id = old.id WHEN MATCHED THEN DELETE",
+]
+
+
+def make(parka, *words):
+    rows = parka.file("t.csv", "id,v,p\n1,0,a\n2,0,b\n")
+    parka("insert", "t", rows, "--key", "id", "--partition-by", "p", *words)
+    fill(parka, "old")
+
+
+def add(parka, number, partition, *words):
+    parka("upsert", "t", parka.file("t.csv", f"id,v,p\n{number},0,{partition}\n"), *words)
+
+
+def move(parka, *statements, p="a", words=(), code=0):
+    return parka("sql", *run(1), *words, "-d", f"p={p}", "-e", ";".join(statements), code=code)
+
+
+@pytest.mark.parametrize("removal", BY_CONDITION + BY_TABLE)
+def test_other_values_and_late_rows_are_refused(parka, removal):
+    make(parka, "--type", "mor")
+    move(parka, COPY, FAILURE, removal, code=1)
+    assert "but with other values" in move(parka, COPY, removal, p="b", code=1)
+    add(parka, 3, "a")
+    assert "rows that were not copied" in move(parka, COPY, removal, code=1)
+    assert (ids_of(parka, "t"), ids_of(parka, "old")) == ([1, 2, 3], [1])
+
+
+@pytest.mark.parametrize("removal", BY_CONDITION)
+def test_late_rows_that_the_statement_spares_do_not_stop_it(parka, removal):
+    make(parka)
+    move(parka, COPY, FAILURE, removal, code=1)
+    add(parka, 3, "b")
+    move(parka, COPY, removal)
+    assert (ids_of(parka, "t"), ids_of(parka, "old")) == ([2, 3], [1])
+
+
+def test_rows_that_came_before_the_copy_are_moved(parka):
+    make(parka)
+    before = "INSERT INTO old VALUES (0)"
+    move(parka, before, FAILURE, COPY, BY_CONDITION[0], code=1)
+    add(parka, 3, "a")
+    move(parka, before, COPY, BY_CONDITION[0])
+    assert (ids_of(parka, "t"), ids_of(parka, "old")) == ([2], [0, 1, 3])
+
+
+@pytest.mark.parametrize("shape", [SHORT_HISTORY, ("-choodie.populate.meta.fields=false",)])
+def test_a_late_row_is_seen_after_archival_and_without_meta_columns(parka, shape):
+    make(parka, *shape)
+    move(parka, COPY, FAILURE, BY_CONDITION[0], code=1)
+    add(parka, 1, "a")
+    for number in range(10, 18):
+        add(parka, number, "b")
+    assert "rows that were not copied" in move(parka, COPY, BY_CONDITION[0], code=1)
+    assert 1 in ids_of(parka, "t")
+
+
+def test_another_name_drops_no_table_that_was_not_copied(parka):
+    for name, *numbers in [("in_a", 1), ("in_b", 2), ("old",)]:
+        fill(parka, name, *numbers)
+    script = ("INSERT INTO old SELECT id FROM in_${p}", "DROP TABLE in_${p}")
+    move(parka, script[0], FAILURE, script[1], code=1)
+    assert "but with other values" in move(parka, *script, p="b", code=1)
+    move(parka, *script)
+    assert (ids_of(parka, "in_b"), ids_of(parka, "old")) == ([2], [1])
+
+
+def test_a_staging_table_is_dropped_after_the_watermark_has_moved(parka):
+    make(parka)
+    load = (
+        "CREATE TABLE s USING hudi AS SELECT id FROM t WHERE p = '${p}'",
+        "INSERT INTO old SELECT id FROM s",
+    )
+    move(parka, *load, FAILURE, "DROP TABLE s", words=("--watermark", "a"), code=1)
+    move(parka, *load, "DROP TABLE s", p="b", words=("--watermark", "b"))
+    assert (ids_of(parka, "old"), watermark(parka, "old")) == ([1], "a")
+    assert is_finished(parka, "old") and not (parka.folder / "s").exists()
+
+
+def test_a_reverted_copy_is_not_taken_for_made(parka):
+    make(parka)
+    sql(parka, "INSERT INTO old VALUES (0)")
+    before = parka.json("show", "old", "latest")[0]["instant"]
+    move(parka, COPY, FAILURE, BY_CONDITION[0], code=1)
+    parka("revert", "old", "--to", before, "--yes")
+    assert "old has been reverted since" in move(parka, COPY, BY_CONDITION[0], code=1)
+    assert ids_of(parka, "t") == [1, 2]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_watermark_is_neither_left_out_nor_added(parka, order):
+    make(parka)
+    first, second = [("--watermark", "a"), ()][::order]
+    move(parka, COPY, FAILURE, BY_CONDITION[0], words=first, code=1)
+    assert "watermark" in move(parka, COPY, BY_CONDITION[0], words=second, code=1)
+    assert ids_of(parka, "t") == [1, 2]
+
+
+def test_a_syntax_error_comes_before_any_change(parka):
+    fill(parka, "old")
+    said = attempt(parka, "INSERT INTO old VALUES (1)", "\nINSRT INTO old VALUES (2)", code=1)
+    assert "line 2" in said
+    assert ids_of(parka, "old") == []

@@ -10,11 +10,13 @@ BY_CONDITION = [
     "DELETE FROM t WHERE p = '${p}'",
     "ALTER TABLE t DROP PARTITION (p = '${p}')",
     "TRUNCATE TABLE t PARTITION (p = '${p}')",
+    "INSERT OVERWRITE t PARTITION (p = '${p}') SELECT id, 0 FROM old WHERE false",
     "UPDATE t SET v = 1 WHERE p = '${p}'; DELETE FROM t WHERE v = 1",
 ]
 BY_TABLE = [
     "INSERT OVERWRITE t SELECT id, v, p FROM t WHERE p <> '${p}'",
     "MERGE INTO t USING old ON t.id = old.id WHEN MATCHED THEN DELETE",
+    "MERGE INTO t USING (SELECT id FROM t) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET v = 1",
 ]
 
 
@@ -49,6 +51,39 @@ def test_late_rows_that_the_statement_spares_do_not_stop_it(parka, removal):
     add(parka, 3, "b")
     move(parka, COPY, removal)
     assert (ids_of(parka, "t"), ids_of(parka, "old")) == ([2, 3], [1])
+
+
+def test_a_table_that_chooses_the_rows_must_not_have_changed(parka):
+    make(parka)
+    fill(parka, "closed", 1)
+    chosen = "FROM t WHERE id IN (SELECT id FROM closed)"
+    script = (f"INSERT INTO old SELECT id {chosen}", f"DELETE {chosen}")
+    move(parka, script[0], FAILURE, script[1], code=1)
+    fill(parka, "closed", 2)
+    assert "closed has been written since" in move(parka, *script, code=1)
+    assert ids_of(parka, "t") == [1, 2]
+
+
+def test_an_overwrite_with_staged_rows_loses_no_late_one(parka):
+    make(parka)
+    sql(parka, "CREATE VIEW seen AS SELECT id, v, p FROM t")
+    script = (
+        "CREATE TABLE s USING hudi AS SELECT * FROM seen",
+        "INSERT OVERWRITE t SELECT id, v, p FROM s",
+    )
+    move(parka, script[0], FAILURE, script[1], code=1)
+    add(parka, 3, "b")
+    assert "t has been written since" in move(parka, *script, code=1)
+    assert ids_of(parka, "t") == [1, 2, 3]
+
+
+def test_a_table_that_nothing_was_copied_from_may_change(parka):
+    make(parka)
+    fill(parka, "status")
+    move(parka, COPY, FAILURE, "UPDATE status SET id = 2", code=1)
+    fill(parka, "status", 1)
+    move(parka, COPY, "UPDATE status SET id = 2")
+    assert ids_of(parka, "status") == [2]
 
 
 def test_rows_that_came_before_the_copy_are_moved(parka):

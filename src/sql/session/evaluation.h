@@ -26,6 +26,7 @@ class Evaluation final : public Environment {
   std::shared_ptr<const ReadSet> Pin(const OpenedTable& table, SnapshotPtr snapshot);
   /// Whether the statement so far depends on the table's rows.
   bool Reads(const OpenedTable& table) const;
+  const std::vector<MetaClientPtr>& tables_read() const { return tables_read_; }
   /// The table's own columns, in SQL's order: the partition columns come last.
   Columns ColumnsOf(const OpenedTable& table);
 

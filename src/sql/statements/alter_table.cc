@@ -29,9 +29,7 @@ void DropPartitions(const OpenedTable& table, const Name& name,
     paths.insert(matched.begin(), matched.end());
   }
   const Names dropped(paths.begin(), paths.end());
-  CheckSparesLateRows(table, {.name = name}, run, [&](Translator&, const Relation& rows) {
-    return IsOneOf(rows.columns[kPartitionPath].value, dropped);
-  });
+  CheckSparesLateRows(table, {.name = name}, run, InPartitions(dropped));
   WriteStream(table, {Operation::kDropPartitions, dropped}, NoRows(), run);
 }
 

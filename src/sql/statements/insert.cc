@@ -158,10 +158,12 @@ void Execute(const Insert& insert, Execution& run) {
   Evaluation evaluation(run.session);
   if (choice.operation == Operation::kOverwritePartitions)
     ChooseOverwritten(insert, table, settings, evaluation, request);
+  if (insert.overwrites) {
+    CheckSparesLateRows(table, {.name = insert.table}, run,
+                        request.adds_partitions ? InPartitions(request.partitions) : nullptr);
+  }
   const Selection rows = InsertedRows(insert, table, evaluation);
   if (evaluation.Reads(table) || run.explains) {
-    // Overwriting a table with some of its rows deletes the others.
-    if (insert.overwrites) CheckSparesLateRows(table, {.name = insert.table}, run);
     WriteComputed(
         table, request,
         [&](Evaluation& attempt, const std::string&) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "sql/statements/job_survey.h"
+#include "sql/statements/late_rows.h"
 #include "sql/statements/script_tables.h"
 #include "txn/job_runs.h"
 
@@ -141,13 +142,13 @@ bool SkipRepeat(const Statement& statement, Execution& run) {
   if (instant.empty() && surveyed.is_past) instant = survey.instant;
   if (!surveyed.has_run) run.recorded_in = surveyed.recorded_in;
   if (!instant.empty()) {
+    NoteEarlierReads(statement, run, survey);
     // The last try may have ended between a DROP TABLE and its record.
     RecordStep(run);
     run.result.write = WriteResult{.repeat_of = instant};
     return true;
   }
   CheckValuesFit(survey);
-  run.late_writes = surveyed.late_writes;
   if (!run.step.rest.watermark.empty()) {
     const std::optional<size_t> last = survey.steps[run.step.last_with_rows].table;
     run.step.rest.watermark_is_elsewhere = last && surveyed.table && last != surveyed.table;

@@ -67,7 +67,6 @@ class Surveyor {
         SortDefinitions(table);
       } else {
         SortLives(table);
-        FindLateWrites(table);
       }
     }
     ReviveWhatIsRead();
@@ -82,7 +81,6 @@ class Surveyor {
         for (const TableUse& use : life.uses) {
           survey_.steps[use.number].table = &table - tables_.data();
           if (use.commits()) writes_.insert(use.number);
-          if (use.copies) copies_[use.number] = &table;
           // Only its commit shows a repeat that the table has been made anew.
           const bool remakes = use.does == Does::kCreateIfAbsent && use.is_of_hudi &&
                                table.lives.size() > 1 && life.end == TableLife::kNoEnd;
@@ -133,7 +131,7 @@ class Surveyor {
       if (number == std::ssize(steps) || has_moved) Must(OtherScript(commit));
       table.is_reverted |= IsReverted(commit.instant, *table.snapshot);
       table.reached = std::max(table.reached, number);
-      ms_of_step_[number] = MillisOf(commit.instant, *table.snapshot);
+      survey_.ms_of_step[number] = MillisOf(commit.instant, *table.snapshot);
       if (number <= reached_) continue;
       reached_ = number;
       survey_.instant = commit.instant;
@@ -153,41 +151,11 @@ class Surveyor {
     }
   }
 
-  // Those that are not the run's own, and completed at that time or later. Empty if there are none.
-  std::optional<LateWrites> WritesSince(const Snapshot& snapshot, int64_t ms) const {
-    LateWrites late;
-    for (size_t i = 0; i < snapshot.writes().size(); ++i) {
-      const Instant& write = snapshot.writes()[i];
-      if (MillisOf(write.completed, snapshot) < ms) continue;
-      const CommitMetadata& commit = *snapshot.commits()[i];
-      const std::optional<RunCommit> own = Must(RunOfCommit(write.requested, commit));
-      if (own && own->job == step_.job.name && own->run == step_.job.run) continue;
-      if (commit.changes_rows()) late.instants.push_back(write.requested);
-      if (i > 0) continue;
-      late.archived_from = FormatInstantTime(ms, snapshot.meta().config().zone);
-      late.archived_before = write.requested;
-    }
-    if (late.instants.empty() && late.archived_before.empty()) return std::nullopt;
-    return late;
-  }
-
   // Whether anything but the run may have written the table since the run's last commit.
   bool IsWrittenSince(const SurveyedTable& table) const {
     // The files of a Parquet table go only with a managed one.
     if (!table.snapshot) return table.entry->is == TableEntry::Is::kParquet && table.entry->managed;
-    return WritesSince(*table.snapshot, ms_of_step_.rbegin()->second).has_value();
-  }
-
-  // Any statement that has filled another table may have taken its rows from this one.
-  void FindLateWrites(const SurveyedTable& table) {
-    if (!table.snapshot) return;
-    const auto is_elsewhere = [&](const auto& copy) { return copy.second != &table; };
-    const auto copy = std::ranges::find_if(copies_, is_elsewhere);
-    if (copy == copies_.end() || copy->first > reached_) return;
-    const auto late = WritesSince(*table.snapshot, ms_of_step_.lower_bound(copy->first)->second);
-    for (const TableLife& life : table.lives) {
-      for (const TableUse& use : life.uses) survey_.steps[use.number].late_writes = late;
-    }
+    return WritesSince(*table.snapshot, survey_.ms_of_step.rbegin()->second, step_.job).has_value();
   }
 
   bool IsOnlyTidied(const SurveyedTable& table) const {
@@ -303,12 +271,7 @@ class Surveyor {
   /// The script writes a table that it never drops or replaces.
   bool has_lasting_table_ = false;
 
-  /// The statements that copy rows, and where to.
-  std::map<int64_t, const SurveyedTable*> copies_;
-
   int64_t& reached_ = survey_.reached;
-  /// When each statement committed.
-  std::map<int64_t, int64_t> ms_of_step_;
   /// No earlier try got past this statement.
   int64_t next_write_ = TableLife::kNoEnd;
   /// The tables that an earlier try has made and dropped, each from its CREATE to its DROP.
@@ -316,6 +279,23 @@ class Surveyor {
 };
 
 }  // namespace
+
+std::optional<LateWrites> WritesSince(const Snapshot& snapshot, int64_t ms, const JobRun& run) {
+  LateWrites late;
+  for (size_t i = 0; i < snapshot.writes().size(); ++i) {
+    const Instant& write = snapshot.writes()[i];
+    if (MillisOf(write.completed, snapshot) < ms) continue;
+    const CommitMetadata& commit = *snapshot.commits()[i];
+    const std::optional<RunCommit> own = Must(RunOfCommit(write.requested, commit));
+    if (own && own->job == run.name && own->run == run.run) continue;
+    if (commit.changes_rows()) late.instants.push_back(write.requested);
+    if (i > 0) continue;
+    late.archived_from = FormatInstantTime(ms, snapshot.meta().config().zone);
+    late.archived_before = write.requested;
+  }
+  if (late.instants.empty() && late.archived_before.empty()) return std::nullopt;
+  return late;
+}
 
 SnapshotPtr LatestOf(const std::optional<TableEntry>& entry, Session& session) {
   if (!entry || entry->is != TableEntry::Is::kHudi) return nullptr;

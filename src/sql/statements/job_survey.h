@@ -19,7 +19,6 @@ struct RunSurvey {
     bool is_past = false;
     /// For a statement that commits nothing itself, the table that is to hold a commit for it.
     std::optional<Name> recorded_in;
-    std::optional<LateWrites> late_writes;
   };
 
   /// As in ScriptRun.
@@ -27,6 +26,8 @@ struct RunSurvey {
   /// The furthest step that has committed and that commit, or -1 and "".
   int64_t reached = -1;
   std::string instant;
+  /// When each step committed.
+  std::map<int64_t, int64_t> ms_of_step;
   /// What that try was going to store.
   std::string watermark;
   /// The run's last step has committed.
@@ -35,6 +36,10 @@ struct RunSurvey {
   bool only_tidies = false;
   /// The first commit that this try has left out although its literals are not the same.
   std::optional<RunCommit> with_other_values;
+  /// When the statements that this try has left out first read each table, by its root, and when
+  /// one ran whose tables are not known.
+  std::map<std::string, int64_t> ms_of_read;
+  std::optional<int64_t> ms_of_unknown_reads;
 
   /// What it is of, and the first and the last statement that it has served.
   std::shared_ptr<const ScriptRun> script;
@@ -42,6 +47,16 @@ struct RunSurvey {
   size_t first = 0;
   size_t last = 0;
 };
+
+struct LateWrites {
+  Names instants;
+  /// Those between these times are archived, and so not listed.
+  std::string archived_from;
+  std::string archived_before;
+};
+
+/// The writes that are not the run's own, and completed at that time or later. Throws.
+std::optional<LateWrites> WritesSince(const Snapshot& snapshot, int64_t ms, const JobRun& run);
 
 /// Null unless there is a Hudi table. Throws.
 SnapshotPtr LatestOf(const std::optional<TableEntry>& entry, Session& session);

@@ -1,21 +1,24 @@
-// Keeps the retry of a script that copies rows and then removes them from removing newer ones.
+// Keeps the retry of a script that copies rows and then removes them from removing other ones.
 
 #pragma once
 
 #include <functional>
 
-#include "sql/statements/statements.h"
+#include "sql/statements/job_survey.h"
 
 namespace parka::sql {
+
+/// For a statement that is left out because an earlier try has committed it.
+void NoteEarlierReads(const Statement& statement, const Execution& run, RunSurvey& survey);
 
 /// The DuckDB condition for the rows of `target` that a statement changes.
 using RowCondition = std::function<std::string(Translator& translator, const Relation& target)>;
 
-/// Throws if one of those rows is of `run.late_writes`. Without `changed`, any row counts.
+/// Where an earlier try has read the table, throws if others have since written one of those rows,
+/// or another table that both that try and the condition read. Without `changed`, any row counts.
 void CheckSparesLateRows(const OpenedTable& table, const Source& target, const Execution& run,
                          const RowCondition& changed = nullptr);
 
-/// A condition on a text, which may be one of none.
-std::string IsOneOf(const Value& value, const Names& texts);
+RowCondition InPartitions(Names paths);
 
 }  // namespace parka::sql

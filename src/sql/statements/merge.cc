@@ -463,8 +463,10 @@ Selection MergePlanner::ChangedRows(const std::string& instant) {
 
 void Execute(const Merge& merge, Execution& run) {
   const OpenedTable table = OpenForChanging(merge.target->name, run.session);
-  if (std::ranges::all_of(merge.clauses, &MergeClause::deletes))
-    CheckSparesLateRows(table, *merge.target, run);
+  CheckSparesLateRows(table, *merge.target, run, [&](Translator& translator, const Relation&) {
+    translator.From(*merge.source);
+    return "true";
+  });
   std::optional<Selection> staged;
   if (HasTwoPlainClauses(merge) && !run.explains) {
     Evaluation evaluation(run.session);

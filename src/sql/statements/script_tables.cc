@@ -31,20 +31,6 @@ TableUse::Does KindOfWrite(const Statement& statement) {
   return empties ? TableUse::Does::kEmpty : TableUse::Does::kWrite;
 }
 
-bool MayReadTables(const Query& query) {
-  if (!query.from) return query.form == Query::Form::kSet;
-  return query.from->form != Source::Form::kQuery || MayReadTables(*query.from->query);
-}
-
-bool CopiesRows(const Statement& statement) {
-  const auto* insert = std::get_if<Insert>(&statement.body);
-  const auto* create = std::get_if<CreateTable>(&statement.body);
-  const QueryPtr query = insert != nullptr   ? insert->query
-                         : create != nullptr ? create->query
-                                             : nullptr;
-  return query ? MayReadTables(*query) : std::holds_alternative<Merge>(statement.body);
-}
-
 std::optional<TableUse> TableUseOf(const Statement& statement) {
   using Does = TableUse::Does;
   const auto& body = statement.body;
@@ -92,7 +78,6 @@ class ScriptFollower {
       return;
     }
     use->number = number;
-    use->copies = CopiesRows(statement);
     if (use->name.parts.size() == 1) use->name.parts.insert(use->name.parts.begin(), database_);
     ScriptTable& table = TableNamed(use->name);
     if (const auto* create = std::get_if<CreateTable>(&statement.body); create && use->is_of_hudi) {

@@ -29,8 +29,6 @@ struct TableUse {
   bool defines = false;
   /// As in JobStep.
   int64_t number = 0;
-  /// The rows that it writes may come from another table.
-  bool copies = false;
 
   bool commits() const {
     return is_of_hudi && does != Does::kDrop && does != Does::kCreateIfAbsent;

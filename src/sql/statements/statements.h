@@ -7,14 +7,6 @@
 
 namespace parka::sql {
 
-/// What others have written to a table since an earlier try of a job's run copied rows.
-struct LateWrites {
-  Names instants;
-  /// Those between these times are archived, and so not listed.
-  std::string archived_from;
-  std::string archived_before;
-};
-
 /// One statement being run.
 struct Execution {
   Session& session;
@@ -25,8 +17,6 @@ struct Execution {
   JobStep step;
   /// Under a job, the table that must hold a commit of the statement once it has run.
   std::optional<Name> recorded_in;
-  /// Those of the table that it changes, if there are any.
-  std::optional<LateWrites> late_writes;
   /// As in SqlStatement.
   Filter where;
 };

@@ -10,6 +10,7 @@ from spark_hudi import HudiError
 from tables import MARKED, TRIPS, trips
 from test_indexes import INDEXES, PARTITIONED, SKIPPING
 from test_services import ARCHIVES_UNCLEANED, delete_return_and_archive
+from test_takeover import JOBS, SCHEMA, written_by
 from turns import SHORT_MEMORY
 
 
@@ -43,6 +44,14 @@ def test_hudi_0_15_lets_a_late_delete_win_where_later_releases_do_not(
     table.write(spark, "upsert", trips([0], 4, _hoodie_is_deleted=True))
     assert len(spark.read(table)) == 3
     table.check(parka, newest_spark)
+
+
+@cases(versions=(6,))
+def test_hudi_0_15_cannot_read_days_that_it_took_from_a_number(new_table, parka, spark):
+    table = written_by(spark, new_table(schema=SCHEMA, **JOBS["days"]))
+    with pytest.raises(HudiError, match="Failed to cast value `2024-02-29`"):
+        spark.read(table)
+    assert sorted(parka.read(table)["ts"].to_pylist()) == [4] * 10 + [5] * 2
 
 
 @cases(types=("mor",), versions=(9, 8))

@@ -60,7 +60,7 @@ def test_the_default_of_0_x_orders_only_within_a_batch_and_a_log(
     table.write(next(writers), "upsert", trips(range(3), 5))
     writer = next(writers)
     table.write(writer, "upsert", trips([0, 1], 4) + trips([2], 7) + trips([2], 6))
-    table.write(writer, "upsert", trips([1, 3], 3))
+    table.write(writer, "upsert", trips([1, 4], 3))
     for reader in (parka, spark):
         found = reader.read(table).sort_by("fare")["ts"].to_pylist()
         assert found == [4, 4 if case.type == "mor" else 3, 7, 3], f"read by {reader}"

@@ -82,7 +82,7 @@ def assert_like(table, sparks_own, parka, spark):
         assert_same(rows_of(reader, table), expected, reader)
 
 
-@cases(variants=JOBS, short=["mor6-default"])
+@cases(variants=JOBS, short=["mor6-default"], without=["mor6-days", "cow6-days"])
 def test_sparks_rows_or_a_refusal(case, new_table, parka, spark):
     table = written_by(spark, new_table(schema=SCHEMA, **JOBS[case.variant]))
     sparks_own, before = copy_of(table), contents(table)

@@ -177,7 +177,10 @@ def test_hudi_goes_on_after_an_upgrade_of_version_6(case, new_table, parka, spar
 @cases(versions=(6,), variants=("to8", "to9"))
 def test_an_upgrade_takes_the_archive_and_plans_along(case, new_table, parka, spark, sessions):
     table = new_table(settings={"hoodie.metadata.enable": "true"} | EVENT_TIME)
-    inline = {"hoodie.compact.inline": "true", "hoodie.compact.inline.max.delta.commits": "2"}
+    inline = {
+        "hoodie.compact.inline": str(case.type == "mor").lower(),
+        "hoodie.compact.inline.max.delta.commits": "2",
+    }
     for ts in range(1, 8):
         table.write(spark, "upsert", trips(range(ts, ts + 4), ts), SHORT_MEMORY | inline)
     spark.schedule_clustering(table, "fare")

@@ -96,6 +96,10 @@ def test_writes_sparks_rows_once_adopted(parka, name):
     job.assert_rows("expected_after_upsert")
     lag = datetime.now(job.zone) - job.time_of(result["instant"], job.zone)
     assert timedelta(0) <= lag < timedelta(minutes=5)
+    # verify takes a plan that has waited for long as stuck.
+    if "mor_pending" in name:
+        parka("compact", "t", "--execute-only")
+        job.assert_rows("expected_after_upsert")
     if "glue_upgraded" not in name:
         parka("verify", "t")
 

@@ -54,6 +54,19 @@ def test_hudi_0_15_cannot_read_days_that_it_took_from_a_number(new_table, parka,
     assert sorted(parka.read(table)["ts"].to_pylist()) == [4] * 10 + [5] * 2
 
 
+@cases(versions=(6,))
+def test_hudi_0_15_cannot_overwrite_by_an_upsert_with_no_ordering_field(case, spark):
+    shape = f"type = '{case.type}', primaryKey = 'id'"
+    spark.sql(f"CREATE TABLE unordered (id INT, v INT) USING hudi TBLPROPERTIES ({shape})")
+    spark.sql("INSERT INTO unordered VALUES (1, 1)")
+    upserts = {"hoodie.datasource.write.operation": "upsert"}
+    try:
+        with pytest.raises(HudiError, match="field not found in record"):
+            spark.sql("INSERT OVERWRITE TABLE unordered VALUES (2, 2)", upserts)
+    finally:
+        spark.sql("DROP TABLE unordered")
+
+
 @cases(types=("mor",), versions=(9, 8))
 def test_hudi_1_cannot_log_a_delete_that_a_date_orders(new_table, spark):
     with pytest.raises(HudiError, match="UnresolvedUnionException"):

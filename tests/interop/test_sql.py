@@ -52,7 +52,9 @@ def run_on_both(case, parka, spark, warehouse):
 
 
 @cases(
-    variants=[name for name, script in SHARED.items() if has_shapes(script)], short=["mor9-types"]
+    variants=[name for name, script in SHARED.items() if has_shapes(script)],
+    short=["mor9-types"],
+    without=["mor6-settings", "cow6-settings"],
 )
 def test_tables(case, parka, spark, tmp_path):
     run_on_both(case, parka, spark, tmp_path)

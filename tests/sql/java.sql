@@ -19,6 +19,7 @@ SELECT approx_count_distinct(id) FILTER (WHERE id < 1000), approx_count_distinct
 --> 1026, 1703, 4671
 SELECT array(1, NULL) < array(1, 0), least(struct(1), struct(int(NULL))); --> true, {"col1": null}
 SELECT count(*) FROM range(300) WHERE round(rand(), 1) NOT BETWEEN 0 AND 1 OR nullif(floor(rand() * 2), 0) = 0; --> 0
+--? Spark 3.5 draws a new number for each use of the operand
 
 SET TIME ZONE 'America/New_York';
 SELECT unix_timestamp('2024-11-03 01:30:00'), string(TIMESTAMP '2024-03-10 02:30:00'); --> 1730611800, "2024-03-10 03:30:00"

@@ -14,6 +14,7 @@ BY_CONDITION = [
     "UPDATE t SET v = 1 WHERE p = '${p}'; DELETE FROM t WHERE v = 1",
 ]
 BY_TABLE = [
+    "TRUNCATE TABLE t; INSERT INTO t VALUES (9, 0, '${p}')",
     "INSERT OVERWRITE t SELECT id, v, p FROM t WHERE p <> '${p}'",
     "MERGE INTO t USING old ON t.id = old.id WHEN MATCHED THEN DELETE",
     "MERGE INTO t USING (SELECT id FROM t) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET v = 1",

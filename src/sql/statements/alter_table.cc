@@ -115,6 +115,7 @@ void Execute(const Truncate& truncate, Execution& run) {
                                                        SettingsFor(InsertChoice()));
   if (!truncate.partition.empty())
     return DropPartitions(table, truncate.table, {truncate.partition}, false, run);
+  CheckSparesLateRows(table, {.name = truncate.table}, run);
   WriteStream(table, {Operation::kOverwriteTable}, NoRows(), run);
 }
 

@@ -234,14 +234,12 @@ class Surveyor {
   }
 
   [[noreturn]] void RefuseRest(const SurveyedTable& table, std::string_view what) const {
-    Fail(
-        table.name().at,
-        "{} {} {} since an earlier try of this run, which committed as far as the statement at "
-        "line "
-        "{}, column {}; the rest could lose rows or take the wrong ones, so check what it would do "
-        "now, and give it a run number of its own",
-        table.name().text(), table.entry && !table.snapshot ? "may have" : "has", what,
-        step_.script->statements[reached_].at.line, step_.script->statements[reached_].at.column);
+    Fail(table.name().at,
+         "{} {} {} since an earlier try of this run, which committed as far as the statement at "
+         "line {}, column {}; the rest could lose rows or take the wrong ones, so check what it "
+         "would do now, and give it a run number of its own",
+         table.name().text(), table.entry && !table.snapshot ? "may have" : "has", what,
+         step_.script->statements[reached_].at.line, step_.script->statements[reached_].at.column);
   }
 
   // Queries run again, and so need the tables that the script has made for them and dropped.

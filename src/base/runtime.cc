@@ -36,6 +36,8 @@ bool MemoryBudget::TryReserve(int64_t bytes) {
 }
 
 Status Runtime::CheckStop() const {
+  // Every long loop comes by here.
+  memory->heap().Check();
   return stop.IsStopRequested() ? Cancelled("interrupted") : Status::OK();
 }
 

@@ -10,6 +10,7 @@
 #include "base/cache.h"
 #include "base/executor.h"
 #include "base/host.h"
+#include "base/system_memory.h"
 #include "parka/options.h"
 
 namespace parka {
@@ -31,7 +32,7 @@ struct MemoryUse {
 class MemoryBudget {
  public:
   MemoryBudget(int64_t limit, int threads, std::shared_ptr<MemoryUse> use)
-      : limit_(limit), threads_(threads), use_(std::move(use)) {}
+      : limit_(limit), threads_(threads), use_(std::move(use)), heap_(limit + (64 << 20)) {}
 
   int64_t limit() const { return limit_; }
   /// How many bytes of rows a task should load at once. It shrinks while other jobs run.
@@ -46,6 +47,7 @@ class MemoryBudget {
 
   bool TryReserve(int64_t bytes);
   void Release(int64_t bytes) { use_->reserved -= bytes; }
+  HeapWatch& heap() { return heap_; }
 
  private:
   std::shared_ptr<void> Count(std::atomic<int> MemoryUse::* counter);
@@ -54,6 +56,7 @@ class MemoryBudget {
   const int64_t limit_;
   const int threads_;
   const std::shared_ptr<MemoryUse> use_;
+  HeapWatch heap_;
 };
 
 /// What the runtimes of one engine share.

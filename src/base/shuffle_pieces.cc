@@ -25,6 +25,7 @@ std::shared_ptr<const Shuffle::Resident> Shuffle::TryToKeepPlain(const BatchPtr&
 }
 
 Status Shuffle::Pack(const arrow::RecordBatch& rows, Piece& piece) const {
+  PARKA_TRY(runtime_->CheckStop());
   MemoryBudget& budget = *runtime_->memory;
   const int64_t plain = ByteSize(rows);
   const int64_t spare = RunBytes();

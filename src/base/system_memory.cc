@@ -4,8 +4,10 @@
 #include <arrow/memory_pool.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
+#include <fstream>
 #include <memory>
 
 namespace parka {
@@ -23,6 +25,13 @@ class MappedCopy final : public arrow::Buffer {
   void* const pages_;
 };
 
+int64_t ResidentBytes() {
+  int64_t mapped = 0;
+  int64_t resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * sysconf(_SC_PAGESIZE);
+}
+
 }  // namespace
 
 Result<BufferPtr> LastingCopy(const arrow::Buffer& bytes) {
@@ -38,6 +47,18 @@ Result<BufferPtr> LastingCopy(const arrow::Buffer& bytes) {
 void ReturnFreedMemory() {
   arrow::default_memory_pool()->ReleaseUnused();
   malloc_trim(0);
+}
+
+void HeapWatch::Check() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return;
+  const Clock::time_point start = Clock::now();
+  if (start < due_) return;
+  const int64_t bytes = ResidentBytes();
+  if (first_bytes_ == 0) first_bytes_ = bytes;
+  if (bytes - first_bytes_ > most_growth_) malloc_trim(0);
+  // The heap may be that of a large Python program.
+  due_ = start + std::max<Clock::duration>(kPeriod, 5 * (Clock::now() - start));
 }
 
 }  // namespace parka

@@ -9,14 +9,8 @@ namespace {
 
 constexpr int64_t kMaxSampleRows = 1 << 15;
 constexpr int64_t kSortedBatchRows = 1 << 15;
-
-Result<BatchPtr> EveryNth(const arrow::RecordBatch& rows, int64_t first, int64_t step) {
-  std::vector<int32_t> chosen;
-  for (int64_t row = first; row < rows.num_rows(); row += step) {
-    chosen.push_back(static_cast<int32_t>(row));
-  }
-  return TakeRows(rows, chosen);
-}
+// Fewer would cut the rows into so few ranges that each is written again many times.
+constexpr int64_t kLeastSampleRows = 16;
 
 }  // namespace
 
@@ -26,13 +20,8 @@ ExternalSort::ExternalSort(RuntimePtr runtime, SchemaPtr schema, const SortKeys&
       schema_(std::move(schema)),
       keys_(keys),
       layout_(layout),
-      input_(runtime_, schema_) {
-  arrow::FieldVector fields = schema_->fields();
-  for (int column = 0; column < std::ssize(fields); ++column) {
-    if (!keys_.Uses(column)) fields[column] = arrow::field(fields[column]->name(), arrow::null());
-  }
-  sample_schema_ = arrow::schema(std::move(fields));
-}
+      input_(runtime_, schema_),
+      sample_(keys.size()) {}
 
 Status ExternalSort::Add(const BatchPtr& rows) {
   PARKA_TRY(Sample(*rows));
@@ -40,63 +29,67 @@ Status ExternalSort::Add(const BatchPtr& rows) {
 }
 
 Status ExternalSort::Sample(const arrow::RecordBatch& rows) {
-  arrow::ArrayVector columns = rows.columns();
-  for (int column = 0; column < std::ssize(columns); ++column) {
-    if (!keys_.Uses(column)) columns[column] = std::make_shared<arrow::NullArray>(rows.num_rows());
-  }
-  const BatchPtr narrow = arrow::RecordBatch::Make(sample_schema_, rows.num_rows(), columns);
-  PARKA_ASSIGN(sample_.emplace_back(),
-               EveryNth(*narrow, (stride_ - (rows_ % stride_)) % stride_, stride_));
-  constexpr size_t kMaxPieces = 8;
-  constexpr int64_t kLeastSampleRows = 16;
-  if (sample_.size() < kMaxPieces) return Status::OK();
-  PARKA_ASSIGN(BatchPtr sample, ConcatRows(sample_schema_, sample_));
-  while (sample->num_rows() > kMaxSampleRows ||
-         (sample->num_rows() > kLeastSampleRows &&
-          ByteSize(*sample) > runtime_->memory->task_bytes() / 4)) {
-    PARKA_ASSIGN(sample, EveryNth(*sample, 0, 2));
-    stride_ *= 2;
-  }
-  sample_ = {std::move(sample)};
-  return Status::OK();
-}
-
-Status ExternalSort::RankColumns(const arrow::RecordBatch& sample) {
-  for (size_t column = 0; column < keys_.size(); ++column) {
-    KeyList values;
-    PARKA_TRY(keys_.Append(sample, values, column, 1));
-    std::vector<std::string>& quantiles = quantiles_.emplace_back();
-    for (const uint32_t row : SortedOrder(values)) quantiles.emplace_back(values[row]);
+  const int64_t most_bytes = runtime_->memory->task_bytes() / 4;
+  const auto next_row = [&] { return (std::ssize(sample_[0]) * stride_) - rows_; };
+  const int64_t first = next_row();
+  const int64_t step = stride_;
+  PARKA_ASSIGN(const std::vector<KeyList> parts, keys_.Parts(rows, first, step));
+  for (int64_t row = next_row(); row < rows.num_rows(); row = next_row()) {
+    for (size_t column = 0; column < parts.size(); ++column) {
+      const std::string_view part = parts[column][(row - first) / step];
+      sample_bytes_ += std::ssize(sample_[column].emplace_back(part));
+    }
+    const int64_t count = std::ssize(sample_[0]);
+    if (count > kMaxSampleRows || (count > kLeastSampleRows && sample_bytes_ > most_bytes)) {
+      HalveSample();
+    }
   }
   return Status::OK();
 }
 
-Status ExternalSort::AppendKeys(const arrow::RecordBatch& rows, KeyList& keys) const {
-  if (layout_ == Layout::kLinear) return keys_.Append(rows, keys);
-  std::vector<KeyList> values(keys_.size());
-  for (size_t column = 0; column < values.size(); ++column) {
-    PARKA_TRY(keys_.Append(rows, values[column], column, 1));
+void ExternalSort::HalveSample() {
+  sample_bytes_ = 0;
+  for (std::vector<std::string>& values : sample_) {
+    for (size_t kept = 1; 2 * kept < values.size(); ++kept) values[kept].swap(values[2 * kept]);
+    values.resize((values.size() + 1) / 2);
+    for (const std::string& value : values) sample_bytes_ += std::ssize(value);
   }
+  stride_ *= 2;
+}
+
+template <typename Values>
+void ExternalSort::AppendKeysOf(const std::vector<Values>& values, KeyList& keys) const {
   std::vector<uint32_t> point(values.size());
-  for (int64_t row = 0; row < rows.num_rows(); ++row) {
+  for (size_t row = 0; row < values[0].size(); ++row) {
     for (size_t column = 0; column < values.size(); ++column) {
+      if (layout_ == Layout::kLinear) {
+        keys.text() += values[column][row];
+        continue;
+      }
       const std::vector<std::string>& quantiles = quantiles_[column];
       const int64_t count = std::ssize(quantiles);
       const int64_t rank =
           std::ranges::lower_bound(quantiles, values[column][row]) - quantiles.begin();
       point[column] = static_cast<uint32_t>((std::min(rank, count - 1) << kCurveBits) / count);
     }
-    AppendCurvePosition(layout_, point, keys.text());
+    if (layout_ != Layout::kLinear) AppendCurvePosition(layout_, point, keys.text());
     keys.EndKey();
   }
+}
+
+Status ExternalSort::AppendKeys(const arrow::RecordBatch& rows, KeyList& keys) const {
+  if (layout_ == Layout::kLinear) return keys_.Append(rows, keys);
+  PARKA_ASSIGN(const std::vector<KeyList> parts, keys_.Parts(rows));
+  AppendKeysOf(parts, keys);
   return Status::OK();
 }
 
-Status ExternalSort::Distribute(const arrow::RecordBatch& sample, int64_t count, Shuffle& ranges) {
+Status ExternalSort::Distribute(int64_t count, Shuffle& ranges) {
   // A row's number breaks ties, so that even one repeated key spreads over the ranges.
   using Place = std::pair<std::string_view, int64_t>;
   KeyList sample_keys;
-  PARKA_TRY(AppendKeys(sample, sample_keys));
+  sample_keys.text().reserve(sample_bytes_);
+  AppendKeysOf(std::exchange(sample_, {}), sample_keys);
   const std::vector<uint32_t> order = SortedOrder(sample_keys);
   std::vector<Place> splitters;
   for (int64_t range = 1; range < count; ++range) {
@@ -151,8 +144,10 @@ Status ExternalSort::SortInMemory(const std::vector<BatchPtr>& batches,
 
 Status ExternalSort::Drain(const BatchVisitor& visit) {
   if (rows_ == 0) return Status::OK();
-  PARKA_ASSIGN(BatchPtr sample, ConcatRows(sample_schema_, std::exchange(sample_, {})));
-  if (layout_ != Layout::kLinear && quantiles_.empty()) PARKA_TRY(RankColumns(*sample));
+  if (layout_ != Layout::kLinear && quantiles_.empty()) {
+    quantiles_ = sample_;
+    for (std::vector<std::string>& values : quantiles_) std::ranges::sort(values);
+  }
   const auto sort = [&](Shuffle& shuffle, const std::vector<Shuffle::Bucket>& buckets) {
     std::vector<BatchPtr> batches;
     for (const Shuffle::Bucket bucket : buckets) {
@@ -169,7 +164,7 @@ Status ExternalSort::Drain(const BatchVisitor& visit) {
   const int64_t task_bytes = runtime_->memory->task_bytes();
   if (bytes <= task_bytes * 3 / 2) return sort(input_, input_.Buckets());
   Shuffle ranges(runtime_, schema_);
-  PARKA_TRY(Distribute(*std::exchange(sample, nullptr), (bytes / task_bytes) + 1, ranges));
+  PARKA_TRY(Distribute((bytes / task_bytes) + 1, ranges));
   for (const Shuffle::Bucket range : ranges.Buckets()) {
     // The sample counts rows, and wide ones may lie together.
     const Shuffle::Size size = ranges.SizeOf(range);

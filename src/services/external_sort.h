@@ -20,9 +20,11 @@ class ExternalSort {
 
  private:
   Status Sample(const arrow::RecordBatch& rows);
-  Status RankColumns(const arrow::RecordBatch& sample);
+  void HalveSample();
+  template <typename Values>
+  void AppendKeysOf(const std::vector<Values>& values, KeyList& keys) const;
   Status AppendKeys(const arrow::RecordBatch& rows, KeyList& keys) const;
-  Status Distribute(const arrow::RecordBatch& sample, int64_t count, Shuffle& ranges);
+  Status Distribute(int64_t count, Shuffle& ranges);
   Status SortInMemory(const std::vector<BatchPtr>& batches, const BatchVisitor& visit) const;
 
   const RuntimePtr runtime_;
@@ -32,9 +34,9 @@ class ExternalSort {
   /// A bucket for each batch that was added.
   Shuffle input_;
   int64_t rows_ = 0;
-  /// Every `stride_`-th row, with only the sort columns filled.
-  SchemaPtr sample_schema_;
-  std::vector<BatchPtr> sample_;
+  /// For each sort column, its part of the key of every `stride_`-th row.
+  std::vector<std::vector<std::string>> sample_;
+  int64_t sample_bytes_ = 0;
   int64_t stride_ = 1;
   /// For a curve, each column's sampled values in order. A coordinate is a rank among them, so that
   /// columns of any scale or skew weigh the same.

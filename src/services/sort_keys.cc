@@ -83,6 +83,24 @@ KeyPartWriter KeyPartWriterFor(const arrow::DataType& type) {
   }
 }
 
+Status AppendKeysOfFields(std::span<const FieldPath> fields, const arrow::RecordBatch& rows,
+                          int64_t first, int64_t step, KeyList& keys) {
+  std::vector<std::pair<ArrayPtr, KeyPartWriter>> columns;
+  for (const FieldPath& field : fields) {
+    PARKA_ASSIGN(ArrayPtr values, FieldValues(field, rows.column(field.positions[0])));
+    columns.emplace_back(std::move(values), KeyPartWriterFor(*field.type));
+  }
+  for (int64_t row = first; row < rows.num_rows(); row += step) {
+    for (const auto& [values, write] : columns) {
+      const bool valid = values->IsValid(row);
+      keys.text() += static_cast<char>(valid);
+      if (valid) write(*values->data(), row, keys.text());
+    }
+    keys.EndKey();
+  }
+  return Status::OK();
+}
+
 struct SortEntry {
   uint64_t word;
   uint32_t index;
@@ -161,28 +179,17 @@ std::vector<std::string> SortKeys::names() const {
   return names;
 }
 
-bool SortKeys::Uses(int column) const {
-  return std::ranges::any_of(fields_,
-                             [&](const FieldPath& field) { return field.positions[0] == column; });
+Status SortKeys::Append(const arrow::RecordBatch& rows, KeyList& keys) const {
+  return AppendKeysOfFields(fields_, rows, 0, 1, keys);
 }
 
-Status SortKeys::Append(const arrow::RecordBatch& rows, KeyList& keys, size_t first,
-                        size_t count) const {
-  std::vector<std::pair<ArrayPtr, KeyPartWriter>> columns;
-  for (const FieldPath& field :
-       std::span(fields_).subspan(first, std::min(count, size() - first))) {
-    PARKA_ASSIGN(ArrayPtr values, FieldValues(field, rows.column(field.positions[0])));
-    columns.emplace_back(std::move(values), KeyPartWriterFor(*field.type));
+Result<std::vector<KeyList>> SortKeys::Parts(const arrow::RecordBatch& rows, int64_t first,
+                                             int64_t step) const {
+  std::vector<KeyList> parts(size());
+  for (size_t column = 0; column < size(); ++column) {
+    PARKA_TRY(AppendKeysOfFields({&fields_[column], 1}, rows, first, step, parts[column]));
   }
-  for (int64_t row = 0; row < rows.num_rows(); ++row) {
-    for (const auto& [values, write] : columns) {
-      const bool valid = values->IsValid(row);
-      keys.text() += static_cast<char>(valid);
-      if (valid) write(*values->data(), row, keys.text());
-    }
-    keys.EndKey();
-  }
-  return Status::OK();
+  return parts;
 }
 
 std::vector<uint32_t> SortedOrder(const KeyList& keys) {

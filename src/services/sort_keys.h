@@ -39,12 +39,11 @@ class SortKeys {
   /// As the schema spells them.
   std::vector<std::string> names() const;
 
-  /// Whether keys are made from that top-level column.
-  bool Uses(int column) const;
-
-  /// Adds a key for each row, made of `count` sort columns from `first`.
-  Status Append(const arrow::RecordBatch& rows, KeyList& keys, size_t first = 0,
-                size_t count = SIZE_MAX) const;
+  /// Adds a key for each row.
+  Status Append(const arrow::RecordBatch& rows, KeyList& keys) const;
+  /// For each sort column, its part of the key of every `step`-th row from `first`.
+  Result<std::vector<KeyList>> Parts(const arrow::RecordBatch& rows, int64_t first = 0,
+                                     int64_t step = 1) const;
 
  private:
   std::vector<FieldPath> fields_;

@@ -40,6 +40,14 @@ def test_sorting_wide_rows_that_lie_together(parka, sort_by):
     assert ids.to_pylist() == list(range(wide + narrow))
 
 
+def test_freed_buffers_do_not_add_up(parka):
+    """Each leaves a hole in the heap that is just too small for the next."""
+    parts = np.split(np.random.default_rng(1).permutation(1000), 100)
+    write(parka, (pa.table({"id": ids, "text": ["x" * (1 << 20)] * len(ids)}) for ids in parts))
+    run_within_bound(parka, "bulk-insert", "t", "rows.parquet", "--key", "id")
+    run_within_bound(parka, "cluster", "t", "--sort-by", "id")
+
+
 @pytest.mark.parametrize("is_nested", [False, True])
 def test_one_long_value_in_every_row(parka, is_nested):
     rows = 4000

@@ -28,6 +28,8 @@ REFUSALS = re.compile(
             "is not supported",
             "from_json cannot read|Malformed JSON",
             "could not convert blob to UTF8",
+            # DuckDB takes the last day of 32 bits for infinity.
+            "Date out of range",
             # Spark wraps around or saturates.
             r"(time is|microseconds) out of range|\* 1000000\)|to INT64|destination type INT64",
         ]
@@ -138,10 +140,20 @@ def scalar_faults(session, zone, templates, count, seed):
     return compare(session, zone, expressions, select, lambda e: e.kind != "inexact")
 
 
+def usable_rows(session, generator, kinds):
+    """The decimals of one column may have no common type that holds them all."""
+    while True:
+        table = generator.rows(kinds)
+        query = f"{table} SELECT string(struct(*)) AS r FROM rows"
+        if not isinstance(on_spark(session, query, "UTC"), Failure):
+            return table
+        assert isinstance(on_parka([query], "UTC")[0], Failure), query
+
+
 def row_faults(session, seed, aggregates=AGGREGATES, queries=QUERIES):
     generator, faults = Generator(Random(seed)), []
     for templates, order in ((aggregates, ""), (WINDOWS, "ORDER BY k")):
-        table = generator.rows(sorted({kind for _, kind in templates}))
+        table = usable_rows(session, generator, sorted({kind for _, kind in templates}))
 
         def statement_of(texts, table=table, order=order):
             items = ", ".join(shown(text, "", n) for n, text in enumerate(texts))

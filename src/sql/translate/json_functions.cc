@@ -120,6 +120,8 @@ std::pair<std::string, std::string> JsonReading(const std::string& json, const T
     const char* name = type.kind == kTimestamp ? "to_timestamp" : "to_timestamp_ntz";
     return {fits, Cast(Apply(name, call.at, {text, TextValue(pattern)}), type, call.at).sql};
   }
+  if (type.is_datetime())
+    fits += " AND " + Cast(text, type, call.at, CastMode::kTry).sql + " IS NOT NULL";
   // DuckDB keeps a fraction as a double, which is exact up to 15 digits.
   if (type.kind == kDecimal) {
     fits =

@@ -174,7 +174,7 @@ Result<std::optional<RunCommit>> RunOfCommit(const std::string& instant,
   return RunCommit{{Lookup(entries, kJobNameKey), *run, instant, Lookup(entries, kJobWatermarkKey)},
                    NameInStep(Lookup(entries, kJobStepKey)),
                    RestInStep(Lookup(entries, kJobStepKey)),
-                   statement.empty() ? ToLower(commit.operation) : statement.substr(0, 200),
+                   statement.empty() ? ToLower(commit.operation) : statement,
                    *highest,
                    Lookup(entries, kJobSinceKey),
                    Lookup(entries, kJobLiteralsKey)};
@@ -190,16 +190,24 @@ Result<RunCommits> CommitsOfRun(const Snapshot& snapshot, const std::string& job
   return found;
 }
 
+Result<std::optional<RunCommit>> LastCommitOfJob(const Snapshot& snapshot, const std::string& job) {
+  PARKA_ASSIGN(RunCommits recent, RecentRuns(snapshot, job));
+  if (recent.empty()) return std::nullopt;
+  return std::move(recent.back());
+}
+
 Status OtherScript(const RunCommit& commit) {
   const size_t colon = commit.step.find(':');
   if (colon == commit.step.npos) {
     return Invalid(
-        "run {} of the job {} has committed another write as {} ({}); give this one a job name or "
+        "run {} of the job {} has committed another write as {} ({:.200}); give this one a job "
+        "name or "
         "a run number of its own",
         commit.run, commit.job, commit.instant, commit.description);
   }
   return Invalid(
-      "run {} of the job {} has committed another write as {} ({}), which was writing statement {} "
+      "run {} of the job {} has committed another write as {} ({:.200}), which was writing "
+      "statement {} "
       "in a script of another form; repeat that whole script with each statement in its place, or "
       "give only what has not committed a job name or a run number of its own",
       commit.run, commit.job, commit.instant, commit.description, commit.step.substr(0, colon));

@@ -58,6 +58,9 @@ Result<std::optional<RunCommit>> RunOfCommit(const std::string& instant,
 Result<std::vector<RunCommit>> CommitsOfRun(const Snapshot& snapshot, const std::string& job,
                                             int64_t run);
 
+/// Of whichever run.
+Result<std::optional<RunCommit>> LastCommitOfJob(const Snapshot& snapshot, const std::string& job);
+
 /// The refusal of a write or script that is not the one that made the commit.
 Status OtherScript(const RunCommit& commit);
 

@@ -1,5 +1,7 @@
 """The retry of a script that copies rows and then removes them removes no others."""
 
+import time
+
 import pytest
 from test_ingest import SHORT_HISTORY
 from test_job_drops import fill, sql
@@ -153,3 +155,68 @@ def test_a_syntax_error_comes_before_any_change(parka):
     said = attempt(parka, "INSERT INTO old VALUES (1)", "\nINSRT INTO old VALUES (2)", code=1)
     assert "line 2" in said
     assert ids_of(parka, "old") == []
+
+
+@pytest.mark.parametrize(
+    ("bound", "mark"),
+    [
+        ("(SELECT max(id) FROM mark)", "INSERT OVERWRITE mark SELECT id FROM t"),
+        ("(SELECT max(id) FROM mark)", "UPDATE mark SET id = (SELECT count(*) FROM t)"),
+        ("(SELECT max(id) FROM mark)", "INSERT INTO mark VALUES (year(current_date()))"),
+        ("0", "INSERT INTO mark SELECT coalesce(max(id), 0) FROM t"),
+        ("0", "CREATE OR REPLACE TABLE mark USING hudi AS SELECT max(id) AS id FROM t"),
+    ],
+)
+def test_a_watermark_in_a_table_passes_over_no_late_row(parka, bound, mark):
+    make(parka)
+    fill(parka, "mark", 0)
+    copy = f"INSERT INTO old SELECT id FROM t WHERE id > {bound}"
+    move(parka, copy, FAILURE, mark, code=1)
+    add(parka, 3, "a")
+    assert "could pass over rows" in move(parka, copy, mark, code=1)
+    assert ids_of(parka, "mark") == [0]
+
+
+def test_a_second_copy_may_read_a_source_that_has_grown(parka):
+    make(parka)
+    fill(parka, "other")
+    second = COPY.replace("old", "other")
+    move(parka, COPY, FAILURE, second, code=1)
+    add(parka, 3, "b")
+    move(parka, COPY, second)
+    assert ids_of(parka, "other") == [1]
+
+
+def test_the_clock_makes_a_retry_remove_no_more(parka):
+    fill(parka, "old")
+    sql(parka, "CREATE TABLE t (id int, due timestamp) USING hudi")
+    due = "FROM t WHERE due < now()"
+    script = (f"INSERT INTO old SELECT id {due}", f"DELETE {due}")
+    sql(parka, "INSERT INTO t VALUES (1, TIMESTAMP '2000-01-01'), (2, now() + INTERVAL 3 SECONDS)")
+    move(parka, script[0], FAILURE, script[1], code=1)
+    if ids_of(parka, "old") != [1]:
+        pytest.skip("the machine took 3 s to start the copy")
+    time.sleep(3)
+    assert "time has moved on" in move(parka, *script, code=1)
+    assert ids_of(parka, "t") == [1, 2]
+
+
+def test_a_table_is_the_same_through_a_link(parka):
+    make(parka)
+    (parka.folder / "link").symlink_to("t")
+    copy = COPY.replace("FROM t", f"FROM hudi.`{parka.folder}/link`")
+    move(parka, copy, FAILURE, BY_CONDITION[0], code=1)
+    add(parka, 3, "a")
+    assert "rows that were not copied" in move(parka, copy, BY_CONDITION[0], code=1)
+
+
+def test_an_archived_revert_is_seen(parka):
+    parka("insert", "old", parka.file("old.csv", "id\n0\n"), *SHORT_HISTORY)
+    make(parka)
+    before = parka.json("show", "old", "latest")[0]["instant"]
+    move(parka, COPY, FAILURE, BY_CONDITION[0], code=1)
+    parka("revert", "old", "--to", before, "--yes")
+    revert = parka.json("show", "old", "latest")[0]["instant"]
+    fill(parka, "old", *range(10, 18))
+    assert parka.json("show", "old", revert)[0]["archived"]
+    assert "old has been reverted since" in move(parka, COPY, BY_CONDITION[0], code=1)

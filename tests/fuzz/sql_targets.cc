@@ -22,7 +22,7 @@ class AnyTables final : public sql::Environment {
   std::optional<std::string> Evaluate(const std::string&) override { return "1"; }
   std::string current_database() const override { return "default"; }
   std::string time_zone() const override { return "UTC"; }
-  int64_t now() const override { return 0; }
+  int64_t ReadClock() override { return 0; }
   int64_t size_limit() const override { return 1 << 20; }
 
  private:

@@ -16,13 +16,6 @@
 namespace parka::sql {
 namespace {
 
-// A link or another scheme gives a table a second path. A copy of it passes too, at worst for the
-// price of another attempt.
-bool MayBeSame(const MetaClient& a, const MetaClient& b) {
-  return a.storage().root() == b.storage().root() ||
-         SameButForIndexes(a.config().properties, b.config().properties);
-}
-
 void MovePartitionColumnsLast(Columns& columns, const TableConfig& config) {
   for (const std::string& field : PartitionFieldNames(config.keys)) {
     std::ranges::stable_partition(
@@ -106,6 +99,11 @@ ReadOptions ReadOptionsOf(const StringMap& settings) {
   const std::string read_only = choice("hoodie.query.as.ro.table", "true, false");
   const std::string type = choice("hoodie.datasource.query.type", "snapshot, read_optimized");
   return {.read_optimized = read_only.empty() ? type == "read_optimized" : read_only == "true"};
+}
+
+bool MayBeSame(const MetaClient& a, const MetaClient& b) {
+  return a.storage().root() == b.storage().root() ||
+         SameButForIndexes(a.config().properties, b.config().properties);
 }
 
 Evaluation::Evaluation(Session& session) : session_(session), now_(session.host().NowMs() * 1000) {}

@@ -13,6 +13,10 @@ inline int64_t SizeLimitOf(const Session& session) {
   return std::max<int64_t>(session.memory_limit(), 128 << 20) / 256;
 }
 
+/// A link or another scheme gives a table a second path. A copy of it passes too, so the answer may
+/// only cost another attempt or a refusal.
+bool MayBeSame(const MetaClient& a, const MetaClient& b);
+
 /// One evaluation of a statement, which sees each table at one snapshot. Calls throw.
 class Evaluation final : public Environment {
  public:
@@ -42,6 +46,9 @@ class Evaluation final : public Environment {
   /// The full names of the permanent views that the statement has read so far.
   const std::set<std::string>& views_read() const { return views_read_; }
   bool reads_temporary_view() const { return reads_temporary_view_; }
+  bool reads_clock() const { return reads_clock_; }
+  /// For what is translated from here on.
+  void SetClock(int64_t ms) { now_ = ms * 1000; }
 
   const CreateView* FindView(const Name& name) override;
   Selection OpenTable(const Name& name, const std::string& as_of, bool names_files) override;
@@ -55,7 +62,10 @@ class Evaluation final : public Environment {
   std::string time_zone() const override {
     return session_.time_zone().empty() ? "UTC" : session_.time_zone();
   }
-  int64_t now() const override { return now_; }
+  int64_t ReadClock() override {
+    reads_clock_ = true;
+    return now_;
+  }
   int64_t size_limit() const override { return SizeLimitOf(session_); }
 
  private:
@@ -90,7 +100,8 @@ class Evaluation final : public Environment {
 
   Session& session_;
   Translator translator_{*this};
-  const int64_t now_;
+  int64_t now_;
+  bool reads_clock_ = false;
   std::map<std::string, SnapshotPtr> snapshots_;
   std::vector<std::shared_ptr<TableScan>> scans_;
   /// Of the tables whose rows are read.

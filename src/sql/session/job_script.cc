@@ -73,13 +73,14 @@ std::string JobSettingText(std::string_view value) {
   return std::string(is_quoted ? value.substr(1, value.size() - 2) : value);
 }
 
+std::string JobSetting(const StringMap& settings, std::string_view name) {
+  return JobSettingText(Lookup(settings, std::string(kJobSettings).append(name)));
+}
+
 JobRun JobInForce(JobRun given, const StringMap& settings) {
-  const auto set = [&](std::string_view name) {
-    return JobSettingText(Lookup(settings, std::string(kJobSettings).append(name)));
-  };
-  if (given.name.empty()) given.name = set("name");
-  if (!given.run) given.run = ParseInt(set("run"));
-  if (given.watermark.empty()) given.watermark = set("watermark");
+  if (given.name.empty()) given.name = JobSetting(settings, "name");
+  if (!given.run) given.run = ParseInt(JobSetting(settings, "run"));
+  if (given.watermark.empty()) given.watermark = JobSetting(settings, "watermark");
   return given;
 }
 
@@ -88,8 +89,12 @@ JobRun JobInForce(JobRun given, const StringMap& settings) {
 void CheckJobSetting(const std::string& key, const std::string& value) {
   if (!key.starts_with(kJobSettings)) return;
   const std::string name = key.substr(kJobSettings.size());
-  if (name != "name" && name != "run" && name != "watermark")
-    Must(Invalid("there is no setting {}; a job has a name, a run and a watermark", key));
+  if (name != "name" && name != "run" && name != "watermark" && name != "independent") {
+    Must(Invalid("there is no setting {}; a job has name, run, watermark and independent", key));
+  }
+  const std::string word = ToLower(JobSettingText(value));
+  if (name == "independent" && word != "true" && word != "false")
+    Must(Invalid("{} is true or false, not '{}'", key, value));
   if (name == "run" && ParseInt(JobSettingText(value)).value_or(-1) < 0)
     Must(Invalid("{} is a whole number, 0 or more, not '{}'", key, value));
 }
@@ -168,6 +173,7 @@ JobStep JobScript::StepOf(const SqlStatement& statement, std::string_view text, 
   const Entry& entry = found->second;
   step.script = entry.run;
   step.number = entry.number;
+  step.is_independent = EqualsIgnoreCase(JobSetting(settings, "independent"), "true");
   step.last_with_rows = entry.last_with_rows.value_or(entry.number);
   if (entry.is_afterwards && !entry.last_with_rows) step.job.watermark.clear();
   step.rest.changes_tables = entry.has_more;

@@ -41,6 +41,8 @@ struct JobStep {
   ScriptRest rest;
   /// The number of the last statement from it on that writes rows, or else its own.
   size_t last_with_rows = 0;
+  /// It may start although the job's last run is unfinished.
+  bool is_independent = false;
 
   WriteRequest Label(WriteRequest request) const {
     request.options.job = job;

@@ -78,13 +78,13 @@ void CheckWatermarkFits(const JobStep& step, const RunSurvey& survey) {
 void CheckValuesFit(const RunSurvey& survey) {
   if (survey.is_over || survey.only_tidies || !survey.with_other_values) return;
   const RunCommit& commit = *survey.with_other_values;
-  Must(
-      Invalid("run {} of the job {} has committed writing statement {} as {} ({}), {}, so the rest "
-              "may not fit it; {}{}",
-              commit.run, commit.job, PlaceOfStep(commit.step), commit.instant, commit.description,
-              commit.literals.empty() ? "but an erase has removed the digest of its values"
-                                      : "but with other values",
-              commit.literals.empty() ? "" : kRepeatAsBefore, kRunTheRest));
+  Must(Invalid(
+      "run {} of the job {} has committed writing statement {} as {} ({:.200}), {}, so the rest "
+      "may not fit it; {}{}",
+      commit.run, commit.job, PlaceOfStep(commit.step), commit.instant, commit.description,
+      commit.literals.empty() ? "but an erase has removed the digest of its values"
+                              : "but with other values",
+      commit.literals.empty() ? "" : kRepeatAsBefore, kRunTheRest));
 }
 
 // The instant for which a statement on a table is left out, or "".
@@ -149,6 +149,7 @@ bool SkipRepeat(const Statement& statement, Execution& run) {
     return true;
   }
   CheckValuesFit(survey);
+  if (name != nullptr) CheckPassesNoLateRows(statement, *name, run);
   if (!run.step.rest.watermark.empty()) {
     const std::optional<size_t> last = survey.steps[run.step.last_with_rows].table;
     run.step.rest.watermark_is_elsewhere = last && surveyed.table && last != surveyed.table;

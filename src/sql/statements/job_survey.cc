@@ -5,7 +5,9 @@
 #include <map>
 #include <set>
 
+#include "sql/statements/failed_runs.h"
 #include "sql/statements/script_tables.h"
+#include "timeline/history.h"
 #include "timeline/instant_time.h"
 #include "txn/job_runs.h"
 
@@ -15,22 +17,27 @@ namespace {
 using Does = TableUse::Does;
 
 struct SurveyedTable : ScriptTable {
-  SnapshotPtr snapshot;
   /// The furthest statement whose commit it holds.
   int64_t reached = -1;
-  /// A revert has undone the rows of one of the run's commits.
-  bool is_reverted = false;
+  /// Of the run's commits.
+  Names instants;
 };
 
 bool IsReverted(const std::string& instant, const Snapshot& snapshot) {
-  for (size_t i = 0; i < snapshot.writes().size(); ++i) {
-    const StringMap& entries = snapshot.commits()[i]->extra;
-    if (entries.contains(kRevertedToKey) && Lookup(entries, kRevertedToKey) < instant &&
-        instant < snapshot.writes()[i].requested) {
-      return true;
-    }
-  }
-  return false;
+  bool is_reverted = false;
+  const auto note = [&](const Instant& write, const CommitMetadata& commit) {
+    is_reverted |= instant < write.requested && commit.extra.contains(kRevertedToKey) &&
+                   Lookup(commit.extra, kRevertedToKey) < instant;
+  };
+  for (size_t i = 0; i < snapshot.writes().size(); ++i)
+    note(snapshot.writes()[i], *snapshot.commits()[i]);
+  if (instant >= snapshot.visibility().archived_before) return is_reverted;
+  Must(VisitHistory(snapshot.meta().storage(), snapshot.meta().config(), instant, "~",
+                    [&](const Instant& write, std::string_view content) {
+                      if (write.is_write() && content.find(kRevertedToKey) != content.npos)
+                        note(write, Must(DecodeCommitMetadata(content)));
+                    }));
+  return is_reverted;
 }
 
 int64_t MillisOf(const std::string& instant, const Snapshot& snapshot) {
@@ -49,16 +56,24 @@ class Surveyor {
     const bool is_alone = script_.readers.empty() && tables_.size() == 1 &&
                           tables_[0].lives.size() == 1 && tables_[0].lives[0].uses.size() == 1;
     if (is_alone) return;
-    for (SurveyedTable& table : tables_) ReadCommits(table);
+    auto surveyed = tables_.begin();
+    for (auto& [key, table] : script_.tables) {
+      table.snapshot = LatestOf(table.entry ? table.entry : table.folder, run_.session);
+      surveyed->snapshot = table.snapshot;
+      ReadCommits(*surveyed++);
+    }
     if (reached_ < 0) {
       for (const SurveyedTable& table : tables_) CheckIsNoOldRun(table);
+      CheckFollowsNoFailedRun(script_, run_);
       return;
     }
     survey_.is_over = reached_ >= last_step_;
     for (int64_t number = 0; number <= reached_; ++number) survey_.steps[number].has_run = true;
     if (const auto next = writes_.upper_bound(reached_); next != writes_.end()) next_write_ = *next;
     for (const SurveyedTable& table : tables_) {
-      if (table.is_reverted && !survey_.is_over) RefuseRest(table, "been reverted");
+      const auto is_reverted = [&](const auto& one) { return IsReverted(one, *table.snapshot); };
+      if (!survey_.is_over && std::ranges::any_of(table.instants, is_reverted))
+        RefuseRest(table, "been reverted");
     }
     survey_.only_tidies = std::ranges::all_of(
         tables_, [&](const SurveyedTable& table) { return IsOnlyTidied(table); });
@@ -115,12 +130,9 @@ class Surveyor {
   }
 
   void ReadCommits(SurveyedTable& table) {
-    table.snapshot = LatestOf(table.entry ? table.entry : table.folder, run_.session);
     if (!table.snapshot) return;
     std::set<int64_t> own;
-    for (const TableLife& life : table.lives) {
-      for (const TableUse& use : life.uses) own.insert(use.number);
-    }
+    for (const TableUse* use : table.uses()) own.insert(use->number);
     const std::vector<std::string>& steps = step_.script->steps;
     for (const RunCommit& commit :
          Must(CommitsOfRun(*table.snapshot, step_.job.name, step_.job.run.value_or(0)))) {
@@ -129,7 +141,7 @@ class Surveyor {
       const bool has_moved = PlaceOfStep(commit.step) > 0 && !own.contains(number) &&
                              number >= static_cast<int64_t>(step_.number);
       if (number == std::ssize(steps) || has_moved) Must(OtherScript(commit));
-      table.is_reverted |= IsReverted(commit.instant, *table.snapshot);
+      table.instants.push_back(commit.instant);
       table.reached = std::max(table.reached, number);
       survey_.ms_of_step[number] = MillisOf(commit.instant, *table.snapshot);
       if (number <= reached_) continue;

@@ -36,9 +36,9 @@ struct RunSurvey {
   bool only_tidies = false;
   /// The first commit that this try has left out although its literals are not the same.
   std::optional<RunCommit> with_other_values;
-  /// When the statements that this try has left out first read each table, by its root, and when
-  /// one ran whose tables are not known.
-  std::map<std::string, int64_t> ms_of_read;
+  /// When the statements that this try has left out read each table, in their order, and when one
+  /// ran whose tables are not known.
+  std::vector<std::pair<MetaClientPtr, int64_t>> ms_of_read;
   std::optional<int64_t> ms_of_unknown_reads;
 
   /// What it is of, and the first and the last statement that it has served.

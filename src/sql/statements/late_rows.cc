@@ -1,5 +1,9 @@
 #include "sql/statements/late_rows.h"
 
+#include <algorithm>
+
+#include "sql/statements/statement_reads.h"
+
 namespace parka::sql {
 namespace {
 
@@ -10,10 +14,17 @@ std::string IsOneOf(const Value& value, const Names& texts) {
   return fmt::format("{} IN ({})", value.sql, fmt::join(quoted, ", "));
 }
 
+std::optional<int64_t> TimeOfKnownRead(const MetaClient& table, const RunSurvey& survey) {
+  for (const auto& [read, ms] : survey.ms_of_read) {
+    if (MayBeSame(*read, table)) return ms;
+  }
+  return std::nullopt;
+}
+
 std::optional<int64_t> TimeOfRead(const MetaClient& table, const RunSurvey& survey) {
-  const auto read = survey.ms_of_read.find(table.storage().root());
-  if (read == survey.ms_of_read.end()) return survey.ms_of_unknown_reads;
-  return std::min(read->second, survey.ms_of_unknown_reads.value_or(INT64_MAX));
+  const std::optional<int64_t> known = TimeOfKnownRead(table, survey);
+  if (!known) return survey.ms_of_unknown_reads;
+  return std::min(*known, survey.ms_of_unknown_reads.value_or(INT64_MAX));
 }
 
 std::optional<LateWrites> WritesSinceRead(const MetaClientPtr& table, const RunSurvey& survey) {
@@ -21,60 +32,124 @@ std::optional<LateWrites> WritesSinceRead(const MetaClientPtr& table, const RunS
   return ms ? WritesSince(*Must(Snapshot::Latest(table)), *ms, survey.job) : std::nullopt;
 }
 
-bool HasLateRow(const Relation& target, const std::string& condition, const LateWrites& late,
-                Evaluation& evaluation) {
+bool HasRow(const Relation& target, const std::string& condition, Evaluation& evaluation) {
+  return evaluation.Evaluate(fmt::format("CAST(EXISTS (SELECT 1 FROM {} WHERE {}) AS VARCHAR)",
+                                         target.sql, condition)) == "true";
+}
+
+std::string IsLate(const Relation& target, const LateWrites& late) {
   const Value& time = target.columns[kCommitTime].value;
-  const std::string rows =
-      fmt::format("SELECT 1 FROM {0} WHERE ({1} OR ({2} >= {3} AND {2} < {4})) AND ({5})",
-                  target.sql, IsOneOf(time, late.instants), time.sql, QuoteText(late.archived_from),
-                  QuoteText(late.archived_before), condition);
-  return evaluation.Evaluate(fmt::format("CAST(EXISTS ({}) AS VARCHAR)", rows)) == "true";
+  return fmt::format("({0} OR ({1} >= {2} AND {1} < {3}))", IsOneOf(time, late.instants), time.sql,
+                     QuoteText(late.archived_from), QuoteText(late.archived_before));
+}
+
+bool TakesMaximum(const QueryPtr& query);
+
+bool IsMaximum(const ExprPtr& value) {
+  if (!value) return false;
+  if (value->form == Expr::Form::kCall && value->text == "max") return !value->window;
+  return (value->text == "scalar" && TakesMaximum(value->query)) ||
+         std::ranges::any_of(value->args, IsMaximum);
+}
+
+// It gives one row that holds the highest value of something, as a watermark is.
+bool TakesMaximum(const QueryPtr& query) {
+  return query && query->group_by.empty() && query->grouping.empty() &&
+         (std::ranges::any_of(query->items, IsMaximum, &SelectItem::value) ||
+          (query->from && TakesMaximum(query->from->query)));
+}
+
+bool StoresMaximum(const Statement& statement) {
+  const auto& body = statement.body;
+  if (const auto* insert = std::get_if<Insert>(&body)) return TakesMaximum(insert->query);
+  if (const auto* create = std::get_if<CreateTable>(&body)) return TakesMaximum(create->query);
+  if (const auto* merge = std::get_if<Merge>(&body)) return TakesMaximum(merge->source->query);
+  const auto* change = std::get_if<Change>(&body);
+  return change != nullptr &&
+         std::ranges::any_of(change->assignments, IsMaximum, &Assignment::value);
+}
+
+[[noreturn]] void RefuseLateRows(Position at, const std::string& cause) {
+  Fail(at,
+       "{}, so this statement could take rows that were not copied; finish the script from here "
+       "under another job name, and choose the rows by the keys that were copied",
+       cause);
+}
+
+std::string WrittenSince(const std::string& table) {
+  return table + " has been written since an earlier try of this run read it";
+}
+
+std::string TimePassedSince(const std::string& table) {
+  return "the current time has moved on since an earlier try of this run read " + table;
 }
 
 }  // namespace
 
 void NoteEarlierReads(const Statement& statement, const Execution& run, RunSurvey& survey) {
   const auto commit = survey.ms_of_step.lower_bound(static_cast<int64_t>(run.step.number));
-  const auto* insert = std::get_if<Insert>(&statement.body);
-  const auto* create = std::get_if<CreateTable>(&statement.body);
-  const auto* merge = std::get_if<Merge>(&statement.body);
   if (survey.is_over || commit == survey.ms_of_step.end()) return;
-  Evaluation evaluation(run.session);
-  const Status status = Caught(run.at, [&] {
-    if (insert != nullptr) evaluation.translator().Translate(*insert->query);
-    if (create != nullptr && create->query) evaluation.translator().Translate(*create->query);
-    if (merge != nullptr) evaluation.translator().From(*merge->source);
-  });
-  // One of its sources may be gone by now.
-  if (!status.ok() && !survey.ms_of_unknown_reads) survey.ms_of_unknown_reads = commit->second;
-  for (const MetaClientPtr& table : evaluation.tables_read())
-    survey.ms_of_read.emplace(table->storage().root(), commit->second);
+  if (std::holds_alternative<Change>(statement.body)) return;
+  const StatementReads reads = ReadsOf(statement, run);
+  if (!reads.is_known && !survey.ms_of_unknown_reads) survey.ms_of_unknown_reads = commit->second;
+  for (const MetaClientPtr& table : reads.tables) {
+    if (!TimeOfKnownRead(*table, survey)) survey.ms_of_read.emplace_back(table, commit->second);
+  }
+}
+
+void CheckPassesNoLateRows(const Statement& statement, const Name& target, const Execution& run) {
+  const RunSurvey& survey = *run.session.script().survey();
+  if (survey.ms_of_read.empty() && !survey.ms_of_unknown_reads) return;
+  const SnapshotPtr table = LatestOf(run.session.warehouse().Find(target), run.session);
+  // A table that the run has read and now writes may be where it keeps its watermark.
+  const bool was_read = table && TimeOfKnownRead(table->meta(), survey);
+  if (!was_read && !StoresMaximum(statement)) return;
+  StatementReads reads = ReadsOf(statement, run);
+  const auto is_target = [&](const MetaClientPtr& read) {
+    return table && MayBeSame(*read, table->meta());
+  };
+  const auto* insert = std::get_if<Insert>(&statement.body);
+  const bool may_remove =
+      (insert != nullptr && insert->overwrites) || std::holds_alternative<Merge>(statement.body);
+  if (std::erase_if(reads.tables, is_target) > 0 && may_remove && reads.has_clock)
+    RefuseLateRows(target.at, TimePassedSince(target.text()));
+  if (reads.tables.empty() && reads.has_clock) {
+    for (const auto& [read, ms] : survey.ms_of_read) reads.tables.push_back(read);
+  }
+  for (const MetaClientPtr& read : reads.tables) {
+    if (is_target(read) || !WritesSinceRead(read, survey)) continue;
+    Fail(target.at,
+         "{}, so what this statement stores could pass over rows that were not copied; finish the "
+         "script from here under another job name, and take its values from what was copied",
+         WrittenSince(read->storage().root()));
+  }
 }
 
 void CheckSparesLateRows(const OpenedTable& table, const Source& target, const Execution& run,
                          const RowCondition& changed) {
   if (run.step.job.name.empty()) return;
   const RunSurvey& survey = *run.session.script().survey();
-  if (!TimeOfRead(*table.target.meta, survey)) return;
-  const auto refuse = [&](const std::string& written) {
-    Fail(target.name.at,
-         "{} has been written since an earlier try of this run read it, so this statement could "
-         "take rows that were not copied; finish the script from here under another job name, and "
-         "choose the rows by the keys that were copied",
-         written);
-  };
+  const std::optional<int64_t> ms_of_read = TimeOfRead(*table.target.meta, survey);
+  if (!ms_of_read) return;
+  const Position at = target.name.at;
   Evaluation evaluation(run.session);
   const Relation rows = evaluation.translator().From(target);
   const size_t own_reads = evaluation.tables_read().size();
   const std::string condition = changed ? changed(evaluation.translator(), rows) : "true";
   for (const MetaClientPtr& other : std::span(evaluation.tables_read()).subspan(own_reads)) {
-    if (WritesSinceRead(other, survey)) refuse(other->storage().root());
+    if (WritesSinceRead(other, survey)) RefuseLateRows(at, WrittenSince(other->storage().root()));
   }
   const std::optional<LateWrites> late = WritesSinceRead(table.target.meta, survey);
-  if (late && (!table.target.config().populate_meta_fields ||
-               HasLateRow(rows, condition, *late, evaluation))) {
-    refuse(target.name.text());
+  if (late &&
+      (!table.target.config().populate_meta_fields ||
+       HasRow(rows, fmt::format("{} AND ({})", IsLate(rows, *late), condition), evaluation))) {
+    RefuseLateRows(at, WrittenSince(target.name.text()));
   }
+  if (!changed || !evaluation.reads_clock()) return;
+  evaluation.SetClock(*ms_of_read);
+  const std::string then = changed(evaluation.translator(), rows);
+  if (HasRow(rows, fmt::format("({}) AND ({}) IS NOT TRUE", condition, then), evaluation))
+    RefuseLateRows(at, TimePassedSince(target.name.text()));
 }
 
 RowCondition InPartitions(Names paths) {

@@ -55,22 +55,30 @@ std::optional<TableUse> TableUseOf(const Statement& statement) {
   return TableUse{KindOfWrite(statement), *name};
 }
 
+bool CopiesRows(const Statement& statement) {
+  const auto* insert = std::get_if<Insert>(&statement.body);
+  const auto* create = std::get_if<CreateTable>(&statement.body);
+  if (insert != nullptr) return insert->query->form != Query::Form::kValues;
+  return create != nullptr ? create->query != nullptr
+                           : std::holds_alternative<Merge>(statement.body);
+}
+
 class ScriptFollower {
  public:
   explicit ScriptFollower(Session& session) : session_(session) {}
 
   ScriptTables Run(const Statement& first, const JobStep& step) {
-    Follow(first, static_cast<int64_t>(step.number));
-    for (size_t number = step.number + 1; number < step.script->statements.size(); ++number) {
-      const StatementText& next = step.script->statements[number];
-      Follow(ParseWithinLimit({WithVariables(next, settings_), next.at}, session_),
+    for (size_t number = step.number; number < step.script->statements.size(); ++number) {
+      const StatementText& typed = step.script->statements[number];
+      const std::string text = WithVariables(typed, settings_);
+      Follow(number == step.number ? first : ParseWithinLimit({text, typed.at}, session_), text,
              static_cast<int64_t>(number));
     }
     return std::move(script_);
   }
 
  private:
-  void Follow(const Statement& statement, int64_t number) {
+  void Follow(const Statement& statement, const std::string& text, int64_t number) {
     if (FollowSession(statement)) return;
     std::optional<TableUse> use = TableUseOf(statement);
     if (FollowTemporaryViews(statement) || !use) {
@@ -78,6 +86,8 @@ class ScriptFollower {
       return;
     }
     use->number = number;
+    use->copies = CopiesRows(statement);
+    if (use->copies) script_.texts[number] = text;
     if (use->name.parts.size() == 1) use->name.parts.insert(use->name.parts.begin(), database_);
     ScriptTable& table = TableNamed(use->name);
     if (const auto* create = std::get_if<CreateTable>(&statement.body); create && use->is_of_hudi) {
@@ -160,17 +170,25 @@ bool TableLife::is_created() const {
          (uses[0].does == kCreate || uses[0].does == kCreateIfAbsent || uses[0].does == kReplace);
 }
 
+std::vector<const TableUse*> ScriptTable::uses() const {
+  std::vector<const TableUse*> all;
+  for (const TableLife& life : lives) {
+    for (const TableUse& use : life.uses) all.push_back(&use);
+  }
+  return all;
+}
+
+bool ScriptTable::is_reset() const {
+  return lives.size() > 1 || std::ranges::any_of(lives[0].uses, &TableUse::resets);
+}
+
 bool ScriptTable::is_definition() const {
   if (entry && (entry->is == TableEntry::Is::kHudi ||
                 (entry->is == TableEntry::Is::kParquet && entry->managed))) {
     return false;
   }
-  bool defines = false;
-  for (const TableLife& life : lives) {
-    if (std::ranges::any_of(life.uses, &TableUse::commits)) return false;
-    defines |= std::ranges::any_of(life.uses, &TableUse::defines);
-  }
-  return defines;
+  return std::ranges::none_of(uses(), &TableUse::commits) &&
+         std::ranges::any_of(uses(), &TableUse::defines);
 }
 
 const Name* TableOfStep(const Statement& statement) {

@@ -27,6 +27,8 @@ struct TableUse {
   bool is_of_hudi = true;
   /// It makes or drops a view, or a name for Parquet files that lie elsewhere.
   bool defines = false;
+  /// It writes the rows of a query.
+  bool copies = false;
   /// As in JobStep.
   int64_t number = 0;
 
@@ -54,8 +56,14 @@ struct ScriptTable {
   std::optional<TableEntry> entry;
   /// Otherwise, the LOCATION that the script gives it, whose commits outlast the name.
   std::optional<TableEntry> folder;
+  /// Of either, if it is a Hudi table. The survey loads it.
+  SnapshotPtr snapshot;
   std::vector<TableLife> lives{1};
 
+  /// Of all its lives.
+  std::vector<const TableUse*> uses() const;
+  /// The script drops, replaces, overwrites or empties it.
+  bool is_reset() const;
   const Name& name() const { return (lives[0].uses.empty() ? lives[1] : lives[0]).uses[0].name; }
   /// It holds no rows of its own, so dropping and making it again loses nothing.
   bool is_definition() const;
@@ -66,6 +74,8 @@ struct ScriptTables {
   std::map<std::string, ScriptTable> tables;
   /// The other statements that may read tables.
   std::set<int64_t> readers;
+  /// Of the statements that copy, with their variables filled in.
+  std::map<int64_t, std::string> texts;
 };
 
 /// The table that a statement changes. Null also where it says itself what a repeat is to do.

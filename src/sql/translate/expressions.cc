@@ -299,11 +299,13 @@ Value Translator::BindWithSubject(const Expr& expr, Scope& scope) {
 std::optional<Value> Translator::BindSessionValue(const Expr& expr, Scope& scope) {
   const std::string& name = expr.text;
   if (!expr.args.empty()) return std::nullopt;
-  const Value now{fmt::format("make_timestamptz({})", environment_.now()), Kind::kTimestamp};
-  if (name == "now" || name == "current_timestamp") return now;
-  if (name == "current_date" || name == "curdate") return Cast(now, Kind::kDate, expr.at);
-  if (name == "localtimestamp") return Cast(now, Kind::kTimestampNtz, expr.at);
-  if (name == "unix_timestamp") return Apply(name, expr.at, {now});
+  const auto now = [&] {
+    return Value{fmt::format("make_timestamptz({})", environment_.ReadClock()), Kind::kTimestamp};
+  };
+  if (name == "now" || name == "current_timestamp") return now();
+  if (name == "current_date" || name == "curdate") return Cast(now(), Kind::kDate, expr.at);
+  if (name == "localtimestamp") return Cast(now(), Kind::kTimestampNtz, expr.at);
+  if (name == "unix_timestamp") return Apply(name, expr.at, {now()});
   if (name == "current_catalog") return TextValue("spark_catalog");
   if (name == "current_timezone") return TextValue(environment_.time_zone());
   if (name == "current_database" || name == "current_schema")

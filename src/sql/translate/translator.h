@@ -34,7 +34,7 @@ class Environment {
   virtual std::string current_database() const = 0;
   virtual std::string time_zone() const = 0;
   /// When the statement began, in microseconds since the epoch.
-  virtual int64_t now() const = 0;
+  virtual int64_t ReadClock() = 0;
   /// How many tokens a statement may have, and how many bytes its translation.
   virtual int64_t size_limit() const = 0;
 };

@@ -1,0 +1,127 @@
+#include "sql/statements/failed_runs.h"
+
+#include <algorithm>
+#include <set>
+
+#include "sql/statements/statement_reads.h"
+#include "txn/job_runs.h"
+
+namespace parka::sql {
+namespace {
+
+// What the commits of another run say, given that it ran this script as far as it came.
+class FailedRun {
+ public:
+  FailedRun(const ScriptTables& script, const Execution& run, const RunCommit& last)
+      : script_(script), run_(run), last_(last), reached_(NumberOf(last)) {
+    for (const auto& [key, table] : script_.tables) {
+      if (!table.snapshot) continue;
+      for (const RunCommit& commit : Must(CommitsOfRun(*table.snapshot, last.job, last.run))) {
+        committed_.insert(NumberOf(commit));
+        texts_ += ToLower(commit.description);
+        has_stored_watermark_ |= !commit.watermark.empty();
+      }
+    }
+  }
+
+  void Check() const {
+    // It ran another script.
+    if (reached_ == std::ssize(run_.step.script->steps)) return;
+    const ScriptTable* lasting = nullptr;
+    const ScriptTable* staging = nullptr;
+    bool has_copy_left = false;
+    for (const auto& [key, table] : script_.tables) {
+      for (const TableUse* use : table.uses()) {
+        has_copy_left |= use->copies && use->number > reached_;
+        if (use->copies && committed_.contains(use->number))
+          (table.is_reset() ? staging : lasting) = &table;
+      }
+    }
+    if (lasting != nullptr && (!last_.rest.watermark.empty() || ChangesASource(/*is_done=*/false)))
+      Stop("copy its rows into " + lasting->name().text() + " again");
+    if (staging != nullptr && has_copy_left &&
+        (has_stored_watermark_ || ChangesASource(/*is_done=*/true))) {
+      Stop("lose the rows that it left in " + staging->name().text());
+    }
+  }
+
+ private:
+  // Whatever has been added to the script after it, or taken away.
+  int64_t NumberOf(const RunCommit& commit) const {
+    const auto digest = [](std::string_view step) { return step.substr(step.find(':') + 1); };
+    const std::vector<std::string>& steps = run_.step.script->steps;
+    return std::ranges::find(steps, digest(commit.step), digest) - steps.begin();
+  }
+
+  // A variable may give each run a table of its own.
+  bool IsShared(const ScriptTable& table, const TableUse& use) const {
+    const std::string name = ToLower(use.name.parts.back());
+    const std::string typed = ToLower(run_.step.script->statements[use.number].text);
+    return typed.find(name) != typed.npos || texts_.find(name) != texts_.npos ||
+           (table.snapshot && Must(LastCommitOfJob(*table.snapshot, last_.job)));
+  }
+
+  bool IsCopiedFrom(const ScriptTable& source, int64_t before) const {
+    return std::ranges::any_of(script_.tables, [&](const auto& target) {
+      return &target.second != &source &&
+             std::ranges::any_of(target.second.uses(), [&](const TableUse* use) {
+               if (!use->copies || use->number >= before) return false;
+               const StatementText text{script_.texts.at(use->number), use->name.at};
+               const StatementReads reads = ReadsOf(ParseWithinLimit(text, run_.session), run_);
+               return !reads.is_known || (source.snapshot && reads.Has(source.snapshot->meta()));
+             });
+    });
+  }
+
+  // Whether a statement that has committed, or one that has not, changes a table which a committed
+  // one has read. That is how a script marks rows as taken.
+  bool ChangesASource(bool is_done) const {
+    for (const auto& [key, table] : script_.tables) {
+      if (table.is_definition()) continue;
+      for (const TableUse* use : table.uses()) {
+        const bool changes = use->commits() || use->does == TableUse::Does::kDrop;
+        if (changes && is_done == (use->number <= reached_) && IsShared(table, *use) &&
+            IsCopiedFrom(table, std::min(use->number, reached_ + 1))) {
+          return true;
+        }
+        // From here on, it holds only what the run has put there.
+        if (use->resets() || use->does == TableUse::Does::kDrop) break;
+      }
+    }
+    return false;
+  }
+
+  [[noreturn]] void Stop(const std::string& danger) const {
+    const Position at = run_.step.script->statements[reached_].at;
+    Fail(run_.at,
+         "run {} of the job {} has committed only as far as the statement at line {}, column {}, "
+         "so this run could {}; repeat run {} first, or if that has been made good or takes other "
+         "rows, start with SET {}independent=true",
+         last_.run, last_.job, at.line, at.column, danger, last_.run, kJobSettings);
+  }
+
+  const ScriptTables& script_;
+  const Execution& run_;
+  const RunCommit& last_;
+  const int64_t reached_;
+  std::set<int64_t> committed_;
+  /// Of those statements, in lower case.
+  std::string texts_;
+  bool has_stored_watermark_ = false;
+};
+
+}  // namespace
+
+void CheckFollowsNoFailedRun(const ScriptTables& script, const Execution& run) {
+  if (run.step.is_independent) return;
+  std::optional<RunCommit> last;
+  for (const auto& [key, table] : script.tables) {
+    if (!table.snapshot) continue;
+    std::optional<RunCommit> commit = Must(LastCommitOfJob(*table.snapshot, run.step.job.name));
+    if (commit && (!last || commit->instant > last->instant)) last = std::move(commit);
+  }
+  if (last && last->run != run.step.job.run && last->rest.changes_tables)
+    FailedRun(script, run, *last).Check();
+}
+
+}  // namespace parka::sql

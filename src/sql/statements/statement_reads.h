@@ -1,0 +1,21 @@
+// What a writing statement takes its rows or values from, found without running it.
+
+#pragma once
+
+#include "sql/statements/statements.h"
+
+namespace parka::sql {
+
+struct StatementReads {
+  std::vector<MetaClientPtr> tables;
+  /// False if one of its sources is gone, or not made yet.
+  bool is_known = true;
+  bool has_clock = false;
+
+  bool Has(const MetaClient& table) const;
+};
+
+/// Of an UPDATE, only the assignments count.
+StatementReads ReadsOf(const Statement& statement, const Execution& run);
+
+}  // namespace parka::sql

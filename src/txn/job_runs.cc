@@ -209,7 +209,7 @@ Status OtherScript(const RunCommit& commit) {
       "run {} of the job {} has committed another write as {} ({:.200}), which was writing "
       "statement {} "
       "in a script of another form; repeat that whole script with each statement in its place, or "
-      "give only what has not committed a job name or a run number of its own",
+      "run only what has not committed, under another job name",
       commit.run, commit.job, commit.instant, commit.description, commit.step.substr(0, colon));
 }
 

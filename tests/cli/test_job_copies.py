@@ -220,3 +220,19 @@ def test_an_archived_revert_is_seen(parka):
     fill(parka, "old", *range(10, 18))
     assert parka.json("show", "old", revert)[0]["archived"]
     assert "old has been reverted since" in move(parka, COPY, BY_CONDITION[0], code=1)
+
+
+@pytest.mark.parametrize(
+    ("source", "mark", "cause"),
+    [
+        ("csv.`t.csv`", "(SELECT max(id) FROM csv.`t.csv`)", "files that an earlier try"),
+        ("(SELECT * FROM t WHERE id < year(now()))", "year(now())", "time has moved on"),
+    ],
+)
+def test_a_watermark_comes_from_no_source_whose_changes_are_unknown(parka, source, mark, cause):
+    make(parka)
+    fill(parka, "mark", 0)
+    copy = f"INSERT INTO old SELECT id FROM {source} WHERE id > (SELECT max(id) FROM mark)"
+    move(parka, copy, FAILURE, f"UPDATE mark SET id = {mark}", code=1)
+    assert cause in move(parka, copy, f"UPDATE mark SET id = {mark}", code=1)
+    assert ids_of(parka, "mark") == [0]

@@ -277,7 +277,7 @@ def test_an_erase_removes_the_digest_of_literals(parka, version):
 def test_the_mended_statement_alone_needs_a_run_of_its_own(parka):
     counters(parka, "t")
     attempt(parka, ONE, BROKEN, code=1)
-    assert "a run number of its own" in attempt(parka, TWO, code=1)
+    assert "under another job name" in attempt(parka, TWO, code=1)
     attempt(parka, TWO, number=2)
     assert values(parka) == [100, 100, 0]
 

@@ -1,7 +1,7 @@
 """A run neither copies again nor drops what a failed run of its job has left."""
 
 import pytest
-from test_job_drops import fill, sql
+from test_job_drops import CREATE, fill, sql
 from test_job_runs import FAILURE, attempt, ids_of, run
 
 COPY = "INSERT INTO b SELECT id FROM a"
@@ -26,6 +26,11 @@ def two_tables(parka):
             "into default.b again",
         ),
         (f"{STAGE}; {UNSTAGE}", "DELETE FROM a", "into default.b again"),
+        (
+            f"{CREATE.format('s')}; INSERT INTO s SELECT id FROM a",
+            "INSERT INTO b SELECT id FROM s; DELETE FROM a; TRUNCATE TABLE s",
+            "into default.s again",
+        ),
         (f"{STAGE}; DELETE FROM a", UNSTAGE, "left in default.s"),
     ],
 )
@@ -90,3 +95,26 @@ def test_each_run_may_empty_a_table_of_its_own(parka):
         script = "INSERT INTO b SELECT id FROM inbox_${day}; TRUNCATE TABLE inbox_${day}"
         parka("sql", *run(day), "-d", f"day={day}", "-e", script)
     assert ids_of(parka, "b") == [1, 2]
+
+
+def test_a_sum_is_not_added_twice(parka):
+    fill(parka, "b", 0)
+    script = ("UPDATE b SET id = id + (SELECT sum(id) FROM a)", "DELETE FROM a")
+    attempt(parka, script[0], FAILURE, script[1], code=1)
+    assert "repeat run 1 first" in attempt(parka, *script, number=2, code=1)
+    assert ids_of(parka, "b") == [1]
+
+
+def test_a_late_retry_writes_no_rows_that_a_later_run_has_taken(parka):
+    def load(day, *middle, words=(), code=0):
+        script = ("CREATE TABLE s_${day} USING hudi AS SELECT id FROM a", *middle)
+        script += ("INSERT INTO b SELECT id FROM s_${day}", "DROP TABLE s_${day}")
+        words = (*run(day), *words, "-d", f"day={day}")
+        return parka("sql", *words, "-e", ";".join(script), code=code)
+
+    load(1, FAILURE, code=1)
+    load(2)
+    assert "run 2 of the job j has written default.b since" in load(1, code=1)
+    assert ids_of(parka, "b") == [1]
+    load(1, words=("-c", "parka.job.independent=true"))
+    assert ids_of(parka, "b") == [1, 1]

@@ -46,6 +46,7 @@ class Evaluation final : public Environment {
   /// The full names of the permanent views that the statement has read so far.
   const std::set<std::string>& views_read() const { return views_read_; }
   bool reads_temporary_view() const { return reads_temporary_view_; }
+  bool reads_files() const { return reads_files_; }
   bool reads_clock() const { return reads_clock_; }
   /// For what is translated from here on.
   void SetClock(int64_t ms) { now_ = ms * 1000; }
@@ -102,6 +103,7 @@ class Evaluation final : public Environment {
   Translator translator_{*this};
   int64_t now_;
   bool reads_clock_ = false;
+  bool reads_files_ = false;
   std::map<std::string, SnapshotPtr> snapshots_;
   std::vector<std::shared_ptr<TableScan>> scans_;
   /// Of the tables whose rows are read.

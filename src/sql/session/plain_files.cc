@@ -183,6 +183,7 @@ void MarkInferred(Columns& columns, Database& database, const std::vector<InputF
 
 Selection Evaluation::OpenFiles(const std::string& format, const StringMap& options, Position at,
                                 FileColumns wanted) {
+  reads_files_ = true;
   const Options& running = session_.options();
   InputOptions input{.format = format == "json" ? "" : format,
                      .spill_folder = running.spill_folder,

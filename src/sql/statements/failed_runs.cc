@@ -9,6 +9,14 @@
 namespace parka::sql {
 namespace {
 
+bool CopiesFrom(const TableUse& use, const ScriptTable& source, const ScriptTables& script,
+                const Execution& run) {
+  if (!use.copies) return false;
+  const StatementText text{script.texts.at(use.number), use.name.at};
+  const StatementReads reads = ReadsOf(ParseWithinLimit(text, run.session), run);
+  return !reads.is_known || (source.snapshot && reads.Has(source.snapshot->meta()));
+}
+
 // What the commits of another run say, given that it ran this script as far as it came.
 class FailedRun {
  public:
@@ -34,7 +42,7 @@ class FailedRun {
       for (const TableUse* use : table.uses()) {
         has_copy_left |= use->copies && use->number > reached_;
         if (use->copies && committed_.contains(use->number))
-          (table.is_reset() ? staging : lasting) = &table;
+          (table.IsResetBy(use->number) ? staging : lasting) = &table;
       }
     }
     if (lasting != nullptr && (!last_.rest.watermark.empty() || ChangesASource(/*is_done=*/false)))
@@ -65,10 +73,7 @@ class FailedRun {
     return std::ranges::any_of(script_.tables, [&](const auto& target) {
       return &target.second != &source &&
              std::ranges::any_of(target.second.uses(), [&](const TableUse* use) {
-               if (!use->copies || use->number >= before) return false;
-               const StatementText text{script_.texts.at(use->number), use->name.at};
-               const StatementReads reads = ReadsOf(ParseWithinLimit(text, run_.session), run_);
-               return !reads.is_known || (source.snapshot && reads.Has(source.snapshot->meta()));
+               return use->number < before && CopiesFrom(*use, source, script_, run_);
              });
     });
   }
@@ -91,13 +96,28 @@ class FailedRun {
     return false;
   }
 
+  // The table that would show its end, if that has another name in each run.
+  std::string UnseenTable() const {
+    for (const auto& [key, table] : script_.tables) {
+      for (const TableUse* use : table.uses()) {
+        if (use->number > reached_ && use->copies && !IsShared(table, *use))
+          return use->name.text();
+      }
+    }
+    return "";
+  }
+
   [[noreturn]] void Stop(const std::string& danger) const {
     const Position at = run_.step.script->statements[reached_].at;
+    const std::string unseen = UnseenTable();
     Fail(run_.at,
-         "run {} of the job {} has committed only as far as the statement at line {}, column {}, "
-         "so this run could {}; repeat run {} first, or if that has been made good or takes other "
-         "rows, start with SET {}independent=true",
-         last_.run, last_.job, at.line, at.column, danger, last_.run, kJobSettings);
+         "the tables of this script show run {} of the job {} only as far as the statement at line "
+         "{}, column {}{}, so this run could {}; repeat run {} first, or if it is finished, has "
+         "been "
+         "made good or takes other rows, set {}independent=true",
+         last_.run, last_.job, at.line, at.column,
+         unseen.empty() ? "" : fmt::format(" (it may have ended in another table than {})", unseen),
+         danger, last_.run, kJobSettings);
   }
 
   const ScriptTables& script_;
@@ -122,6 +142,31 @@ void CheckFollowsNoFailedRun(const ScriptTables& script, const Execution& run) {
   }
   if (last && last->run != run.step.job.run && last->rest.changes_tables)
     FailedRun(script, run, *last).Check();
+}
+
+void CheckIsNotOvertaken(const ScriptTables& script, int64_t reached, const std::string& instant,
+                         const Execution& run) {
+  if (run.step.is_independent) return;
+  const JobRun& job = run.step.job;
+  for (const auto& [key, target] : script.tables) {
+    if (!target.snapshot) continue;
+    const std::optional<RunCommit> last = Must(LastCommitOfJob(*target.snapshot, job.name));
+    if (!last || last->run == job.run || last->instant < instant) continue;
+    for (const TableUse* use : target.uses()) {
+      for (const auto& [other, staging] : script.tables) {
+        const bool holds_old_rows = std::ranges::any_of(staging.uses(), [&](const TableUse* own) {
+          return own->copies && own->number <= reached && staging.IsResetBy(own->number);
+        });
+        if (use->number <= reached || !holds_old_rows || !CopiesFrom(*use, staging, script, run))
+          continue;
+        Fail(use->name.at,
+             "run {} of the job {} has written {} since this run filled {}, so those rows could be "
+             "doubled or out of date; leave this run unfinished, or if each run takes other rows, "
+             "set {}independent=true",
+             last->run, job.name, use->name.text(), staging.name().text(), kJobSettings);
+      }
+    }
+  }
 }
 
 }  // namespace parka::sql

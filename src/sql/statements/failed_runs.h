@@ -1,4 +1,5 @@
-// Keeps a run from starting on what an earlier run of its job has left half done.
+// Keeps a run from starting on what an earlier run of its job has left half done, and that
+// one from finishing on top of a later one.
 
 #pragma once
 
@@ -9,5 +10,10 @@ namespace parka::sql {
 /// For a run that has committed nothing. Throws if the job's last run is unfinished, and this one
 /// could copy that run's rows again or drop their only copy.
 void CheckFollowsNoFailedRun(const ScriptTables& script, const Execution& run);
+
+/// For an unfinished run that has committed as far as `reached`, last at `instant`. Throws if it
+/// has staged rows left to write where another run of its job has written since.
+void CheckIsNotOvertaken(const ScriptTables& script, int64_t reached, const std::string& instant,
+                         const Execution& run);
 
 }  // namespace parka::sql

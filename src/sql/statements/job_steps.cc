@@ -50,14 +50,13 @@ std::string CommitOfStep(const Snapshot& snapshot, const JobStep& step, RunSurve
   Must(FindCommitOfRun(snapshot, step.Label({})));
   if (later == nullptr) return "";
   throw Failure(Invalid("run {} of the job {} has committed a later statement as {}, but not this "
-                        "one; give the changed script a run number of its own",
+                        "one; give the changed script another job name",
                         later->run, later->job, later->instant),
                 {});
 }
 
 constexpr const char* kRepeatAsBefore = "repeat it with the first try's values, or ";
-constexpr const char* kRunTheRest =
-    "give only what has not committed a job name or a run number of its own";
+constexpr const char* kRunTheRest = "run only what has not committed, under another job name";
 
 // The next run starts from the watermark, so it must be that of the rows that were taken.
 void CheckWatermarkFits(const JobStep& step, const RunSurvey& survey) {

@@ -85,6 +85,7 @@ class Surveyor {
       }
     }
     ReviveWhatIsRead();
+    if (!survey_.is_over) CheckIsNotOvertaken(script_, reached_, survey_.instant, run_);
   }
 
  private:
@@ -249,7 +250,7 @@ class Surveyor {
     Fail(table.name().at,
          "{} {} {} since an earlier try of this run, which committed as far as the statement at "
          "line {}, column {}; the rest could lose rows or take the wrong ones, so check what it "
-         "would do now, and give it a run number of its own",
+         "would do now, and run it under another job name",
          table.name().text(), table.entry && !table.snapshot ? "may have" : "has", what,
          step_.script->statements[reached_].at.line, step_.script->statements[reached_].at.column);
   }

@@ -40,6 +40,9 @@ struct RunSurvey {
   /// ran whose tables are not known.
   std::vector<std::pair<MetaClientPtr, int64_t>> ms_of_read;
   std::optional<int64_t> ms_of_unknown_reads;
+  bool has_read_files = false;
+  /// One of them read the clock beside several sources, as when rows are chosen up to now.
+  bool has_read_clock = false;
 
   /// What it is of, and the first and the last statement that it has served.
   std::shared_ptr<const ScriptRun> script;

@@ -76,6 +76,9 @@ bool StoresMaximum(const Statement& statement) {
        cause);
 }
 
+constexpr const char* kFilesMayDiffer =
+    "the files that an earlier try of this run read may have changed since";
+
 std::string WrittenSince(const std::string& table) {
   return table + " has been written since an earlier try of this run read it";
 }
@@ -89,9 +92,10 @@ std::string TimePassedSince(const std::string& table) {
 void NoteEarlierReads(const Statement& statement, const Execution& run, RunSurvey& survey) {
   const auto commit = survey.ms_of_step.lower_bound(static_cast<int64_t>(run.step.number));
   if (survey.is_over || commit == survey.ms_of_step.end()) return;
-  if (std::holds_alternative<Change>(statement.body)) return;
   const StatementReads reads = ReadsOf(statement, run);
   if (!reads.is_known && !survey.ms_of_unknown_reads) survey.ms_of_unknown_reads = commit->second;
+  survey.has_read_files |= reads.has_files;
+  survey.has_read_clock |= reads.has_clock && (reads.tables.size() > 1 || reads.has_files);
   for (const MetaClientPtr& table : reads.tables) {
     if (!TimeOfKnownRead(*table, survey)) survey.ms_of_read.emplace_back(table, commit->second);
   }
@@ -99,7 +103,7 @@ void NoteEarlierReads(const Statement& statement, const Execution& run, RunSurve
 
 void CheckPassesNoLateRows(const Statement& statement, const Name& target, const Execution& run) {
   const RunSurvey& survey = *run.session.script().survey();
-  if (survey.ms_of_read.empty() && !survey.ms_of_unknown_reads) return;
+  if (survey.ms_of_read.empty() && !survey.ms_of_unknown_reads && !survey.has_read_files) return;
   const SnapshotPtr table = LatestOf(run.session.warehouse().Find(target), run.session);
   // A table that the run has read and now writes may be where it keeps its watermark.
   const bool was_read = table && TimeOfKnownRead(table->meta(), survey);
@@ -113,15 +117,21 @@ void CheckPassesNoLateRows(const Statement& statement, const Name& target, const
       (insert != nullptr && insert->overwrites) || std::holds_alternative<Merge>(statement.body);
   if (std::erase_if(reads.tables, is_target) > 0 && may_remove && reads.has_clock)
     RefuseLateRows(target.at, TimePassedSince(target.text()));
-  if (reads.tables.empty() && reads.has_clock) {
-    for (const auto& [read, ms] : survey.ms_of_read) reads.tables.push_back(read);
-  }
-  for (const MetaClientPtr& read : reads.tables) {
-    if (is_target(read) || !WritesSinceRead(read, survey)) continue;
+  const auto refuse = [&](const std::string& cause) {
     Fail(target.at,
          "{}, so what this statement stores could pass over rows that were not copied; finish the "
          "script from here under another job name, and take its values from what was copied",
-         WrittenSince(read->storage().root()));
+         cause);
+  };
+  if (reads.tables.empty() && !reads.has_files && reads.has_clock) {
+    if (survey.has_read_clock) refuse(TimePassedSince(target.text()));
+    for (const auto& [read, ms] : survey.ms_of_read) reads.tables.push_back(read);
+    reads.has_files = true;
+  }
+  if (reads.has_files && survey.has_read_files) refuse(kFilesMayDiffer);
+  for (const MetaClientPtr& read : reads.tables) {
+    if (!is_target(read) && WritesSinceRead(read, survey))
+      refuse(WrittenSince(read->storage().root()));
   }
 }
 
@@ -139,6 +149,7 @@ void CheckSparesLateRows(const OpenedTable& table, const Source& target, const E
   for (const MetaClientPtr& other : std::span(evaluation.tables_read()).subspan(own_reads)) {
     if (WritesSinceRead(other, survey)) RefuseLateRows(at, WrittenSince(other->storage().root()));
   }
+  if (evaluation.reads_files() && survey.has_read_files) RefuseLateRows(at, kFilesMayDiffer);
   const std::optional<LateWrites> late = WritesSinceRead(table.target.meta, survey);
   if (late &&
       (!table.target.config().populate_meta_fields ||

@@ -55,9 +55,15 @@ std::optional<TableUse> TableUseOf(const Statement& statement) {
   return TableUse{KindOfWrite(statement), *name};
 }
 
+bool HasSubquery(const ExprPtr& value) {
+  return value && (value->query || std::ranges::any_of(value->args, HasSubquery));
+}
+
 bool CopiesRows(const Statement& statement) {
   const auto* insert = std::get_if<Insert>(&statement.body);
   const auto* create = std::get_if<CreateTable>(&statement.body);
+  if (const auto* change = std::get_if<Change>(&statement.body))
+    return std::ranges::any_of(change->assignments, HasSubquery, &Assignment::value);
   if (insert != nullptr) return insert->query->form != Query::Form::kValues;
   return create != nullptr ? create->query != nullptr
                            : std::holds_alternative<Merge>(statement.body);
@@ -178,8 +184,10 @@ std::vector<const TableUse*> ScriptTable::uses() const {
   return all;
 }
 
-bool ScriptTable::is_reset() const {
-  return lives.size() > 1 || std::ranges::any_of(lives[0].uses, &TableUse::resets);
+bool ScriptTable::IsResetBy(int64_t number) const {
+  return std::ranges::any_of(uses(), [&](const TableUse* use) {
+    return use->number <= number && (use->resets() || use->does == TableUse::Does::kDrop);
+  });
 }
 
 bool ScriptTable::is_definition() const {

@@ -27,7 +27,7 @@ struct TableUse {
   bool is_of_hudi = true;
   /// It makes or drops a view, or a name for Parquet files that lie elsewhere.
   bool defines = false;
-  /// It writes the rows of a query.
+  /// It writes what a query gives.
   bool copies = false;
   /// As in JobStep.
   int64_t number = 0;
@@ -62,8 +62,8 @@ struct ScriptTable {
 
   /// Of all its lives.
   std::vector<const TableUse*> uses() const;
-  /// The script drops, replaces, overwrites or empties it.
-  bool is_reset() const;
+  /// The script has made, dropped, overwritten or emptied it once that statement has run.
+  bool IsResetBy(int64_t number) const;
   const Name& name() const { return (lives[0].uses.empty() ? lives[1] : lives[0]).uses[0].name; }
   /// It holds no rows of its own, so dropping and making it again loses nothing.
   bool is_definition() const;

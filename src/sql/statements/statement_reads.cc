@@ -25,7 +25,10 @@ StatementReads ReadsOf(const Statement& statement, const Execution& run) {
     for (const Assignment& one : change->assignments) values.items.push_back({one.value});
     translator.Translate(values);
   });
-  return {evaluation.tables_read(), status.ok(), evaluation.reads_clock()};
+  StatementReads reads{evaluation.tables_read(), status.ok(), evaluation.reads_clock(),
+                       evaluation.reads_files()};
+  if (change != nullptr && !reads.tables.empty()) reads.tables.erase(reads.tables.begin());
+  return reads;
 }
 
 }  // namespace parka::sql

@@ -11,11 +11,13 @@ struct StatementReads {
   /// False if one of its sources is gone, or not made yet.
   bool is_known = true;
   bool has_clock = false;
+  /// Plain files, which keep no record of their changes.
+  bool has_files = false;
 
   bool Has(const MetaClient& table) const;
 };
 
-/// Of an UPDATE, only the assignments count.
+/// Of an UPDATE, only the subqueries of its assignments count.
 StatementReads ReadsOf(const Statement& statement, const Execution& run);
 
 }  // namespace parka::sql

@@ -1,8 +1,10 @@
 #include "services/rewrite_service.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "base/java_regex.h"
 #include "base/system_memory.h"
-
 #include "timeline/committed_schema.h"
 #include "txn/conflicts.h"
 #include "txn/rollback.h"
@@ -16,19 +18,28 @@ void AddGroup(const FileGroupId& group, ServiceResult& result) {
 }
 
 // A process that took the plan for abandoned may have deleted or doubled the files.
-Status CheckOutputIsOwn(const Snapshot& now, const std::string& instant,
+Status CheckOutputIsOwn(Storage& storage, const std::string& instant,
                         const CommitMetadata& metadata) {
-  PARKA_ASSIGN(const auto found,
-               BaseFilesOf(now.meta().storage(), instant, PartitionsOf(metadata.stats)));
-  std::set<std::string> written;
-  for (const WriteStat& stat : metadata.stats) written.insert(stat.path);
-  if (written == std::set(found.begin(), found.end())) return Status::OK();
+  PARKA_ASSIGN(auto found, BaseFilesOf(storage, instant, PartitionsOf(metadata.stats)));
+  std::vector<std::string_view> written(metadata.stats.size());
+  std::ranges::transform(metadata.stats, written.begin(), &WriteStat::path);
+  std::ranges::sort(written);
+  std::ranges::sort(found);
+  if (std::ranges::equal(written, found)) return Status::OK();
   return Conflict("another process is also running {}", instant);
 }
 
 // Writers should keep away from a pending clustering. One that did not would lose its rows.
-Status CheckInputUnchanged(const Snapshot& before, const Snapshot& now, const std::string& instant,
-                           const CommitMetadata& metadata) {
+Status CheckInputUnchanged(const Snapshot& before, LockedTimeline& locked,
+                           const std::string& instant, const CommitMetadata& metadata) {
+  // A snapshot would decode the plan again, which may name thousands of groups.
+  const auto others =
+      std::views::filter([&](const Instant& one) { return one.requested != instant; });
+  if (std::ranges::equal(before.timeline().instants() | others,
+                         locked.timeline().instants() | others))
+    return Status::OK();
+  PARKA_ASSIGN(const SnapshotPtr latest, locked.TakeSnapshot());
+  const Snapshot& now = *latest;
   PARKA_TRY(CheckNoneUndone(before, now));
   const std::set<FileGroupId> replaced(metadata.replaced.begin(), metadata.replaced.end());
   for (size_t i = 0; i < now.writes().size(); ++i) {
@@ -83,10 +94,8 @@ Status RunTransaction(const TableState& target, LockPtr& locked, const RewriteSe
   LockPtr again;
   for (std::optional<Instant> completed; !completed;) {
     PARKA_TRY(transaction.Lock(again));
-    PARKA_ASSIGN(SnapshotPtr now, again->TakeSnapshot());
-    PARKA_TRY(CheckInputUnchanged(snapshot, *now, instant.requested, metadata));
-    PARKA_TRY(CheckOutputIsOwn(*now, instant.requested, metadata));
-    now.reset();
+    PARKA_TRY(CheckInputUnchanged(snapshot, *again, instant.requested, metadata));
+    PARKA_TRY(CheckOutputIsOwn(target.storage(), instant.requested, metadata));
     end_step();
     PARKA_ASSIGN(completed, transaction.Commit(again, metadata));
   }

@@ -3,6 +3,7 @@
 #include <array>
 #include <chrono>
 
+#include "base/system_memory.h"
 #include "locate/key_map_files.h"
 #include "metadata_write/index_undo.h"
 #include "storage/background.h"
@@ -179,6 +180,7 @@ Result<std::optional<Instant>> Transaction::Commit(LockPtr& locked, const Commit
       metadata.stats.size() <= kFewFiles && WorksDuringSyncs(target_.storage(), target_.runtime());
   auto encoded = encodes_beside ? InBackground(encode) : std::async(std::launch::deferred, encode);
   if (!encodes_beside) encoded.wait();
+  if (metadata.stats.size() > kFewFiles) ReturnFreedMemory();
   bool rebuilds_statistics = false;
   if (metadata.schema && metadata.schema->history) {
     PARKA_ASSIGN(rebuilds_statistics,

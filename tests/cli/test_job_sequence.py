@@ -52,6 +52,14 @@ def test_a_longer_script_is_still_the_same_job(parka):
     assert "repeat run 1 first" in attempt(parka, *longer, number=2, code=1)
 
 
+def test_a_run_does_not_fill_the_first_table_again(parka):
+    fill(parka, "c")
+    script = (COPY, "INSERT INTO c SELECT id FROM a")
+    attempt(parka, script[0], FAILURE, script[1], code=1)
+    assert "into default.b again" in attempt(parka, *script, number=2, code=1)
+    assert ids_of(parka, "b") == [1]
+
+
 def test_a_watermark_that_is_not_stored_yet_stops_the_next_run(parka):
     fill(parka, "c")
 

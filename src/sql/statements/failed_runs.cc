@@ -38,17 +38,19 @@ class FailedRun {
     const ScriptTable* lasting = nullptr;
     const ScriptTable* staging = nullptr;
     bool has_copy_left = false;
+    bool is_unfinished = !last_.rest.watermark.empty();
     for (const auto& [key, table] : script_.tables) {
       for (const TableUse* use : table.uses()) {
         has_copy_left |= use->copies && use->number > reached_;
+        const bool tidies = !use->copies && table.IsResetBy(reached_);
+        is_unfinished |= use->number > reached_ && Changes(table, *use) && !tidies;
         if (use->copies && committed_.contains(use->number))
           (table.IsResetBy(use->number) ? staging : lasting) = &table;
       }
     }
-    if (lasting != nullptr && (!last_.rest.watermark.empty() || ChangesASource(/*is_done=*/false)))
+    if (lasting != nullptr && is_unfinished)
       Stop("copy its rows into " + lasting->name().text() + " again");
-    if (staging != nullptr && has_copy_left &&
-        (has_stored_watermark_ || ChangesASource(/*is_done=*/true))) {
+    if (staging != nullptr && has_copy_left && (has_stored_watermark_ || HasChangedASource())) {
       Stop("lose the rows that it left in " + staging->name().text());
     }
   }
@@ -78,17 +80,18 @@ class FailedRun {
     });
   }
 
-  // Whether a statement that has committed, or one that has not, changes a table which a committed
-  // one has read. That is how a script marks rows as taken.
-  bool ChangesASource(bool is_done) const {
+  bool Changes(const ScriptTable& table, const TableUse& use) const {
+    return !table.is_definition() && (use.commits() || use.does == TableUse::Does::kDrop) &&
+           IsShared(table, use);
+  }
+
+  // Whether it has changed a table that it had copied from. That is how a script marks rows as
+  // taken.
+  bool HasChangedASource() const {
     for (const auto& [key, table] : script_.tables) {
-      if (table.is_definition()) continue;
       for (const TableUse* use : table.uses()) {
-        const bool changes = use->commits() || use->does == TableUse::Does::kDrop;
-        if (changes && is_done == (use->number <= reached_) && IsShared(table, *use) &&
-            IsCopiedFrom(table, std::min(use->number, reached_ + 1))) {
-          return true;
-        }
+        if (use->number > reached_) break;
+        if (Changes(table, *use) && IsCopiedFrom(table, use->number)) return true;
         // From here on, it holds only what the run has put there.
         if (use->resets() || use->does == TableUse::Does::kDrop) break;
       }

@@ -187,6 +187,34 @@ def test_a_second_copy_may_read_a_source_that_has_grown(parka):
     assert ids_of(parka, "other") == [1]
 
 
+@pytest.mark.parametrize("kind", ["cow", "mor"])
+@pytest.mark.parametrize("first", [COPY, "DELETE FROM old WHERE id IN (SELECT id FROM t)"])
+def test_two_statements_see_the_same_rows_of_a_source(parka, first, kind):
+    make(parka, "--type", kind)
+    fill(parka, "other")
+    second = COPY.replace("old", "other")
+    move(parka, first, FAILURE, second, code=1)
+    add(parka, 3, "a")
+    assert "could see other rows" in move(parka, first, second, code=1)
+    assert ids_of(parka, "other") == []
+    move(parka, first, second, words=("-c", "parka.job.independent=true"))
+    assert ids_of(parka, "other") == [1, 3]
+
+
+def test_files_are_read_again_only_where_no_watermark_follows(parka):
+    make(parka)
+    fill(parka, "other")
+    fill(parka, "mark", 0)
+    copy = "INSERT INTO {} SELECT id FROM csv.`t.csv` WHERE id > (SELECT max(id) FROM mark)"
+    first, second = copy.format("old"), copy.format("other")
+    attempt(parka, first, FAILURE, second, code=1)
+    attempt(parka, first, second)
+    assert ids_of(parka, "other") == [1, 2]
+    rest = (second, "UPDATE mark SET id = (SELECT max(id) FROM other)")
+    attempt(parka, first, FAILURE, *rest, number=2, code=1)
+    assert "may have changed" in attempt(parka, first, *rest, number=2, code=1)
+
+
 def test_the_clock_makes_a_retry_remove_no_more(parka):
     fill(parka, "old")
     sql(parka, "CREATE TABLE t (id int, due timestamp) USING hudi")

@@ -17,8 +17,8 @@
 #include "support/check.h"
 #include "support/loopback.h"
 
-// The Azure SDK's own transport, with which Arrow makes the container below, leaks a handle for each
-// connection. parka has another transport.
+// The Azure SDK's own transport, with which Arrow makes the container below, leaks a handle for
+// each connection. parka has another transport.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" const char* __lsan_default_suppressions() { return "leak:curl_share_init"; }
 

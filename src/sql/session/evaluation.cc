@@ -120,6 +120,27 @@ bool Evaluation::Reads(const OpenedTable& table) const {
   });
 }
 
+bool Evaluation::MayReadRow(const MetaClient& table,
+                            const std::function<bool(std::string_view time)>& matches) const {
+  if (!table.config().populate_meta_fields) return true;
+  int64_t unscanned = std::ranges::count_if(
+      tables_read_, [&](const MetaClientPtr& read) { return MayBeSame(*read, table); });
+  for (const auto& scan : scans_) {
+    if (!MayBeSame(*scan->table.target.meta, table)) continue;
+    --unscanned;
+    ReadOptions read = scan->options;
+    read.columns = {std::string(kMetaColumnNames[kCommitTime])};
+    const OrderedStreamPtr rows = Must(ScanTable(scan->table.target, scan->range, read));
+    while (const BatchPtr batch = Must(rows->Next())) {
+      const arrow::StringArray& times = StringsOf(*batch, 0);
+      for (int64_t row = 0; row < times.length(); ++row) {
+        if (matches(times.GetView(row))) return true;
+      }
+    }
+  }
+  return unscanned > 0;
+}
+
 OpenedTable Evaluation::OpenWhole(const TableEntry& entry) {
   OpenedTable table = session_.OpenForReading(entry);
   if (written_ && MayBeSame(*written_, *table.target.meta)) read_set_->AddWholeTable();

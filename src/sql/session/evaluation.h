@@ -31,6 +31,9 @@ class Evaluation final : public Environment {
   /// Whether the statement so far depends on the table's rows.
   bool Reads(const OpenedTable& table) const;
   const std::vector<MetaClientPtr>& tables_read() const { return tables_read_; }
+  /// Whether it may read a row of the table whose commit time `matches`. It scans for one.
+  bool MayReadRow(const MetaClient& table,
+                  const std::function<bool(std::string_view time)>& matches) const;
   /// The table's own columns, in SQL's order: the partition columns come last.
   Columns ColumnsOf(const OpenedTable& table);
 

@@ -164,8 +164,8 @@ void CheckIsNotOvertaken(const ScriptTables& script, int64_t reached, const std:
           continue;
         Fail(use->name.at,
              "run {} of the job {} has written {} since this run filled {}, so those rows could be "
-             "doubled or out of date; leave this run unfinished, or if each run takes other rows, "
-             "set {}independent=true",
+             "doubled or out of date; if that run has not taken them, they may be nowhere else, so "
+             "repeat this one with {}independent=true",
              last->run, job.name, use->name.text(), staging.name().text(), kJobSettings);
       }
     }

@@ -74,6 +74,8 @@ class Surveyor {
       const auto is_reverted = [&](const auto& one) { return IsReverted(one, *table.snapshot); };
       if (!survey_.is_over && std::ranges::any_of(table.instants, is_reverted))
         RefuseRest(table, "been reverted");
+      if (table.snapshot && table.uses().back()->number > reached_)
+        survey_.tables_left.push_back(table.snapshot);
     }
     survey_.only_tidies = std::ranges::all_of(
         tables_, [&](const SurveyedTable& table) { return IsOnlyTidied(table); });

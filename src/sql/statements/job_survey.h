@@ -34,6 +34,8 @@ struct RunSurvey {
   bool is_over = false;
   /// All that is left is to drop what the run has made, which no other values can get wrong.
   bool only_tidies = false;
+  /// The tables that statements after `reached` change.
+  std::vector<SnapshotPtr> tables_left;
   /// The first commit that this try has left out although its literals are not the same.
   std::optional<RunCommit> with_other_values;
   /// When the statements that this try has left out read each table, in their order, and when one

@@ -87,6 +87,33 @@ std::string TimePassedSince(const std::string& table) {
   return "the current time has moved on since an earlier try of this run read " + table;
 }
 
+// Statements that read one source rely on its rows being the same: one deletes what the next
+// inserts, or two fill their tables up to one watermark.
+void CheckSeesSameRows(const Statement& statement, const Name& target, const Execution& run,
+                       const RunSurvey& survey) {
+  const auto refuse = [&](const std::string& cause) {
+    Fail(target.at,
+         "{}, so this statement could see other rows than those before it did; if they need not "
+         "agree, set {}independent=true",
+         cause, kJobSettings);
+  };
+  const StatementReads reads = ReadsOf(statement, run);
+  const auto was_read = [&](const SnapshotPtr& table) {
+    return TimeOfKnownRead(table->meta(), survey).has_value();
+  };
+  if (reads.has_files && survey.has_read_files && std::ranges::any_of(survey.tables_left, was_read))
+    refuse(kFilesMayDiffer);
+  for (const MetaClientPtr& source : reads.tables) {
+    const std::optional<LateWrites> late = WritesSinceRead(source, survey);
+    const auto is_late = [&](std::string_view time) {
+      return std::ranges::count(late->instants, time) > 0 ||
+             (time >= late->archived_from && time < late->archived_before);
+    };
+    if (late && (!reads.is_known || reads.evaluation->MayReadRow(*source, is_late)))
+      refuse(WrittenSince(source->storage().root()));
+  }
+}
+
 }  // namespace
 
 void NoteEarlierReads(const Statement& statement, const Execution& run, RunSurvey& survey) {
@@ -107,7 +134,10 @@ void CheckPassesNoLateRows(const Statement& statement, const Name& target, const
   const SnapshotPtr table = LatestOf(run.session.warehouse().Find(target), run.session);
   // A table that the run has read and now writes may be where it keeps its watermark.
   const bool was_read = table && TimeOfKnownRead(table->meta(), survey);
-  if (!was_read && !StoresMaximum(statement)) return;
+  if (!was_read && !StoresMaximum(statement)) {
+    if (!run.step.is_independent) CheckSeesSameRows(statement, target, run, survey);
+    return;
+  }
   StatementReads reads = ReadsOf(statement, run);
   const auto is_target = [&](const MetaClientPtr& read) {
     return table && MayBeSame(*read, table->meta());

@@ -14,20 +14,32 @@ StatementReads ReadsOf(const Statement& statement, const Execution& run) {
   const auto* create = std::get_if<CreateTable>(&statement.body);
   const auto* merge = std::get_if<Merge>(&statement.body);
   const auto* change = std::get_if<Change>(&statement.body);
-  Evaluation evaluation(run.session);
-  Translator& translator = evaluation.translator();
+  std::vector<size_t> own_reads;
+  StatementReads reads{.evaluation = std::make_unique<Evaluation>(run.session)};
+  Translator& translator = reads.evaluation->translator();
   const Status status = Caught(run.at, [&] {
     if (insert != nullptr) translator.Translate(*insert->query);
     if (create != nullptr && create->query) translator.Translate(*create->query);
     if (merge != nullptr) translator.From(*merge->source);
-    if (change == nullptr || change->assignments.empty()) return;
-    Query values{.at = run.at, .from = change->table};
-    for (const Assignment& one : change->assignments) values.items.push_back({one.value});
-    translator.Translate(values);
+    if (change != nullptr && !change->assignments.empty()) {
+      Query values{.at = run.at, .from = change->table};
+      for (const Assignment& one : change->assignments) values.items.push_back({one.value});
+      translator.Translate(values);
+      own_reads.push_back(0);
+    }
+    reads.has_clock = reads.evaluation->reads_clock();
+    if (change == nullptr || !change->where) return;
+    const size_t own = reads.evaluation->tables_read().size();
+    const Relation rows = translator.From(*change->table);
+    own_reads.push_back(own);
+    translator.BindCondition(*change->where, rows.columns);
   });
-  StatementReads reads{evaluation.tables_read(), status.ok(), evaluation.reads_clock(),
-                       evaluation.reads_files()};
-  if (change != nullptr && !reads.tables.empty()) reads.tables.erase(reads.tables.begin());
+  reads.is_known = status.ok();
+  reads.has_files = reads.evaluation->reads_files();
+  for (size_t i = 0; i < reads.evaluation->tables_read().size(); ++i) {
+    if (std::ranges::count(own_reads, i) == 0)
+      reads.tables.push_back(reads.evaluation->tables_read()[i]);
+  }
   return reads;
 }
 

@@ -13,11 +13,13 @@ struct StatementReads {
   bool has_clock = false;
   /// Plain files, which keep no record of their changes.
   bool has_files = false;
+  /// It has translated them.
+  std::unique_ptr<Evaluation> evaluation;
 
   bool Has(const MetaClient& table) const;
 };
 
-/// Of an UPDATE, only the subqueries of its assignments count.
+/// Of an UPDATE or a DELETE, only the subqueries count, and the clock only in an assignment.
 StatementReads ReadsOf(const Statement& statement, const Execution& run);
 
 }  // namespace parka::sql

@@ -201,6 +201,17 @@ def test_two_statements_see_the_same_rows_of_a_source(parka, first, kind):
     assert ids_of(parka, "other") == [1, 3]
 
 
+def test_a_bound_that_was_stored_first_holds_for_the_retry(parka):
+    make(parka)
+    fill(parka, "mark", 0)
+    bound = "UPDATE mark SET id = (SELECT max(id) FROM t)"
+    copy = "INSERT INTO old SELECT id FROM t WHERE id <= (SELECT id FROM mark)"
+    move(parka, bound, FAILURE, copy, code=1)
+    add(parka, 3, "a")
+    move(parka, bound, copy)
+    assert ids_of(parka, "old") == [1, 2]
+
+
 def test_files_are_read_again_only_where_no_watermark_follows(parka):
     make(parka)
     fill(parka, "other")

@@ -116,8 +116,7 @@ class FailedRun {
     Fail(run_.at,
          "the tables of this script show run {} of the job {} only as far as the statement at line "
          "{}, column {}{}, so this run could {}; repeat run {} first, or if it is finished, has "
-         "been "
-         "made good or takes other rows, set {}independent=true",
+         "been made good or takes other rows, set {}independent=true",
          last_.run, last_.job, at.line, at.column,
          unseen.empty() ? "" : fmt::format(" (it may have ended in another table than {})", unseen),
          danger, last_.run, kJobSettings);

@@ -42,6 +42,8 @@ struct RunSurvey {
   /// ran whose tables are not known.
   std::vector<std::pair<MetaClientPtr, int64_t>> ms_of_read;
   std::optional<int64_t> ms_of_unknown_reads;
+  /// Those of them that gave more than a maximum, which only fixes a bound.
+  std::vector<MetaClientPtr> sources_of_rows;
   bool has_read_files = false;
   /// One of them read the clock beside several sources, as when rows are chosen up to now.
   bool has_read_clock = false;

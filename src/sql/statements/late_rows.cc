@@ -104,6 +104,9 @@ void CheckSeesSameRows(const Statement& statement, const Name& target, const Exe
   if (reads.has_files && survey.has_read_files && std::ranges::any_of(survey.tables_left, was_read))
     refuse(kFilesMayDiffer);
   for (const MetaClientPtr& source : reads.tables) {
+    const auto is_source = [&](const MetaClientPtr& read) { return MayBeSame(*read, *source); };
+    if (!survey.ms_of_unknown_reads && std::ranges::none_of(survey.sources_of_rows, is_source))
+      continue;
     const std::optional<LateWrites> late = WritesSinceRead(source, survey);
     const auto is_late = [&](std::string_view time) {
       return std::ranges::count(late->instants, time) > 0 ||
@@ -125,6 +128,7 @@ void NoteEarlierReads(const Statement& statement, const Execution& run, RunSurve
   survey.has_read_clock |= reads.has_clock && (reads.tables.size() > 1 || reads.has_files);
   for (const MetaClientPtr& table : reads.tables) {
     if (!TimeOfKnownRead(*table, survey)) survey.ms_of_read.emplace_back(table, commit->second);
+    if (!StoresMaximum(statement)) survey.sources_of_rows.push_back(table);
   }
 }
 

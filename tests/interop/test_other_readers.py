@@ -6,24 +6,21 @@ from itertools import count
 import pytest
 from cases import cases
 from minio_server import BUCKET
+from objects import upload
 from other_readers import ReaderError, read_with
-from pyarrow.fs import copy_files
 from tables import TRIPS, assert_rows, trips
 
 COPIES = count()
 
 
 class ClickHouse:
-    def __init__(self, store):
-        self.store = store
-
     def __repr__(self):
         return "ClickHouse"
 
     def read(self, table):
-        key = f"{BUCKET}/{next(COPIES)}/trips"
-        copy_files(str(table.path), key, destination_filesystem=self.store)
-        return read_with("clickhouse", f"{os.environ['AWS_ENDPOINT_URL']}/{key}/")
+        folder = f"{next(COPIES)}/trips"
+        upload(table.path, folder)
+        return read_with("clickhouse", f"{os.environ['AWS_ENDPOINT_URL']}/{BUCKET}/{folder}/")
 
 
 class Daft:
@@ -36,7 +33,7 @@ class Daft:
 
 @pytest.fixture
 def clickhouse(store):
-    return ClickHouse(store)
+    return ClickHouse()
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ import pyarrow.parquet as pq
 import pytest
 from clusters import RAY_NODE, descendants, ray_cluster, spark_cluster
 from minio_server import BUCKET, minio
+from objects import client, files_under
 from scale_cases import SCHEMA, apply, history, in_order, options_of, rows_of
 from test_indexes import SKIPPING
 
@@ -130,8 +131,11 @@ class Place:
 
     def __init__(self, files, path, uri, scratch):
         self.files, self.path, self.uri, self.scratch = files, path, uri, scratch
+        self.client = None if uri == path else client()
 
     def listing(self):
+        if self.client:
+            return files_under(self.client, self.path.removeprefix(f"{BUCKET}/"))
         found = self.files.get_file_info(pyarrow.fs.FileSelector(self.path, True, True))
         return {info.path.removeprefix(self.path + "/") for info in found if info.is_file}
 

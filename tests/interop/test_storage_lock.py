@@ -8,13 +8,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import boto3
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from cases import cases
 from engines import PARKA, ParkaError
 from minio_server import BUCKET
+from objects import client, files_under
 from releases import RELEASES, bundle, classpath, compiled, s3a_settings
 from spark_hudi import HudiError, Sessions
 from tables import INSTANT_FILE, assert_rows, trips
@@ -46,8 +46,7 @@ class SharedTable:
         self.table, self.store, self.parka, self.spark = table, store, parka, spark
         self.key = f"{BUCKET}/{table.path.parent.name}"
         self.ours, self.theirs = f"s3://{self.key}", f"s3a://{self.key}"
-        # pyarrow lists on its own threads, which an earlier module may have left in its network.
-        self.client = boto3.Session().client("s3", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+        self.client = client()
         rows = trips(range(100), 1)
         shape = ("--key", "id", "--order-by", "ts", "--partition-by", "city", "--type", table.type)
         version = ("--table-version", table.version)
@@ -71,9 +70,7 @@ class SharedTable:
 
     def pending(self):
         folder = self.table.timeline_folder.relative_to(self.table.path)
-        prefix = f"{self.table.path.parent.name}/{folder}/"
-        files = self.client.list_objects_v2(Bucket=BUCKET, Prefix=prefix, Delimiter="/")["Contents"]
-        names = (file["Key"].removeprefix(prefix) for file in files)
+        names = files_under(self.client, f"{self.table.path.parent.name}/{folder}")
         found = list(filter(None, map(INSTANT_FILE.fullmatch, names)))
         done = {name[1] for name in found if not name[0].endswith(("requested", "inflight"))}
         return {name[1] for name in found} - done

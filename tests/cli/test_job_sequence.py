@@ -1,5 +1,7 @@
 """A run neither copies again nor drops what a failed run of its job has left."""
 
+import os
+
 import pytest
 from test_job_drops import CREATE, fill, sql
 from test_job_runs import FAILURE, attempt, ids_of, run
@@ -126,3 +128,18 @@ def test_a_late_retry_writes_no_rows_that_a_later_run_has_taken(parka):
     assert ids_of(parka, "b") == [1]
     load(1, words=("-c", "parka.job.independent=true"))
     assert ids_of(parka, "b") == [1, 1]
+
+
+@pytest.mark.parametrize(("words", "code"), [((), 1), (("-c", "parka.job.independent=true"), 0)])
+def test_runs_that_start_together_do_not_both_copy(parka, words, code):
+    script = "INSERT INTO b SELECT id FROM csv.`${file}`; DELETE FROM a"
+    os.mkfifo(parka.folder / "pipe.csv")
+    first = parka.start("sql", *run(1), *words, "-d", "file=pipe.csv", "-e", script)
+    # The pipe opens once the first run has passed its checks.
+    with open(parka.folder / "pipe.csv", "w") as pipe:
+        parka("sql", *run(2), "-d", "file=" + parka.file("rows.csv", "id\n1\n"), "-e", script)
+        pipe.write("id\n1\n")
+    told = first.communicate(timeout=60)[1]
+    assert first.returncode == code, told
+    assert ("since this run began" in told) == (code == 1)
+    assert ids_of(parka, "b") == ([1] if code else [1, 1])

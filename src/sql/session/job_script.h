@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -41,12 +42,22 @@ struct JobStep {
   ScriptRest rest;
   /// The number of the last statement from it on that writes rows, or else its own.
   size_t last_with_rows = 0;
-  /// It may start although the job's last run is unfinished.
+  /// The user says that the job's runs each take their own rows, so none need wait for another.
   bool is_independent = false;
+  /// May refuse its commit, under the table's lock.
+  std::function<Status(const Snapshot& now)> at_commit;
 
   WriteRequest Label(WriteRequest request) const {
     request.options.job = job;
     request.statement = note;
+    if (!at_commit) return request;
+    request.extra_metadata = [check = at_commit, own = std::move(request.extra_metadata)](
+                                 const Snapshot& now) -> Result<StringMap> {
+      // Its own refusal comes first: CREATE TABLE spares the folder of another only on that one.
+      PARKA_ASSIGN(StringMap entries, own ? own(now) : StringMap());
+      PARKA_TRY(check(now));
+      return entries;
+    };
     return request;
   }
 };

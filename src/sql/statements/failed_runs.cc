@@ -171,4 +171,17 @@ void CheckIsNotOvertaken(const ScriptTables& script, int64_t reached, const std:
   }
 }
 
+void RefuseCommitBesideAnotherRun(std::shared_ptr<const Visibility> seen, JobStep& step) {
+  if (step.is_independent) return;
+  step.at_commit = [seen = std::move(seen), job = step.job](const Snapshot& now) -> Status {
+    PARKA_ASSIGN(const std::optional<RunCommit> last, LastCommitOfJob(now, job.name));
+    if (!last || last->run == job.run || seen->Sees(last->instant)) return Status::OK();
+    return Invalid(
+        "run {} of the job {} has written this table since this run began, and may have taken the "
+        "same rows; repeat this run after that one, or if each takes other rows, set "
+        "{}independent=true",
+        last->run, job.name, kJobSettings);
+  };
+}
+
 }  // namespace parka::sql

@@ -16,4 +16,9 @@ void CheckFollowsNoFailedRun(const ScriptTables& script, const Execution& run);
 void CheckIsNotOvertaken(const ScriptTables& script, int64_t reached, const std::string& instant,
                          const Execution& run);
 
+/// The checks above come before a run's first change, so two runs can pass them together. This
+/// makes the step's commit fail if another run of its job has written the table after what was
+/// `seen`.
+void RefuseCommitBesideAnotherRun(std::shared_ptr<const Visibility> seen, JobStep& step);
+
 }  // namespace parka::sql

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "sql/statements/failed_runs.h"
 #include "sql/statements/job_survey.h"
 #include "sql/statements/late_rows.h"
 #include "sql/statements/script_tables.h"
@@ -149,6 +150,7 @@ bool SkipRepeat(const Statement& statement, Execution& run) {
   }
   CheckValuesFit(survey);
   if (name != nullptr) CheckPassesNoLateRows(statement, *name, run);
+  if (surveyed.seen) RefuseCommitBesideAnotherRun(surveyed.seen, run.step);
   if (!run.step.rest.watermark.empty()) {
     const std::optional<size_t> last = survey.steps[run.step.last_with_rows].table;
     run.step.rest.watermark_is_elsewhere = last && surveyed.table && last != surveyed.table;

@@ -61,6 +61,7 @@ class Surveyor {
       table.snapshot = LatestOf(table.entry ? table.entry : table.folder, run_.session);
       surveyed->snapshot = table.snapshot;
       ReadCommits(*surveyed++);
+      NoteSeenCommits(table);
     }
     if (reached_ < 0) {
       for (const SurveyedTable& table : tables_) CheckIsNoOldRun(table);
@@ -129,6 +130,15 @@ class Surveyor {
              "no commit would record this DROP TABLE, as the script writes no table that it keeps, "
              "so a repeat of the run could drop a newer table; drop it outside the job");
       }
+    }
+  }
+
+  void NoteSeenCommits(const ScriptTable& table) {
+    if (writes_.size() < 2) return;
+    const auto seen = std::make_shared<const Visibility>(
+        table.snapshot ? table.snapshot->visibility() : Visibility());
+    for (const TableUse* use : table.uses()) {
+      if (use->copies) survey_.steps[use->number].seen = seen;
     }
   }
 

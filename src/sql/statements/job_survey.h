@@ -19,6 +19,9 @@ struct RunSurvey {
     bool is_past = false;
     /// For a statement that commits nothing itself, the table that is to hold a commit for it.
     std::optional<Name> recorded_in;
+    /// For one of several writes that takes its rows from a query, the commits of its table that
+    /// the survey saw.
+    std::shared_ptr<const Visibility> seen;
   };
 
   /// As in ScriptRun.
